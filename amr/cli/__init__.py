@@ -1,0 +1,28 @@
+"""The `amr` command. Commands import what they need when called, so that `amr --help` is quick."""
+
+import sys
+
+import typer
+
+from amr.errors import AmrError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def describe() -> None:
+    """Adaptive mesh refinement on the GPU. Add --debug to any command to see tracebacks."""
+
+
+def main() -> None:
+    arguments = [argument for argument in sys.argv[1:] if argument != "--debug"]
+    try:
+        app(arguments, prog_name="amr")
+    except Exception as error:
+        if "--debug" in sys.argv:
+            raise
+        if isinstance(error, AmrError):
+            print(error, file=sys.stderr)
+            sys.exit(error.exit_status)
+        print(f"{type(error).__name__}: {error}\nAdd --debug to see where this happened.", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,20 @@
+"""The most that a case may ask for. Each limit is checked before anything is allocated."""
+
+MAX_FILE_BYTES = 2**18
+MAX_NESTING = 16  # tables and lists within each other
+MAX_NAME_BYTES = 200  # leaves room for a suffix within the 255 bytes of a file name
+
+MAX_EXPRESSION_LENGTH = 10_000  # characters, and items of the program
+MAX_EXPRESSION_DEPTH = 200
+MAX_STACK = 32  # values that the device's interpreter can hold at once
+MAX_PARAMETERS = 256
+
+MAX_LEVEL = 20
+MAX_FINEST_CELLS = 2**30 - 1  # along one axis, so that cell indices fit 32 bits with room to spare
+MAX_ROOT_CELLS = 2**31
+MAX_BLOCK_CELLS = 2**24
+
+MAX_SNAPSHOTS = 10_000  # file names have four digits
+MAX_GAUGES = 1000
+MAX_REGIONS = 256
+MAX_WORKERS = 4096

@@ -1,0 +1,46 @@
+"""Finding a case and reading it."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from amr.case.bundled import bundled_paths, bundled_text
+from amr.case.case import Case, build_case
+from amr.case.document import parse_document, plain, read_text
+from amr.case.faults import nearest
+from amr.errors import InputError
+
+
+def load_case(source: str | Path, overrides: Mapping[str, Any] | None = None) -> Case:
+    """Read a TOML file or, if there is no such file, the bundled case of that name.
+
+    `overrides` replaces values by dotted key, as in {"mesh.max_level": 3}. Raises `InputError` with every fault.
+    """
+    path = Path(os.path.expanduser(source))
+    if os.path.exists(path) and not os.path.isdir(path):
+        return read_case(read_text(path), path.stem, str(source), overrides)
+    name = str(source).lower()
+    if name in bundled_paths():
+        return parse_case(bundled_text(name), name, overrides)
+    raise InputError(not_found(path))
+
+
+def parse_case(text: str, name: str = "case", overrides: Mapping[str, Any] | None = None) -> Case:
+    """Read TOML text. `name` stands for the file in messages, and names the case unless the text does."""
+    return read_case(text, name, name, overrides)
+
+
+def read_case(text: str, name: str, source: str, overrides: Mapping[str, Any] | None) -> Case:
+    return build_case({"name": plain(name), **parse_document(text, source)}, source, overrides)
+
+
+def not_found(path: Path) -> str:
+    if os.path.isdir(path):
+        inside = [str(file) for file in sorted(path.glob("*.toml"))]
+        return f"{path}: is a folder, not a case file." + (f" Did you mean {inside[0]}?" if inside else "")
+    beside = {file.stem: str(file) for file in path.parent.glob("*.toml")} if os.path.isdir(path.parent) else {}
+    meanings = {name: name for name in bundled_paths()} | beside
+    match = nearest(path.stem, meanings)
+    advice = f"Did you mean {meanings[match]}?" if match else "`amr cases` lists the bundled ones."
+    return f"{path}: there is no such file or bundled case. {advice}"

@@ -1,0 +1,52 @@
+"""The [parameters] table: named constants, which may use each other in any order."""
+
+import keyword
+import re
+import unicodedata
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from amr.case.faults import Faults, read_each
+from amr.case.limits import MAX_PARAMETERS
+from amr.case.operations import VARIABLES
+from amr.case.parser import CALLS, CONSTANTS
+from amr.case.scope import Scope
+from amr.case.values import real, table
+
+
+def identifier(name: str) -> str:
+    """A name as Python's parser reports it, which merges look-alikes such as the micro sign and mu."""
+    return unicodedata.normalize("NFKC", name)
+
+
+def names_in(value: Any) -> set[str]:
+    """The names that any expression within a value may use."""
+    if isinstance(value, dict | list):
+        return set().union(*map(names_in, value.values() if isinstance(value, dict) else value))
+    return set(re.findall(r"\b[^\W\d]\w*", identifier(value))) if isinstance(value, str) else set()
+
+
+def parameter_values(value: Any, scope: Scope) -> dict[str, float]:
+    entries = {identifier(name): entry for name, entry in table(value).items()}
+    scope.parameters = dict.fromkeys(entries)
+    if len(entries) > MAX_PARAMETERS:
+        raise ValueError(f"has {len(entries)} entries, and the limit is {MAX_PARAMETERS}.")
+    if len(entries) < len(value):
+        raise ValueError("has two names that differ only in look-alike letters. Rename one.")
+
+    def define(name: str, entry: Any) -> float:
+        if not name.isidentifier():
+            raise ValueError("is not a valid name. Use letters, digits and _, and start with a letter.")
+        if keyword.iskeyword(name) or name in (*VARIABLES, *CONSTANTS, *CALLS):
+            raise ValueError("has a name that is reserved in expressions. Choose another.")
+        scope.parameters[name] = number = real(entry, scope)
+        return number
+
+    uses = {name: sorted(names_in(entry) & entries.keys() - {*CONSTANTS, *CALLS}) for name, entry in entries.items()}
+    try:
+        order = list(TopologicalSorter(uses).static_order())
+    except CycleError as error:
+        cycle = error.args[1][::-1]
+        raise Faults({cycle[0]: ValueError(f"is defined in terms of itself: {' uses '.join(cycle)}.")}) from None
+    values = read_each({name: entries[name] for name in order}, define)
+    return {name: values[name] for name in entries}

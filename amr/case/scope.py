@@ -1,0 +1,65 @@
+"""How one value of a case learns of those read before it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, PlainValidator, ValidationInfo, field_validator
+
+from amr.case.faults import Undecided
+from amr.case.operations import AXES
+from solvers import EQUATIONS, Equations
+
+DERIVED: Any = None  # the default of a key whose reader works it out from other keys
+EMPTY: Any = {}  # the default of a table
+
+
+@dataclass
+class Scope:
+    """What is known so far. Asking for something that had a fault raises `Undecided`."""
+
+    axis_count: int | None = None
+    parameters: dict[str, float | None] = field(default_factory=dict)
+    accepted: dict[str, Any] = field(default_factory=dict)
+
+    def __getitem__(self, key: str) -> Any:
+        if key not in self.accepted:
+            raise Undecided
+        return self.accepted[key]
+
+    @property
+    def dimensions(self) -> int:
+        if self.axis_count is None:
+            raise Undecided
+        return self.axis_count
+
+    @property
+    def axes(self) -> tuple[str, ...]:
+        """All three while the mesh is in doubt, so that other faults of an expression are still found."""
+        return AXES[: self.axis_count]
+
+    @cached_property
+    def physics(self) -> Equations:
+        """The equations with their default settings, for the names of their fields."""
+        return EQUATIONS[self["equations.kind"]](self.dimensions)
+
+
+def read(reader: Callable[..., Any], **options: Any) -> PlainValidator:
+    """An annotation by which `reader(value, scope, **options)` reads a key."""
+    return PlainValidator(lambda value, info: reader(value, info.context or Scope(), **options))
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", validate_default=True)
+
+
+class Table(Frozen):
+    """A table of a case file. Keys are read in the order of the fields, and a later one can use an earlier."""
+
+    @field_validator("*")
+    @classmethod
+    def _remember(cls, value: Any, info: ValidationInfo) -> Any:
+        if info.context is not None:
+            info.context.accepted[f"{cls.__name__.lower()}.{info.field_name}"] = value
+        return value

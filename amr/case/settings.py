@@ -1,0 +1,44 @@
+"""The tables that are plain lists of settings: [equations], [scheme], [time] and [compute]."""
+
+from typing import Annotated, Any, Literal
+
+import solvers
+from amr.case.limits import MAX_WORKERS
+from amr.case.output import Positive, Precision
+from amr.case.scope import DERIVED, Scope, Table, read
+from amr.case.values import byte_size, choice, integer, real
+
+
+def riemann_solver(value: Any, scope: Scope) -> str:
+    names = solvers.EQUATIONS[scope["equations.kind"]].riemann_solvers
+    return names[0] if value is DERIVED else choice(value, scope, names)
+
+
+class Equations(Table):
+    """The kind of equations. Every other key is an argument of that kind's class."""
+
+    kind: Annotated[str, read(choice, among=solvers.EQUATIONS)] = "euler"
+    gamma: Annotated[float, read(real, above=1)] = 1.4
+
+    def build(self, dimensions: int, riemann: str) -> solvers.Equations:
+        settings = {key: value for key, value in self if key != "kind"}
+        return solvers.EQUATIONS[self.kind](dimensions, riemann, **settings)
+
+
+class Scheme(Table):
+    riemann: Annotated[str, read(riemann_solver)] = DERIVED
+    limiter: Annotated[str, read(choice, among=solvers.LIMITERS)] = "mc"
+
+
+class Time(Table):
+    end: Annotated[float, read(real, least=0)]
+    cfl: Annotated[float, read(real, above=0, most=1)] = 0.8
+    max_steps: Annotated[int, read(integer)] | None = None
+    max_minutes: Positive | None = None
+
+
+class Compute(Table):
+    precision: Precision = "float64"
+    device: Annotated[Literal["auto", "cuda", "cpu"], read(choice, among=("auto", "cuda", "cpu"))] = "auto"
+    workers: Annotated[int, read(integer, least=1, most=MAX_WORKERS)] | None = None
+    memory_limit: Annotated[int, read(byte_size)] | None = None

@@ -1,0 +1,22 @@
+"""What one file holds."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from amr.storage.tree import Reals, Tree
+
+Kind = Literal["snapshot", "checkpoint"]
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """The state of a run at one time: primitive fields in a snapshot, conserved ones in a checkpoint."""
+
+    kind: Kind
+    time: float
+    step: int
+    tree: Tree
+    fields: Mapping[str, Reals] = field(repr=False)  # each (block, z, y, x), in the tree's order
+    case: str = field(repr=False)  # TOML, with defaults filled in
+    resume: Mapping[str, int | float] = field(default_factory=dict)  # what a checkpoint needs to continue

@@ -1,0 +1,59 @@
+"""The datasets that this package reads back, and how a frame's description is put into them.
+
+Their names hold a space, so no field can clash with them. See docs/file-format.md.
+"""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+from numbers import Integral
+
+import numpy as np
+from numpy.typing import NDArray
+
+from amr.storage.frame import Frame
+from amr.storage.tree import Grid, Tree
+
+FORMAT_VERSION = 1
+HEADER = "amr header"
+CASE = "amr case"
+INDEX = "block index"
+LEVEL = "refine level"
+CHILDREN = "gid"
+DESCRIPTION = (HEADER, CASE, INDEX, LEVEL, CHILDREN)
+
+
+def encode(frame: Frame) -> dict[str, NDArray]:
+    """All of a frame but its fields' values. Levels and rows count from 1, as in FLASH."""
+    tree = frame.tree
+    header = {
+        "kind": frame.kind,
+        "time": float(frame.time),
+        "step": int(frame.step),
+        "grid": asdict(tree.grid),
+        "fields": list(frame.fields),
+        "resume": {key: int(n) if isinstance(n, Integral) else float(n) for key, n in sorted(frame.resume.items())},
+    }
+    return {
+        HEADER: _text(json.dumps(header, default=lambda number: number.tolist())),
+        CASE: _text(frame.case),
+        INDEX: tree.index.astype("<i4"),
+        LEVEL: (tree.level + 1).astype("<i4"),
+        CHILDREN: np.where(tree.children < 0, -1, tree.children + 1).astype("<i4"),
+    }
+
+
+def decode(datasets: Mapping[str, NDArray]) -> tuple[Frame, tuple[str, ...]]:
+    """A frame with no fields yet, and their names."""
+    header = json.loads(datasets[HEADER].item())
+    grid = Grid(**{key: tuple(value) if isinstance(value, list) else value for key, value in header["grid"].items()})
+    level, index, children = (datasets[name].astype(np.int64) for name in (LEVEL, INDEX, CHILDREN))
+    tree = Tree(grid, level - 1, index, np.where(children < 0, -1, children - 1))
+    case = datasets[CASE].item().decode()
+    frame = Frame(header["kind"], header["time"], header["step"], tree, {}, case, header["resume"])
+    return frame, tuple(header["fields"])
+
+
+def _text(text: str) -> NDArray:
+    """Fixed-length, since HDF5 keeps other strings on a heap that has no checksum."""
+    return np.array([text.encode()])

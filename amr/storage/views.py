@@ -1,0 +1,86 @@
+"""What lets other programs open our files: tables that yt reads as FLASH, and a VTKHDF group for ParaView."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from amr.storage.checksum import crc32, crc32_repeated
+from amr.storage.frame import Frame
+
+VTK_GROUP = "VTKHDF"
+VTK_ZEROS = "vtk zeros"
+HIDDEN_CELL = 32  # VTK blanks parents by itself only in 3D, and clears the REFINEDCELL flag
+
+
+def flash_tables(frame: Frame) -> dict[str, NDArray]:
+    """Unused axes have one cell and span [0, 1]."""
+    tree, grid = frame.tree, frame.tree.grid
+    lower, upper = tree.bounds()
+
+    def per_axis(pattern: str, values: ArrayLike, unused: object) -> dict[str, Any]:
+        return {pattern.format(axis): value for axis, value in zip("xyz", _padded(values, unused), strict=True)}
+
+    def table(dtype: str, **values: Any) -> NDArray:
+        return np.array(list(values.items()), [("name", "S80"), ("value", dtype)])
+
+    boundaries = np.where(grid.periodic, "periodic", "outflow")
+    return {
+        "file format version": np.array([9], "<i4"),
+        "integer scalars": table(
+            "<i4",
+            dimensionality=grid.dimensions,
+            globalnumblocks=len(tree),
+            lrefine_min=1,  # without it yt takes the file for a uniform grid
+            **per_axis("n{}b", [grid.block] * grid.dimensions, 1),
+            **per_axis("nblock{}", grid.root_blocks, 1),
+        ),
+        "real scalars": table(
+            "<f8", time=frame.time, **per_axis("{}min", grid.lower, 0.0), **per_axis("{}max", grid.upper, 1.0)
+        ),
+        "string scalars": table("S80", geometry="cartesian", **per_axis("{}l_boundary_type", boundaries, "outflow")),
+        "unknown names": np.array([[name.encode()] for name in frame.fields]),
+        "bounding box": np.stack([_padded(lower, 0.0), _padded(upper, 1.0)], axis=-1),
+    }
+
+
+def add_vtk_group(file: h5py.File, frame: Frame, level_checksums: Mapping[str, Sequence[int]]) -> None:
+    """An OverlappingAMR whose arrays are virtual: they point into the fields and take no space."""
+    tree, grid = frame.tree, frame.tree.grid
+    shape = np.array(grid.block_shape[::-1])
+    cells = int(shape.prod())
+    top = file.create_group(VTK_GROUP)
+    top.attrs.update(Version=(1, 0), Type=np.bytes_("OverlappingAMR"), Origin=_padded(grid.lower, 0.0))
+
+    # VTK counts cells in 32 bits, so it sees deeper levels only through their parents.
+    levels = [rows for level, rows in enumerate(tree.level_rows()) if max(grid.cells) << level < 2**31]
+    shown = [int(tree.leaf[rows].sum()) for rows in levels[:-1]] + [levels[-1].stop - levels[-1].start]
+    zeros = file.create_dataset(VTK_ZEROS, (max(shown) * cells,), "u1")  # never written, so never stored
+    zeros.attrs["crc32"] = np.uint32(crc32_repeated(0, zeros.size))
+
+    for level, rows in enumerate(levels):
+        group = top.create_group(f"Level{level}")
+        group.attrs["Spacing"] = _padded(grid.spacing(level), 1.0)
+        first = _padded(tree.index[rows], 0) * shape
+        boxes = np.stack([first, first + shape - 1], axis=-1).reshape(-1, 6).astype("<i4")
+        group.create_dataset("AMRBox", data=boxes).attrs["crc32"] = np.uint32(crc32(boxes))
+        arrays, _, _ = map(group.create_group, ("CellData", "PointData", "FieldData"))
+
+        size, visible = len(boxes) * cells, shown[level] * cells
+        for name, values in frame.fields.items():
+            view = h5py.VirtualLayout((size,), values.dtype)
+            view[:] = h5py.VirtualSource(".", name, values.shape)[rows]  # "." survives a rename
+            arrays.create_virtual_dataset(name, view).attrs["crc32"] = np.uint32(level_checksums[name][level])
+        view = h5py.VirtualLayout((size,), "u1")
+        if visible:
+            view[:visible] = h5py.VirtualSource(".", VTK_ZEROS, zeros.shape)[:visible]
+        ghosts = arrays.create_virtual_dataset("vtkGhostType", view, fillvalue=HIDDEN_CELL)
+        ghosts.attrs["crc32"] = np.uint32(crc32_repeated(HIDDEN_CELL, size - visible, crc32_repeated(0, visible)))
+
+
+def _padded(values: ArrayLike, unused: object) -> NDArray:
+    """Values per axis, extended to three axes."""
+    array = np.asarray(values)
+    return np.concatenate([array, np.full((*array.shape[:-1], 3 - array.shape[-1]), unused)], axis=-1)

@@ -1,0 +1,119 @@
+"""Writing a frame so that its file is either whole or absent.
+
+HDF5 only lays the file out, in memory, with gaps for the fields. The bytes then go to disk in plain writes,
+which copy nothing, release the GIL and h5py's lock, and fail cleanly on a full disk, as HDF5's own do not.
+"""
+
+import io
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from amr.storage import layout, views
+from amr.storage.checksum import crc32, crc32_joined, raw_bytes
+from amr.storage.frame import Frame
+from amr.storage.tree import Reals
+
+# From version 1.8 on, HDF5 checksums its own structures. Virtual datasets need 1.10.
+_HDF5_VERSIONS = ("v108", "v110")
+
+
+def write_frame(path: str | os.PathLike[str], frame: Frame) -> None:
+    """Write a frame durably, or raise OSError and leave nothing behind."""
+    target = Path(path)
+    partial = target.with_name(target.name + ".partial")
+    image = _lay_out(frame)
+    try:
+        with partial.open("wb") as file:
+            for offset, piece in image.pieces:
+                file.seek(offset)
+                file.write(piece)
+            file.truncate(image.size)
+            os.fsync(file.fileno())
+        partial.replace(target)
+        _sync_folder(target.parent)
+    except BaseException as error:
+        with suppress(OSError):
+            partial.unlink()
+        if isinstance(error, OSError) and error.filename is None:
+            error.filename = str(target)
+        raise
+
+
+class _Image(io.RawIOBase):
+    """A file in memory that keeps only what is written to it, so that gaps cost nothing."""
+
+    def __init__(self) -> None:
+        self.pieces: list[tuple[int, bytes | memoryview]] = []  # a later piece overwrites an earlier one
+        self.size = 0
+        self._position = 0
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self.size)[whence]
+        return self._position
+
+    def write(self, data: Any) -> int:
+        piece = bytes(data)
+        self.pieces.append((self._position, piece))
+        self._position += len(piece)
+        self.size = max(self.size, self._position)
+        return len(piece)
+
+    def readinto(self, buffer: Any) -> int:
+        start, found = self._position, bytearray(len(buffer))
+        for offset, piece in self.pieces:
+            first, last = max(start, offset), min(start + len(found), offset + len(piece))
+            if first < last:
+                found[first - start : last - start] = piece[first - offset : last - offset]
+        memoryview(buffer)[:] = found
+        self._position += len(found)
+        return len(found)
+
+    def truncate(self, size: int | None = None) -> int:
+        self.size = self._position if size is None else size
+        return self.size
+
+
+def _lay_out(frame: Frame) -> _Image:
+    shape = (len(frame.tree), *frame.tree.grid.block_shape)
+    for name, values in frame.fields.items():
+        if values.shape != shape:
+            raise ValueError(f"field {name} has shape {values.shape}, but the tree needs {shape}")
+    levels = frame.tree.level_rows()
+    level_checksums = {name: [crc32(values[rows]) for rows in levels] for name, values in frame.fields.items()}
+
+    image, gaps = _Image(), []
+    with h5py.File(image, "w", libver=_HDF5_VERSIONS) as file:
+        file.attrs.update(format_version=layout.FORMAT_VERSION, time=float(frame.time), step=int(frame.step))
+        for name, table in (layout.encode(frame) | views.flash_tables(frame)).items():
+            file.create_dataset(name, data=table).attrs["crc32"] = np.uint32(crc32(table))
+        for name, values in frame.fields.items():
+            checksum = 0
+            for rows, part in zip(levels, level_checksums[name], strict=True):
+                checksum = crc32_joined(checksum, part, values[rows].nbytes)
+            gaps.append((_reserve(file, name, values, checksum), raw_bytes(values)))
+        views.add_vtk_group(file, frame, level_checksums)
+    image.pieces += gaps
+    return image
+
+
+def _reserve(file: h5py.File, name: str, values: Reals, checksum: int) -> int:
+    """Make a contiguous dataset without writing its values, and return where they belong."""
+    properties = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    properties.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
+    properties.set_fill_time(h5py.h5d.FILL_TIME_NEVER)
+    dataset = file.create_dataset(name, values.shape, values.dtype, dcpl=properties)
+    dataset.attrs["crc32"] = np.uint32(checksum)
+    return dataset.id.get_offset()
+
+
+def _sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

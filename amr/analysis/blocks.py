@@ -1,0 +1,89 @@
+"""The values of any field, stored or derived, on a batch of blocks."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from amr.storage.tree import Integers, Reals, Tree
+
+BATCH_CELLS = 1 << 19  # enough to hide Python's overhead, and few enough that memory does not grow with the mesh
+
+Formula = Callable[["Blocks"], Reals]
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where values come from: `read` gives rows of a stored field, and `formulas` give all others."""
+
+    tree: Tree
+    read: Callable[[str, Integers], Reals]
+    formulas: Mapping[str, Formula]
+
+    def batches(self, rows: Integers) -> Iterator["Blocks"]:
+        """Ascending rows, in batches that each lie on one level."""
+        size = max(1, BATCH_CELLS // self.tree.grid.block**self.tree.grid.dimensions)
+        for on_level in np.split(rows, np.flatnonzero(np.diff(self.tree.level[rows])) + 1):
+            for first in range(0, len(on_level), size):
+                batch = on_level[first : first + size]
+                yield Blocks(self, batch, int(self.tree.level[batch[0]]))
+
+    def leaves(self) -> Iterator["Blocks"]:
+        return self.batches(np.flatnonzero(self.tree.leaf))
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """Blocks of one level. `blocks[name]` is a field in float64, indexed [block, x, y, z] on the real axes."""
+
+    source: Source
+    rows: Integers
+    level: int
+    _known: dict[str, Reals] = field(default_factory=dict)
+
+    def __getitem__(self, name: str) -> Reals:
+        if name not in self._known:
+            if name in self.source.formulas:
+                with np.errstate(all="ignore"):
+                    self._known[name] = self.source.formulas[name](self)
+            else:
+                values = self.source.read(name, self.rows).astype(float, copy=False)
+                self._known[name] = values.transpose(0, 3, 2, 1).reshape(self.shape)
+        return self._known[name]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        grid = self.source.tree.grid
+        return (len(self.rows), *[grid.block] * grid.dimensions)
+
+    @property
+    def spacing(self) -> Reals:
+        return self.source.tree.grid.spacing(self.level)
+
+    def cells(self, axis: int) -> Integers:
+        """Cell coordinates on this level along an axis, (block, cell)."""
+        tree = self.source.tree
+        return tree.index[self.rows, axis, None] * tree.grid.block + np.arange(tree.grid.block)
+
+    def derivative(self, name: str, axis: int) -> Reals:
+        """Central differences, across block faces too; one-sided at a coarser neighbour and the domain's edge."""
+        tree, width = self.source.tree, self.spacing[axis]
+        values = np.moveaxis(self[name], 1 + axis, 1)
+        slope = np.gradient(values, width, axis=1)
+        count = tree.grid.root_blocks[axis] << self.level
+        for side, edge, inner, facing in ((-1, 0, 1, -1), (1, -1, -2, 0)):
+            index = tree.index[self.rows]
+            index[:, axis] += side
+            inside = tree.grid.periodic[axis] | ((index[:, axis] >= 0) & (index[:, axis] < count))
+            index[:, axis] %= count
+            rows = tree.find(self.level, index)
+            level_with_us = inside & (tree.level[rows] == self.level)
+            beyond = Blocks(self.source, rows[level_with_us], self.level)[name].take(facing, 1 + axis)
+            slope[level_with_us, edge] = side * (beyond - values[level_with_us, inner]) / (2 * width)
+        return np.moveaxis(slope, 1, 1 + axis)
+
+
+def spread(along: list[Integers]) -> list[Integers]:
+    """Arrays of (block, cell), one per axis, shaped to broadcast to [block, x, y, z]."""
+    axes = range(len(along))
+    return [np.expand_dims(along[axis], [1 + other for other in axes if other != axis]) for axis in axes]

@@ -1,0 +1,53 @@
+"""What all pictures share: their size, their title, the colours of levels, and saving without a display."""
+
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from amr.analysis.files import replacing
+from amr.analysis.snapshot import Snapshot
+from amr.analysis.view import View
+from amr.errors import InputError
+
+DPI = 200
+PICTURE_FORMATS = (".png", ".pdf", ".svg", ".jpg", ".jpeg", ".eps")
+_MARGIN = 1.5  # inches round the axes, cropped to the labels on saving
+
+
+def new_axes(width: float, height: float) -> Axes:
+    """Axes of this size in inches, on a figure that pyplot does not know of."""
+    figure = Figure((width + 2 * _MARGIN, height + 2 * _MARGIN), dpi=DPI, layout="none")
+    FigureCanvasAgg(figure)
+    full_width, full_height = figure.get_size_inches()
+    return figure.add_axes((_MARGIN / full_width, _MARGIN / full_height, width / full_width, height / full_height))
+
+
+def save(ax: Axes, path: Path) -> None:
+    if path.suffix.lower() not in PICTURE_FORMATS:
+        raise InputError(f"{path}: a picture must end in .png, .pdf or .svg, and a film in .gif or .mp4.")
+    with replacing(path) as partial:
+        figure_of(ax).savefig(partial, format=path.suffix[1:].lower(), dpi=DPI, bbox_inches="tight")
+
+
+def figure_of(ax: Axes) -> Figure:
+    return ax.figure.figure
+
+
+def set_title(ax: Axes, snapshot: Snapshot, view: View) -> None:
+    cuts = [f"{axis} = {position:.8g}" for axis, position in (view.slice or {}).items()]
+    parts = [snapshot.name, *cuts, f"t = {snapshot.time:.6g}"]
+    ax.set_title(",  ".join(filter(None, parts)), loc="left", fontsize="medium", parse_math=False)
+
+
+def label(field: str | None) -> str:
+    return {"mach": "Mach number", "froude": "Froude number"}.get(str(field), str(field).replace("_", " "))
+
+
+def level_colours(finest: int) -> NDArray:
+    """From black through purple to orange, which all show on the fields' blues and greys."""
+    return matplotlib.colormaps["inferno"](np.linspace(0.05, 0.7, finest + 1))

@@ -1,0 +1,35 @@
+"""Plots of a snapshot: a map of a plane, or a profile along a line."""
+
+from pathlib import Path
+
+from matplotlib.axes import Axes
+
+from amr.analysis import figure
+from amr.analysis.plot_map import MapPlot
+from amr.analysis.plot_profile import ProfilePlot
+from amr.analysis.snapshot import Snapshot
+from amr.analysis.view import View
+
+
+def prepare(snapshot: Snapshot, view: View) -> MapPlot | ProfilePlot:
+    view = view.of(snapshot)
+    return ProfilePlot(snapshot, view) if view.is_profile(snapshot) else MapPlot(snapshot, view)
+
+
+def plot(snapshot: Snapshot, view: View, ax: Axes | None) -> Axes:
+    """Draw into `ax`, or into a new pyplot figure, which a notebook or `pyplot.show()` displays."""
+    picture = prepare(snapshot, view)
+    if ax is None:
+        from matplotlib import pyplot
+
+        width, height = picture.inches
+        _, ax = pyplot.subplots(figsize=(width + 1.8, height + 1.4), layout="constrained")
+    picture.draw(ax)
+    return ax
+
+
+def save_plot(snapshot: Snapshot, view: View, path: Path) -> None:
+    picture = prepare(snapshot, view)
+    ax = figure.new_axes(*picture.inches)
+    picture.draw(ax)
+    figure.save(ax, path)

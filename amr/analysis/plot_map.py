@@ -1,0 +1,107 @@
+"""A field on a plane in colours, with the mesh over it."""
+
+from operator import itemgetter
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import BoundaryNorm, Colormap, ListedColormap, LogNorm, Normalize, PowerNorm
+from matplotlib.image import AxesImage
+from matplotlib.ticker import MaxNLocator
+
+from amr.analysis import figure, terrain
+from amr.analysis.plot_mesh import draw_mesh
+from amr.analysis.region import Region, resample, window_corners
+from amr.analysis.snapshot import Snapshot
+from amr.analysis.view import View
+
+_LARGEST = np.array([7.0, 5.2])  # inches
+_LONGEST = 10  # a window more elongated than this is stretched
+_MOST_CELLS = 6_000_000
+_SIGNED = ("velocity_", "momentum_", "vorticity")
+
+
+class MapPlot:
+    def __init__(self, snapshot: Snapshot, view: View) -> None:
+        self.snapshot, self.view = snapshot, view
+        grid, field = snapshot.tree.grid, str(view.field)
+        self.region = Region.covering(grid, snapshot.tree.finest, view.window, view.slice)
+        self.lower, self.upper = (corner[list(self.region.axes)] for corner in window_corners(grid, view.window))
+        size = self.upper - self.lower
+        self.to_scale = size.max() <= _LONGEST * size.min()
+        shape = size if self.to_scale else np.maximum(size, size.max() / 4)
+        self.inches = tuple(shape * (_LARGEST / shape).min())
+
+        self.pixels = self._pixels()
+        self.is_water = terrain.has_terrain(snapshot) and field not in ("bed", "level")
+        if self.is_water:
+            self.values = terrain.wet_means(snapshot, field, self.pixels)
+        else:
+            self.values = resample(snapshot.source, itemgetter(field), self.pixels)
+
+    def draw(self, ax: Axes) -> None:
+        view, (x, y) = self.view, self.pixels.edges()
+        placing = {"origin": "lower", "extent": (x[0], x[-1], y[0], y[-1]), "interpolation": "none"}
+        cmap, norm = self._colours()
+        if self.is_water:
+            ax.imshow(terrain.relief(self.snapshot, self.pixels, np.isnan(self.values)).swapaxes(0, 1), **placing)
+        image = ax.imshow(self.values.T, cmap=cmap, norm=norm, interpolation_stage="data", **placing)
+
+        ax.set(xlim=(self.lower[0], self.upper[0]), ylim=(self.lower[1], self.upper[1]))
+        ax.set_aspect("equal" if self.to_scale else "auto")
+        ax.apply_aspect()
+        inches = ax.bbox.size / ax.figure.dpi
+        for axis, along, length in zip((ax.xaxis, ax.yaxis), self.region.axes, inches, strict=True):
+            axis.set_label_text(self.region.grid.axes[along])
+            axis.set_major_locator(MaxNLocator(max(2, round(1.1 * length)), steps=[1, 2, 2.5, 5, 10]))
+        ax.ticklabel_format(useOffset=False, scilimits=(-4, 8))
+        figure.set_title(ax, self.snapshot, view)
+        self._draw_colour_bar(ax, image, inches[0])
+        if view.mesh:
+            draw_mesh(ax, self.snapshot.tree, self.region, view.finest)
+
+    def _pixels(self) -> Region:
+        """The coarsest level that loses nothing at the picture's resolution."""
+        region, wanted = self.region, figure.DPI * np.array(self.inches)
+        while region.level > 0 or all(count % (2 << -region.level) == 0 for count in region.grid.cells):
+            coarser = region.on(region.level - 1)
+            if (coarser.shape < wanted).any() and region.size <= _MOST_CELLS:
+                break
+            region = coarser
+        return region
+
+    def _colours(self) -> tuple[Colormap, Normalize]:
+        view, field = self.view, str(self.view.field)
+        if field == "level" and not view.log:
+            colours = matplotlib.colormaps[view.cmap or "YlGnBu"].resampled(view.finest + 2)
+            steps = ListedColormap(colours(np.arange(view.finest + 1)))
+            return steps, BoundaryNorm(np.arange(view.finest + 2) - 0.5, view.finest + 1)
+        low, high = view.scale(self.values)
+        if view.log:
+            name, norm = "YlGnBu", LogNorm(low, high)
+        elif field.startswith(_SIGNED) and low < 0 < high:
+            reach, (given_low, given_high) = max(-low, high), view.limits
+            name, norm = "BrBG", Normalize(given_low or -reach, given_high or reach)
+        else:
+            name, norm = "YlGnBu", PowerNorm(0.5, low, high) if field == "schlieren" else Normalize(low, high)
+        if field == "schlieren":
+            name = "gray_r"
+        elif field == "bed":
+            name = "gist_earth"
+        elif self.is_water and name == "YlGnBu" and not view.cmap:
+            return ListedColormap(matplotlib.colormaps["Blues"](np.linspace(0.25, 1, 256))), norm
+        return matplotlib.colormaps.get_cmap(view.cmap or name), norm
+
+    def _draw_colour_bar(self, ax: Axes, image: AxesImage, width: float) -> None:
+        """Its ends are pointed where values lie beyond them."""
+        shown = self.view.showable(self.values)
+        below, above = (shown < image.norm.vmin).any(), (shown > image.norm.vmax).any()
+        bar = ax.figure.colorbar(
+            image,
+            cax=ax.inset_axes((1 + 0.12 / width, 0, 0.16 / width, 1)),
+            extend=("neither", "min", "max", "both")[int(below) + 2 * int(above)],
+        )
+        bar.set_label(figure.label(self.view.field), parse_math=False)
+        if isinstance(image.norm, BoundaryNorm):
+            bar.set_ticks(range(self.view.finest + 1))
+            bar.minorticks_off()

@@ -1,0 +1,78 @@
+"""Values at points, and along lines."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from amr.analysis.blocks import Source
+from amr.analysis.region import extent
+from amr.errors import InputError
+from amr.storage.tree import Grid, Reals
+
+
+@dataclass(frozen=True)
+class Profile:
+    """The leaf cells that a line passes through. `edges` run from 0 at its start to 1 at its end."""
+
+    edges: Reals
+    values: Reals
+    levels: Reals
+
+
+def sample(source: Source, field: str, points: ArrayLike) -> Reals:
+    """The value of the leaf cell that holds each point, reading only the blocks that hold any."""
+    tree, grid = source.tree, source.tree.grid
+    inside = checked_points(grid, points)
+    cells = grid.cell_at(inside.reshape(-1, grid.dimensions), tree.finest)
+    rows = tree.find(tree.finest, cells // grid.block)
+    by_row = np.argsort(rows)
+    rows = rows[by_row]
+    values = np.empty(len(rows))
+    for blocks in source.batches(rows[np.diff(rows, prepend=-1) > 0]):
+        batch = slice(*np.searchsorted(rows, [blocks.rows[0], blocks.rows[-1] + 1]))
+        within = (cells[by_row[batch]] >> (tree.finest - blocks.level)) % grid.block
+        values[by_row[batch]] = blocks[field][(np.searchsorted(blocks.rows, rows[batch]), *within.T)]
+    return values.reshape(inside.shape[:-1])
+
+
+def profile(source: Source, field: str, line: ArrayLike) -> Profile:
+    tree, grid = source.tree, source.tree.grid
+    ends = checked_points(grid, line)
+    if ends.shape != (2, grid.dimensions) or (ends[0] == ends[1]).all():
+        raise InputError("A line needs two different points, its start and its end.")
+    start, step = ends[0], ends[1] - ends[0]
+    moving = step != 0
+
+    lower, upper = (corner[tree.leaf] for corner in tree.bounds())
+    layer = grid.cell_at(start, tree.finest) // grid.block >> (tree.finest - tree.level[tree.leaf, None])
+    in_plane = (tree.index[tree.leaf] == layer)[:, ~moving].all(axis=1)
+    near, far = ((corner[in_plane] - start)[:, moving] / step[moving] for corner in (lower, upper))
+    enter, leave = np.minimum(near, far).max(axis=1).clip(0, 1), np.maximum(near, far).min(axis=1).clip(0, 1)
+    crossed = enter < leave
+    faces = np.linspace(near[crossed], far[crossed], grid.block + 1)
+    edges = np.unique(faces.clip(enter[crossed, None], leave[crossed, None]))
+
+    # Neighbours compute the face between them with different rounding.
+    sliver = 1e-3 * min(1.0, abs(grid.spacing(tree.finest)[moving] / step[moving]).min())
+    edges = edges[np.diff(edges, prepend=-1) > sliver]
+    middles = start + step * (edges[:-1, None] + edges[1:, None]) / 2
+    return Profile(edges, sample(source, field, middles), sample(source, "level", middles))
+
+
+def checked_points(grid: Grid, points: ArrayLike) -> Reals:
+    """Points with their coordinates last. In 1D, plain numbers will do."""
+    array = np.asarray(points, float)
+    if array.size == 0:
+        return array.reshape(0, grid.dimensions)
+    if grid.dimensions == 1 and array.ndim < 2:
+        array = array[..., None]
+    if array.shape[-1:] != (grid.dimensions,):
+        raise InputError(f"Each point needs the coordinates {', '.join(grid.axes)}; got the shape {array.shape}.")
+    with np.errstate(invalid="ignore"):
+        position = grid.position(array, 0)
+    outside = ~((position >= 0) & (position <= grid.cells)).all(axis=-1)
+    if outside.any():
+        point = ", ".join(f"{x:.10g}" for x in array[outside][0])
+        raise InputError(f"The point ({point}) lies outside the domain, {extent(grid)}.")
+    return array

@@ -1,0 +1,145 @@
+"""A box of cells on one level, and conservative resampling of the leaves onto it."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from numbers import Integral
+
+import numpy as np
+
+from amr.analysis.blocks import Blocks, Formula, Source, spread
+from amr.errors import InputError
+from amr.storage.tree import Grid, Integers, Reals, Tree
+
+Window = Mapping[str, tuple[float, float]]  # {"x": (from, to)}; an axis left out is whole
+Slice = Mapping[str, float]  # {"z": position}
+
+_DEEPEST_LEVEL = 32
+
+
+@dataclass(frozen=True)
+class Region:
+    """Cells `first` to `stop` along each of `axes`. The other axes are cut at fixed positions."""
+
+    grid: Grid
+    level: int
+    axes: tuple[int, ...]
+    first: tuple[int, ...]
+    stop: tuple[int, ...]
+    cut: Mapping[int, float]
+
+    @classmethod
+    def covering(cls, grid: Grid, level: int, window: Window | None = None, cut: Slice | None = None) -> "Region":
+        """The fewest whole cells of a level that cover a window."""
+        if not isinstance(level, Integral) or not 0 <= level <= _DEEPEST_LEVEL:
+            raise InputError(f"The level must be a whole number from 0 to {_DEEPEST_LEVEL}, not {level}.")
+        positions = cut_positions(grid, cut or {})
+        axes = tuple(axis for axis in range(grid.dimensions) if axis not in positions)
+        lower, upper = window_corners(grid, window)
+        first = grid.cell_at(lower, level)
+        stop = np.maximum(np.ceil(grid.position(upper, level)).astype(np.int64), first + 1)
+        return cls(grid, level, axes, tuple(int(first[a]) for a in axes), tuple(int(stop[a]) for a in axes), positions)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(stop - first for first, stop in zip(self.first, self.stop, strict=True))
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def on(self, level: int) -> "Region":
+        """The cells of another level that cover these. Levels below 0 merge root cells."""
+        up, down = max(level - self.level, 0), max(self.level - level, 0)
+        first = tuple(n << up >> down for n in self.first)
+        return replace(self, level=level, first=first, stop=tuple(-(-n << up >> down) for n in self.stop))
+
+    def edges(self) -> list[Reals]:
+        spacing = self.grid.spacing(self.level)
+        spans = zip(self.axes, self.first, self.stop, strict=True)
+        return [self.grid.lower[axis] + np.arange(first, stop + 1) * spacing[axis] for axis, first, stop in spans]
+
+    def centres(self) -> dict[str, Reals]:
+        spans = zip(self.axes, self.edges(), strict=True)
+        return {self.grid.axes[axis]: (edges[:-1] + edges[1:]) / 2 for axis, edges in spans}
+
+    def cut_cells(self, level: int) -> dict[int, int]:
+        """The layer of a level's cells that each cut passes through."""
+        cell = self.grid.cell_at([self.cut.get(axis, lower) for axis, lower in enumerate(self.grid.lower)], level)
+        return {axis: int(cell[axis]) for axis in self.cut}
+
+    def blocks(self, tree: Tree, level: int) -> Integers:
+        """The rows of a level's blocks, parents included, that reach into the region."""
+        here, rows, block = self.on(level), tree.level_rows()[level], self.grid.block
+        index = tree.index[rows][:, self.axes]
+        inside = (((index + 1) * block > here.first) & (index * block < here.stop)).all(axis=1)
+        for axis, cell in self.cut_cells(level).items():
+            inside &= tree.index[rows, axis] == cell // block
+        return rows.start + np.flatnonzero(inside)
+
+
+def resample(source: Source, formula: Formula, region: Region) -> Reals:
+    """Means over the region's cells, indexed [x, y, z]. Coarser leaves are repeated, and finer ones averaged.
+
+    Parents are not used: their velocity or pressure is not the mean of their children's.
+    """
+    tree = source.tree
+    held = region.on(min(0, region.level))
+    means = np.zeros(held.shape)
+    for level in range(max(tree.finest, region.level) + 1):
+        if held.level < level <= region.level:
+            finer = region.on(level)
+            spans = zip(finer.first, finer.stop, held.first, strict=True)
+            means = means[np.ix_(*(np.arange(first, stop) // 2 - start for first, stop, start in spans))]
+            held = finer
+        if level <= tree.finest:
+            rows = region.blocks(tree, level)
+            for blocks in source.batches(rows[tree.leaf[rows]]):
+                _deposit(means, held, blocks, formula(blocks))
+    return means
+
+
+def _deposit(means: Reals, region: Region, blocks: Blocks, values: Reals) -> None:
+    """Add each cell's share to the cell of the region that holds it."""
+    for axis, cell in sorted(region.cut_cells(blocks.level).items(), reverse=True):
+        values = values.take(cell % region.grid.block, 1 + axis)
+    shift = blocks.level - region.level
+    cells = spread([(blocks.cells(a) >> shift) - first for a, first in zip(region.axes, region.first, strict=True)])
+    place, inside = np.zeros((), np.int64), np.ones((), bool)
+    for cell, count in zip(cells, region.shape, strict=True):
+        place, inside = place * count + cell, inside & (cell >= 0) & (cell < count)
+    np.add.at(means.reshape(-1), place[inside], values[inside] * 0.5 ** (shift * len(region.axes)))
+
+
+def window_corners(grid: Grid, window: Window | None) -> tuple[Reals, Reals]:
+    """The lower and upper corner of the part of a window that lies in the domain."""
+    lower, upper = np.array(grid.lower, float), np.array(grid.upper, float)
+    for name, (start, end) in (window or {}).items():
+        axis = _axis(grid, name)
+        if not start < end:
+            raise InputError(f"The window {name} = {start:.10g} to {end:.10g} is empty. Give the lower end first.")
+        if start >= upper[axis] or end <= lower[axis]:
+            raise InputError(f"The window {name} = {start:.10g} to {end:.10g} misses the domain, {extent(grid)}.")
+        lower[axis], upper[axis] = max(start, lower[axis]), min(end, upper[axis])
+    return lower, upper
+
+
+def cut_positions(grid: Grid, cut: Slice) -> dict[int, float]:
+    positions = {_axis(grid, name): float(position) for name, position in cut.items()}
+    for axis, position in positions.items():
+        if not grid.lower[axis] <= position <= grid.upper[axis]:
+            raise InputError(f"The slice {grid.axes[axis]} = {position:.10g} misses the domain, {extent(grid)}.")
+    if len(positions) == grid.dimensions:
+        raise InputError(f"A slice must leave an axis free, and this mesh has only {', '.join(grid.axes)}.")
+    return positions
+
+
+def extent(grid: Grid) -> str:
+    spans = zip(grid.axes, grid.lower, grid.upper, strict=True)
+    return ", ".join(f"{axis} = {lower:.10g} to {upper:.10g}" for axis, lower, upper in spans)
+
+
+def _axis(grid: Grid, name: str) -> int:
+    if name not in tuple(grid.axes):
+        raise InputError(f"There is no axis {name!r}: this mesh has {', '.join(grid.axes)}.")
+    return grid.axes.index(name)

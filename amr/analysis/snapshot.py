@@ -1,0 +1,167 @@
+"""The state of a run at one time, in memory or in a file."""
+
+import difflib
+import math
+import os
+import sys
+from collections.abc import Sequence
+from operator import itemgetter
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from amr.analysis import points as at_points
+from amr.analysis import summary
+from amr.analysis.blocks import Source, spread
+from amr.analysis.derived import derived_fields
+from amr.analysis.memory import require_memory
+from amr.analysis.optional import import_extra
+from amr.analysis.region import Region, Window, resample
+from amr.errors import InputError
+from amr.storage import Frame, FrameFile
+from amr.storage.tree import Integers, Reals
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_SMALL_FIELD_BYTES = 16 << 20  # up to this size a field is read whole, checked and kept
+
+
+class Snapshot:
+    """A snapshot or a checkpoint. Wherever a method takes a field, a derived one will do."""
+
+    def __init__(self, frame: Frame | FrameFile) -> None:
+        self.fields: tuple[str, ...] = tuple(frame.fields)
+        self._file = frame if isinstance(frame, FrameFile) else None
+        frame = frame.frame if isinstance(frame, FrameFile) else frame
+        self._loaded = dict(frame.fields)
+        self.kind, self.time, self.step, self.tree = frame.kind, frame.time, frame.step, frame.tree
+        self.case: dict[str, Any] = tomllib.loads(frame.case)
+        self.name: str = self.case.get("name", "")
+        self.equations: dict[str, Any] = self.case.get("equations", {})
+        self.source = Source(self.tree, self._read, derived_fields(self.fields, self.tree.grid.axes, self.equations))
+        self.derived_fields: tuple[str, ...] = tuple(self.source.formulas)
+
+    @property
+    def path(self) -> Path | None:
+        return self._file.path if self._file else None
+
+    def integral(self, field: str) -> float:
+        """The sum of value times volume over the leaf cells."""
+        self.require(field)
+        return float(np.sum([blocks[field].sum() * blocks.spacing.prod() for blocks in self.source.leaves()]))
+
+    def range(self, field: str) -> tuple[float, float]:
+        """The least and the greatest value of any leaf cell. NaN if any cell is."""
+        self.require(field)
+        extremes = np.array([(blocks[field].min(), blocks[field].max()) for blocks in self.source.leaves()])
+        return float(extremes.min()), float(extremes.max())
+
+    def sample(self, field: str, points: ArrayLike) -> Reals:
+        """The value of the leaf cell that holds each point: the upper cell on a face, the last on the upper edge."""
+        self.require(field)
+        return at_points.sample(self.source, field, points)
+
+    def uniform(self, field: str, level: int | None = None, window: Window | None = None) -> Reals:
+        """Means over the cells of a level (by default the finest), indexed [x, y, z]. The integral is kept.
+
+        A window such as {"x": (0.1, 0.4)} is widened to whole cells.
+        """
+        self.require(field)
+        region = self.region(level, window)
+        require_memory(region, 1)
+        return resample(self.source, itemgetter(field), region)
+
+    def centres(self, level: int | None = None, window: Window | None = None) -> dict[str, Reals]:
+        """The coordinates, by axis, of the cells that `uniform` returns."""
+        return self.region(level, window).centres()
+
+    def leaf_cells(self, *fields: str) -> dict[str, Reals]:
+        """Flat arrays with an entry per leaf cell: x, y, z, volume, level and the fields (by default all stored)."""
+        self.require(*fields)
+        grid, names = self.tree.grid, ("level", *(fields or self.fields))
+        count, done = int(self.tree.leaf.sum()) * grid.block**grid.dimensions, 0
+        columns: dict[str, Reals] = {name: np.empty(count) for name in (*grid.axes, "volume", *names)}
+        for blocks in self.source.leaves():
+            batch = {name: blocks[name] for name in names} | {"volume": blocks.spacing.prod()}
+            for axis, cell in enumerate(spread([blocks.cells(axis) for axis in range(grid.dimensions)])):
+                batch[grid.axes[axis]] = grid.lower[axis] + (cell + 0.5) * blocks.spacing[axis]
+            size = math.prod(blocks.shape)
+            for name, values in batch.items():
+                columns[name][done : done + size].reshape(blocks.shape)[...] = values
+            done += size
+        return columns
+
+    def to_xarray(
+        self, fields: Sequence[str] | None = None, level: int | None = None, window: Window | None = None
+    ) -> Any:
+        """The fields, resampled as by `uniform`, in an xarray Dataset."""
+        xarray = import_extra("xarray", "xarray", "to_xarray()")
+        names = [fields] if isinstance(fields, str) else fields or self.fields
+        region = self.region(level, window)
+        require_memory(region, len(names))
+        return xarray.Dataset(
+            {name: (tuple(self.tree.grid.axes), self.uniform(name, level, window)) for name in names},
+            coords={**region.centres(), "time": self.time},
+            attrs={"name": self.name, "step": self.step, "level": region.level},
+        )
+
+    def plot(self, field: str | None = None, ax: "Axes | None" = None, **options: Any) -> "Axes":
+        """Draw a field (by default the first) with the mesh over it, into new matplotlib axes or into `ax`.
+
+        Options: slice={"z": 0.1}, window={"x": (0, 0.2)}, line=[start, end], log=True, limits=(low, high),
+        cmap="magma", mesh=False.
+        """
+        from amr.analysis.plot import plot
+        from amr.analysis.view import View
+
+        return plot(self, View(field, **options), ax)
+
+    def verify(self, fields: Sequence[str] | None = None) -> None:
+        """Raise InputError unless these stored fields, or the whole file, match their checksums."""
+        if self._file:
+            self._file.verify(tuple(fields or self._file.tables + self.fields))
+
+    def region(self, level: int | None, window: Window | None) -> Region:
+        return Region.covering(self.tree.grid, self.tree.finest if level is None else level, window)
+
+    def require(self, *fields: str) -> None:
+        """Raise InputError, naming the fields that exist, unless these are among them."""
+        known = self.fields + self.derived_fields
+        for field in fields:
+            if field not in known:
+                close = difflib.get_close_matches(str(field).lower(), known, 1)
+                hint = f" Did you mean {close[0]}?" if close else ""
+                raise InputError(
+                    f"{self.path or 'The snapshot'} has no field {field!r}.{hint} "
+                    f"It holds {', '.join(self.fields)}, and can derive {', '.join(self.derived_fields)}."
+                )
+
+    def __repr__(self) -> str:
+        return f"<Snapshot: {summary.headline(self)}; {len(self.tree)} blocks; {', '.join(self.fields)}>"
+
+    def _repr_html_(self) -> str:
+        return summary.html(self)
+
+    def _read(self, field: str, rows: Integers) -> Reals:
+        if self._file and field not in self._loaded:
+            cells = len(self.tree) * math.prod(self.tree.grid.block_shape)
+            if cells * self._file.dtypes[field].itemsize > _SMALL_FIELD_BYTES:
+                return self._file.read_blocks(field, rows)
+            self._loaded[field] = self._file.read(field)
+        return self._loaded[field][rows]
+
+
+def save_mesh_picture(snapshot: Snapshot, path: str | os.PathLike[str]) -> None:
+    """The first field with the mesh over it, as a run leaves it in mesh.png."""
+    from amr.analysis.plot import save_plot
+    from amr.analysis.view import View
+
+    save_plot(snapshot, View(), Path(path))

@@ -35,7 +35,7 @@ class Boundary(Frozen):
         first = self.sides[0][0]
         if all(pair == (first, first) for pair in self.sides):
             return {"default": first.written()}
-        entries = {}
+        entries: dict[str, Any] = {}
         for axis, (lower, upper) in zip(AXES, self.sides, strict=False):
             sides = {axis: lower} if lower == upper else {f"{axis}_lower": lower, f"{axis}_upper": upper}
             entries |= {key: side.written() for key, side in sides.items()}

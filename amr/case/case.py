@@ -17,7 +17,7 @@ from amr.case.mesh import Mesh, count_axes
 from amr.case.messages import report, unpack
 from amr.case.output import Output, snapshot_times
 from amr.case.overrides import apply_overrides
-from amr.case.parameters import parameter_values
+from amr.case.parameters import misplaced_settings, parameter_values
 from amr.case.refine import Refine, Region
 from amr.case.scope import EMPTY, Scope, Table, read
 from amr.case.settings import Compute, Equations, Scheme, Time
@@ -87,6 +87,7 @@ def build_case(document: dict[str, Any], source: str, overrides: Mapping[str, An
         case = Case.model_validate(document, context=scope)
     except ValidationError as error:
         faults += unpack(error)
+    faults += misplaced_settings(document, scope)
     if faults:
         raise report(source, faults, known_keys(scope), overridden)
     case._document, case._source = document, source

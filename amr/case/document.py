@@ -20,6 +20,7 @@ else:
     import tomli as tomllib
 
 TOO_DEEP = f"has tables or lists nested more than {MAX_NESTING} deep."
+TOO_LARGE = "has a number too large for float64."
 
 # The TOML parser takes time and memory that grow with the square of the number of parts of a dotted key.
 DOTTED_PARTS = re.compile(r"""(?:\.[ \t]*(?:[\w-]+|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')[ \t]*)+""")
@@ -67,9 +68,14 @@ def load_toml(text: str) -> dict[str, Any]:
     if any(parts.count(".") > MAX_DOTS for parts in DOTTED_PARTS.findall(text)):
         raise ValueError(TOO_DEEP)
     try:
-        return plain(tomllib.loads(text))
+        document = tomllib.loads(text)
+    except tomllib.TOMLDecodeError:
+        raise
+    except ValueError:  # Python's own limit on the digits of an integer
+        raise ValueError(TOO_LARGE) from None
     except RecursionError:
         raise ValueError(TOO_DEEP) from None
+    return plain(document)
 
 
 def parse_document(text: str, source: str) -> dict[str, Any]:
@@ -114,5 +120,5 @@ def plain(value: Any, depth: int = 0) -> Any:
         case str():
             return unicodedata.normalize("NFC", value)
         case int() if value.bit_length() > 1024:
-            raise ValueError("has a number too large for float64.")
+            raise ValueError(TOO_LARGE)
     return value

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from datetime import date, time
 from typing import Any
 
 from amr.case.document import load_toml, plain
@@ -24,7 +25,7 @@ def parse_override(text: str) -> tuple[str, Any]:
         document = load_toml(f"value = {value}")
     except ValueError:
         document = {}
-    if list(document) == ["value"]:
+    if list(document) == ["value"] and not isinstance(document["value"], date | time):
         return key, document["value"]
     if value.startswith("[") and value.endswith("]") and not re.search(r"""[\[\]{"']""", value[1:-1]):
         # A shell strips the quotes from ["density", "pressure"]. Commas within a call do not end an entry.

@@ -3,11 +3,13 @@
 import keyword
 import re
 import unicodedata
+from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
-from amr.case.faults import Faults, read_each
+from amr.case.faults import Faults, read_each, shown
 from amr.case.limits import MAX_PARAMETERS
+from amr.case.messages import Fault
 from amr.case.operations import VARIABLES
 from amr.case.parser import CALLS, CONSTANTS
 from amr.case.scope import Scope
@@ -50,3 +52,18 @@ def parameter_values(value: Any, scope: Scope) -> dict[str, float]:
         raise Faults({cycle[0]: ValueError(f"is defined in terms of itself: {' uses '.join(cycle)}.")}) from None
     values = read_each({name: entries[name] for name in order}, define)
     return {name: values[name] for name in entries}
+
+
+def misplaced_settings(document: dict[str, Any], scope: Scope) -> Iterator[Fault]:
+    """Parameters that were meant as settings, such as a gamma while the equations keep their default.
+
+    One that is named like a setting of another table is let through if an expression uses it.
+    """
+    for key, default in scope.accepted.items():
+        home, name = key.split(".")
+        value = scope.parameters.get(name)
+        if home not in ("equations", "mesh", "refine", "time") or None in (value, default) or value == default:
+            continue
+        if name not in document.get(home, {}) and (home == "equations" or name not in names_in(document)):
+            advice = f'It belongs under [{home}]; to use it in expressions too, add {name} = "{name}" there.'
+            yield ("parameters", name), ValueError(f"does not set {key}, which stays {shown(default)}. {advice}")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from amr.errors import AmrError, InputError, RunError
 
 if TYPE_CHECKING:
-    from amr.analysis import Snapshot, open
+    from amr.analysis import Snapshot, open, snapshots
     from amr.case import Case, load_case
     from amr.runner import Result, run
     from amr.simulation import Simulation
@@ -23,6 +23,7 @@ __all__ = [
     "load_case",
     "open",
     "run",
+    "snapshots",
 ]
 
 # Names load on first use, so that reading a file never imports Taichi and `amr --help` is quick.
@@ -34,6 +35,7 @@ _HOMES = {
     "load_case": "amr.case",
     "open": "amr.analysis",
     "run": "amr.runner",
+    "snapshots": "amr.analysis",
 }
 
 

@@ -83,3 +83,27 @@ def gas(dimensions):
 
 def gas_frame(dimensions, **options):
     return make_frame(make_tree(make_grid(dimensions)), gas(dimensions), **options)
+
+
+def island_frame(time=0.0, levels=2, block=8, crs="EPSG:32633"):
+    """A ring of waves round an island, in UTM coordinates. The sea stands at 0."""
+    grid = Grid((500000.0, 4100000.0), (506000.0, 4104000.0), (6 * block, 4 * block), block, (False, False), crs)
+    source, radius = np.array([501500.0, 4102000.0]), 600 + 20 * time
+
+    def bed(x, y, z):
+        hill = np.exp(-(((x - 504000) / 1100) ** 2) - ((y - 4102300) / 800) ** 2)
+        return -40 + hill * (130 + 25 * np.sin(x / 130) * np.cos(y / 170 + x / 400))
+
+    def depth(x, y, z):
+        wave = 2 * np.exp(-(((np.hypot(x - source[0], y - source[1]) - radius) / 150) ** 2)) / (1 + time / 50)
+        return np.maximum(wave - bed(x, y, z), 0)
+
+    fields = {
+        "depth": depth,
+        "velocity_x": lambda x, y, z: np.where(depth(x, y, z) > 0, 0.3, 0),
+        "velocity_y": lambda x, y, z: np.where(depth(x, y, z) > 0, 0.4, 0),
+        "bed": bed,
+        "surface": lambda x, y, z: bed(x, y, z) + depth(x, y, z),
+    }
+    tree = make_tree(grid, levels, on_sphere(source, radius))
+    return make_frame(tree, fields, equations="shallow_water", time=time, name="island")

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
 from amr.storage.tree import Integers, Reals, Tree
 
@@ -83,7 +84,7 @@ class Blocks:
         return np.moveaxis(slope, 1, 1 + axis)
 
 
-def spread(along: list[Integers]) -> list[Integers]:
+def spread(along: list[NDArray]) -> list[NDArray]:
     """Arrays of (block, cell), one per axis, shaped to broadcast to [block, x, y, z]."""
     axes = range(len(along))
     return [np.expand_dims(along[axis], [1 + other for other in axes if other != axis]) for axis in axes]

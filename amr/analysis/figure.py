@@ -21,7 +21,8 @@ _MARGIN = 1.5  # inches round the axes, cropped to the labels on saving
 
 def new_axes(width: float, height: float) -> Axes:
     """Axes of this size in inches, on a figure that pyplot does not know of."""
-    figure = Figure((width + 2 * _MARGIN, height + 2 * _MARGIN), dpi=DPI, layout="none")
+    figure = Figure((width + 2 * _MARGIN, height + 2 * _MARGIN), dpi=DPI)
+    figure.set_layout_engine("none")
     FigureCanvasAgg(figure)
     full_width, full_height = figure.get_size_inches()
     return figure.add_axes((_MARGIN / full_width, _MARGIN / full_height, width / full_width, height / full_height))
@@ -34,13 +35,21 @@ def save(ax: Axes, path: Path) -> None:
         figure_of(ax).savefig(partial, format=path.suffix[1:].lower(), dpi=DPI, bbox_inches="tight")
 
 
+def inches(ax: Axes) -> NDArray:
+    return np.array(ax.bbox.size) / ax.figure.dpi
+
+
 def figure_of(ax: Axes) -> Figure:
     return ax.figure.figure
 
 
+def time_label(time: float) -> str:
+    return f"t = {time:.6g}"
+
+
 def set_title(ax: Axes, snapshot: Snapshot, view: View) -> None:
     cuts = [f"{axis} = {position:.8g}" for axis, position in (view.slice or {}).items()]
-    parts = [snapshot.name, *cuts, f"t = {snapshot.time:.6g}"]
+    parts = [snapshot.name, *cuts, time_label(snapshot.time)]
     ax.set_title(",  ".join(filter(None, parts)), loc="left", fontsize="medium", parse_math=False)
 
 

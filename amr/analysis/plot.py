@@ -28,8 +28,13 @@ def plot(snapshot: Snapshot, view: View, ax: Axes | None) -> Axes:
     return ax
 
 
-def save_plot(snapshot: Snapshot, view: View, path: Path) -> None:
+def drawn(snapshot: Snapshot, view: View) -> Axes:
+    """Draw on a figure of our own, which needs no display."""
     picture = prepare(snapshot, view)
     ax = figure.new_axes(*picture.inches)
     picture.draw(ax)
-    figure.save(ax, path)
+    return ax
+
+
+def save_plot(snapshot: Snapshot, view: View, path: Path) -> None:
+    figure.save(drawn(snapshot, view), path)

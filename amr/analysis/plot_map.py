@@ -1,6 +1,7 @@
 """A field on a plane in colours, with the mesh over it."""
 
 from operator import itemgetter
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -19,6 +20,8 @@ _LARGEST = np.array([7.0, 5.2])  # inches
 _LONGEST = 10  # a window more elongated than this is stretched
 _MOST_CELLS = 6_000_000
 _SIGNED = ("velocity_", "momentum_", "vorticity")
+_WATER = ListedColormap(matplotlib.colormaps["Blues"](np.linspace(0.25, 1, 256)))
+_GROUND = ListedColormap(matplotlib.colormaps["gist_earth"](np.linspace(0.15, 0.95, 256)))
 
 
 class MapPlot:
@@ -41,16 +44,16 @@ class MapPlot:
 
     def draw(self, ax: Axes) -> None:
         view, (x, y) = self.view, self.pixels.edges()
-        placing = {"origin": "lower", "extent": (x[0], x[-1], y[0], y[-1]), "interpolation": "none"}
+        placing: dict[str, Any] = {"origin": "lower", "extent": (x[0], x[-1], y[0], y[-1]), "interpolation": "none"}
         cmap, norm = self._colours()
         if self.is_water:
-            ax.imshow(terrain.relief(self.snapshot, self.pixels, np.isnan(self.values)).swapaxes(0, 1), **placing)
+            ax.imshow(terrain.relief(self.snapshot, self.pixels).swapaxes(0, 1), **placing)
         image = ax.imshow(self.values.T, cmap=cmap, norm=norm, interpolation_stage="data", **placing)
 
         ax.set(xlim=(self.lower[0], self.upper[0]), ylim=(self.lower[1], self.upper[1]))
         ax.set_aspect("equal" if self.to_scale else "auto")
         ax.apply_aspect()
-        inches = ax.bbox.size / ax.figure.dpi
+        inches = figure.inches(ax)
         for axis, along, length in zip((ax.xaxis, ax.yaxis), self.region.axes, inches, strict=True):
             axis.set_label_text(self.region.grid.axes[along])
             axis.set_major_locator(MaxNLocator(max(2, round(1.1 * length)), steps=[1, 2, 2.5, 5, 10]))
@@ -77,25 +80,23 @@ class MapPlot:
             steps = ListedColormap(colours(np.arange(view.finest + 1)))
             return steps, BoundaryNorm(np.arange(view.finest + 2) - 0.5, view.finest + 1)
         low, high = view.scale(self.values)
-        if view.log:
-            name, norm = "YlGnBu", LogNorm(low, high)
-        elif field.startswith(_SIGNED) and low < 0 < high:
-            reach, (given_low, given_high) = max(-low, high), view.limits
-            name, norm = "BrBG", Normalize(given_low or -reach, given_high or reach)
-        else:
-            name, norm = "YlGnBu", PowerNorm(0.5, low, high) if field == "schlieren" else Normalize(low, high)
-        if field == "schlieren":
-            name = "gray_r"
+        reach = max(-low, high)
+        both_signs = min(-low, high) > 0.02 * reach and (view.limits == (None, None) or low == -high)
+        norm = LogNorm(low, high) if view.log else Normalize(low, high)
+        cmap: str | Colormap = _WATER if self.is_water else "YlGnBu"
+        if field.startswith(_SIGNED) and both_signs:
+            cmap, norm = "BrBG", Normalize(-reach, reach)
+        elif field == "schlieren":
+            cmap, norm = "gray_r", norm if view.log else PowerNorm(0.5, low, high)
         elif field == "bed":
-            name = "gist_earth"
-        elif self.is_water and name == "YlGnBu" and not view.cmap:
-            return ListedColormap(matplotlib.colormaps["Blues"](np.linspace(0.25, 1, 256))), norm
-        return matplotlib.colormaps.get_cmap(view.cmap or name), norm
+            cmap = _GROUND
+        return matplotlib.colormaps.get_cmap(view.cmap or cmap), norm
 
     def _draw_colour_bar(self, ax: Axes, image: AxesImage, width: float) -> None:
         """Its ends are pointed where values lie beyond them."""
         shown = self.view.showable(self.values)
-        below, above = (shown < image.norm.vmin).any(), (shown > image.norm.vmax).any()
+        low, high = image.get_clim()
+        below, above = (shown < low).any(), (shown > high).any()
         bar = ax.figure.colorbar(
             image,
             cax=ax.inset_axes((1 + 0.12 / width, 0, 0.16 / width, 1)),

@@ -17,7 +17,7 @@ _SMALLEST_CELL = 4.0  # from this on, cell edges are drawn too
 
 def draw_mesh(ax: Axes, tree: Tree, region: Region, finest: int) -> None:
     grid, axes, colours = tree.grid, list(region.axes), figure.level_colours(finest)
-    points_per_length = 72 * ax.bbox.size / ax.figure.dpi / ax.viewLim.size
+    points_per_length = 72 * figure.inches(ax) / ax.viewLim.size
     origin = np.array(grid.lower)[axes]
 
     def draw(segments: Reals, level: int, width: float, alpha: float) -> None:
@@ -36,7 +36,7 @@ def draw_mesh(ax: Axes, tree: Tree, region: Region, finest: int) -> None:
         if show_cells:
             draw(cell_edges(leaves, grid.block), level, 0.25, 0.45)
         if size >= _SMALLEST_BLOCK:
-            draw(outlines(leaves), level, float(np.clip(size / 30, 0.15, 0.8)), float(np.clip(size / 10, 0.5, 0.9)))
+            draw(outlines(leaves), level, float(np.clip(size / 30, 0.2, 0.55)), float(np.clip(size / 10, 0.55, 0.85)))
         else:
             draw(outlines(tree.index[rows][:, axes], rim_only=True), level, 0.25, 0.8)
     if finest:
@@ -65,7 +65,7 @@ def cell_edges(index: Integers, block: int) -> Reals:
 
 def _draw_key(ax: Axes, colours: Reals) -> None:
     handles = [Line2D([], [], color=colour, lw=2, label=str(level)) for level, colour in enumerate(colours)]
-    per_row = max(4, int(ax.bbox.width / ax.figure.dpi / 0.5))
+    per_row = max(4, int(figure.inches(ax)[0] / 0.5))
     ax.legend(
         handles=handles,
         title="blocks of level",

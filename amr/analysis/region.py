@@ -101,8 +101,8 @@ def resample(source: Source, formula: Formula, region: Region) -> Reals:
 
 def _deposit(means: Reals, region: Region, blocks: Blocks, values: Reals) -> None:
     """Add each cell's share to the cell of the region that holds it."""
-    for axis, cell in sorted(region.cut_cells(blocks.level).items(), reverse=True):
-        values = values.take(cell % region.grid.block, 1 + axis)
+    layers = {axis: cell % region.grid.block for axis, cell in region.cut_cells(blocks.level).items()}
+    values = values[(slice(None), *(layers.get(axis, slice(None)) for axis in range(region.grid.dimensions)))]
     shift = blocks.level - region.level
     cells = spread([(blocks.cells(a) >> shift) - first for a, first in zip(region.axes, region.first, strict=True)])
     place, inside = np.zeros((), np.int64), np.ones((), bool)

@@ -42,7 +42,9 @@ class Snapshot:
         self._file = frame if isinstance(frame, FrameFile) else None
         frame = frame.frame if isinstance(frame, FrameFile) else frame
         self._loaded = dict(frame.fields)
+        self._surveys: dict[str, Reals] = {}
         self.kind, self.time, self.step, self.tree = frame.kind, frame.time, frame.step, frame.tree
+        self.case_text = frame.case
         self.case: dict[str, Any] = tomllib.loads(frame.case)
         self.name: str = self.case.get("name", "")
         self.equations: dict[str, Any] = self.case.get("equations", {})
@@ -55,14 +57,11 @@ class Snapshot:
 
     def integral(self, field: str) -> float:
         """The sum of value times volume over the leaf cells."""
-        self.require(field)
-        return float(np.sum([blocks[field].sum() * blocks.spacing.prod() for blocks in self.source.leaves()]))
+        return float(self._survey(field)[:, 0].sum())
 
     def range(self, field: str) -> tuple[float, float]:
         """The least and the greatest value of any leaf cell. NaN if any cell is."""
-        self.require(field)
-        extremes = np.array([(blocks[field].min(), blocks[field].max()) for blocks in self.source.leaves()])
-        return float(extremes.min()), float(extremes.max())
+        return float(self._survey(field)[:, 1].min()), float(self._survey(field)[:, 2].max())
 
     def sample(self, field: str, points: ArrayLike) -> Reals:
         """The value of the leaf cell that holds each point: the upper cell on a face, the last on the upper edge."""
@@ -124,10 +123,10 @@ class Snapshot:
 
         return plot(self, View(field, **options), ax)
 
-    def verify(self, fields: Sequence[str] | None = None) -> None:
-        """Raise InputError unless these stored fields, or the whole file, match their checksums."""
+    def verify(self) -> None:
+        """Raise InputError unless the whole file matches its checksums."""
         if self._file:
-            self._file.verify(tuple(fields or self._file.tables + self.fields))
+            self._file.verify(self._file.tables + self.fields)
 
     def region(self, level: int | None, window: Window | None) -> Region:
         return Region.covering(self.tree.grid, self.tree.finest if level is None else level, window)
@@ -149,6 +148,14 @@ class Snapshot:
 
     def _repr_html_(self) -> str:
         return summary.html(self)
+
+    def _survey(self, field: str) -> Reals:
+        """Integral, least and greatest value of each batch of leaves."""
+        self.require(field)
+        if field not in self._surveys:
+            batches = ((blocks[field], blocks.spacing.prod()) for blocks in self.source.leaves())
+            self._surveys[field] = np.array([(q.sum() * volume, q.min(), q.max()) for q, volume in batches])
+        return self._surveys[field]
 
     def _read(self, field: str, rows: Integers) -> Reals:
         if self._file and field not in self._loaded:

@@ -33,9 +33,9 @@ def wet_means(snapshot: Snapshot, field: str, region: Region) -> Reals:
     return np.divide(total, share, out=np.full_like(total, np.nan), where=share >= 0.5)
 
 
-def relief(snapshot: Snapshot, region: Region, land: np.ndarray) -> np.ndarray:
-    """RGB of the bed lit from the north-west, exaggerated so that the steeper parts of the land show well."""
+def relief(snapshot: Snapshot, region: Region) -> np.ndarray:
+    """RGB of the bed lit from the north-west, exaggerated so that its steeper parts show well."""
     rise = resample(snapshot.source, lambda q: q.derivative("bed", 0) - q.derivative("bed", 1), region)
-    steep = np.percentile(abs(rise[land]), 95) if land.any() else 0
-    light = 0.85 + 0.3 * np.tanh(rise / (1.5 * steep or 1))
+    steep = np.percentile(abs(rise[rise != 0]), 95) if rise.any() else 1
+    light = 0.85 + 0.3 * np.tanh(rise / steep)
     return (255 * light[..., None].astype(np.float32) * _LAND).clip(0, 255).astype(np.uint8)

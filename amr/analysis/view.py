@@ -22,7 +22,9 @@ class View:
     limits: tuple[float | None, float | None] = (None, None)
     cmap: str | None = None
     mesh: bool = True
-    finest: int = 0  # the key goes at least to this level, so that all frames of a film share it
+    # So that all frames of a film share them: a level that the key must reach, and values that the scale must hold.
+    finest: int = 0
+    extremes: tuple[float, ...] = ()
 
     def __post_init__(self) -> None:
         low, high = self.limits
@@ -52,6 +54,7 @@ class View:
 
     def showable(self, values: Reals) -> Reals:
         """The values that the scale has a place for."""
+        values = np.append(values, self.extremes)
         return values[np.isfinite(values) & (values > 0 if self.log else True)]
 
     def scale(self, values: Reals) -> tuple[float, float]:

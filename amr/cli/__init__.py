@@ -4,9 +4,14 @@ import sys
 
 import typer
 
+from amr.cli import export, inspect, plot
 from amr.errors import AmrError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app.command()(inspect.info)
+app.command()(plot.plot)
+app.command()(export.export)
+app.command()(inspect.diff)
 
 
 @app.callback()

@@ -46,7 +46,8 @@ def encode(frame: Frame) -> dict[str, NDArray]:
 def decode(datasets: Mapping[str, NDArray]) -> tuple[Frame, tuple[str, ...]]:
     """A frame with no fields yet, and their names."""
     header = json.loads(datasets[HEADER].item())
-    grid = Grid(**{key: tuple(value) if isinstance(value, list) else value for key, value in header["grid"].items()})
+    lower, upper, cells, periodic = (tuple(header["grid"][key]) for key in ("lower", "upper", "cells", "periodic"))
+    grid = Grid(lower, upper, cells, header["grid"]["block"], periodic, header["grid"]["crs"])
     level, index, children = (datasets[name].astype(np.int64) for name in (LEVEL, INDEX, CHILDREN))
     tree = Tree(grid, level - 1, index, np.where(children < 0, -1, children - 1))
     case = datasets[CASE].item().decode()

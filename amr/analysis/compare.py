@@ -1,0 +1,122 @@
+"""Error norms between two meshes of one domain.
+
+Each solution is constant in each of its leaf cells, and their difference is integrated exactly over the pieces
+in which the cells of the two meshes overlap. Root grids and block sizes need not agree.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from amr.analysis.blocks import BATCH_CELLS, Blocks, spread
+from amr.analysis.region import extent
+from amr.analysis.snapshot import Snapshot
+from amr.errors import InputError
+from amr.storage.tree import Integers, Reals, Tree
+
+
+def diff(a: Snapshot, b: Snapshot, fields: Sequence[str] | None = None) -> dict[str, dict[str, float]]:
+    """{field: {"l1", "l2", "max"}} of a - b, the first two as means over the volume.
+
+    By default, of every field that one of them stores and the other stores or can derive.
+    """
+    _require_one_domain(a, b)
+    names = list(dict.fromkeys(fields or _shared_fields(a, b)))
+    a.require(*names)
+    b.require(*names)
+    parts: dict[str, list[tuple[float, float, float]]] = {name: [] for name in names}
+    for rows_a, rows_b in _batches(a.tree, b.tree):
+        volume, cells_a, cells_b = _pieces(a.tree, rows_a, b.tree, rows_b)
+        (blocks_a, places_a), (blocks_b, places_b) = _locate(a, rows_a, cells_a), _locate(b, rows_b, cells_b)
+        for name in names:
+            error = abs(blocks_a[name].take(places_a) - blocks_b[name].take(places_b))
+            weighted = error * volume
+            parts[name].append((weighted.sum(), (weighted * error).sum(), error.max()))
+    totals = {name: np.transpose(part) for name, part in parts.items()}
+    return {
+        name: {"l1": float(first.sum()), "l2": float(np.sqrt(second.sum())), "max": float(largest.max())}
+        for name, (first, second, largest) in totals.items()
+    }
+
+
+def _require_one_domain(a: Snapshot, b: Snapshot) -> None:
+    one, other = a.tree.grid, b.tree.grid
+    if one.dimensions != other.dimensions or not np.allclose(
+        [one.lower, one.upper], [other.lower, other.upper], rtol=1e-14, atol=1e-9 * one.width.min()
+    ):
+        raise InputError(f"The domains differ: {a.path or 'one'} has {extent(one)}; {b.path or 'one'} {extent(other)}.")
+
+
+def _shared_fields(a: Snapshot, b: Snapshot) -> list[str]:
+    known = {*a.fields, *a.derived_fields} & {*b.fields, *b.derived_fields}
+    if shared := [name for name in a.fields + b.fields if name in known]:
+        return shared
+    raise InputError(f"No field is shared: one holds {', '.join(a.fields)}, and the other {', '.join(b.fields)}.")
+
+
+def _batches(a: Tree, b: Tree) -> Iterator[tuple[Integers, Integers]]:
+    """Pairs of leaves that overlap, in batches with one level on either side."""
+    rows_a, rows_b = _overlapping_leaves(a, b)
+    levels = a.level[rows_a] * (b.finest + 1) + b.level[rows_b]
+    order = np.lexsort((rows_b, rows_a, levels))
+    size = max(1, BATCH_CELLS // max(a.grid.block, b.grid.block) ** a.grid.dimensions)
+    for alike in np.split(order, np.flatnonzero(np.diff(levels[order])) + 1):
+        for first in range(0, len(alike), size):
+            yield rows_a[alike[first : first + size]], rows_b[alike[first : first + size]]
+
+
+def _overlapping_leaves(a: Tree, b: Tree) -> tuple[Integers, Integers]:
+    """Start from the pairs of roots that overlap, and descend each tree in turn."""
+    along = []
+    for count_a, count_b in zip(a.grid.root_blocks, b.grid.root_blocks, strict=True):
+        starts = np.union1d(np.arange(count_a) * count_b, np.arange(count_b) * count_a)
+        along.append((starts // count_b, starts // count_a))
+    rows = [tree.roots[np.ix_(*index)].ravel() for tree, index in zip((a, b), zip(*along, strict=True), strict=True)]
+    while not (a.leaf[rows[0]] & b.leaf[rows[1]]).all():
+        for side, tree in enumerate((a, b)):
+            leaf, children = tree.leaf[rows[side]], tree.children[rows[side]]
+            rows[side] = np.concatenate([rows[side][leaf], children[~leaf].ravel()])
+            rows[1 - side] = np.concatenate([rows[1 - side][leaf], rows[1 - side][~leaf].repeat(children.shape[1])])
+            (lower_a, upper_a), (lower_b, upper_b) = _faces(a, rows[0], 1), _faces(b, rows[1], 1)
+            overlap = ((lower_a < upper_b) & (lower_b < upper_a)).all(axis=1)
+            rows = [some[overlap] for some in rows]
+    return rows[0], rows[1]
+
+
+def _faces(tree: Tree, rows: Integers, cells: int) -> Reals:
+    """(face, block, axis) of blocks cut into `cells` a side, as fractions of the domain.
+
+    Each is one division of whole numbers, so a face that two meshes share gets the same float in both.
+    """
+    faces = tree.index[rows] * cells + np.arange(cells + 1)[:, None, None]
+    return faces / (tree.grid.root_blocks * cells << tree.level[rows, None])
+
+
+def _pieces(a: Tree, rows_a: Integers, b: Tree, rows_b: Integers) -> tuple[Reals, list[Integers], list[Integers]]:
+    """The volumes of the pieces of each pair, and along each axis the cell of either block that holds them."""
+    faces_a, faces_b = _faces(a, rows_a, a.grid.block), _faces(b, rows_b, b.grid.block)
+    widths, cells_a, cells_b = [], [], []
+    for along_a, along_b in zip(faces_a.T, faces_b.T, strict=True):
+        lower, upper = np.maximum(along_a[:, :1], along_b[:, :1]), np.minimum(along_a[:, -1:], along_b[:, -1:])
+        faces = np.sort(np.hstack([along_a, along_b]).clip(lower, upper))
+        width = np.diff(faces)
+        # Empty pieces go last. Those that a pair needs as padding repeat its first piece, and weigh nothing.
+        kept = np.argsort(width == 0, kind="stable")[:, : (width > 0).sum(axis=1).max()]
+        width = np.take_along_axis(width, kept, 1)
+        start = np.where(width > 0, np.take_along_axis(faces, kept, 1), lower)
+        widths.append(width)
+        cells_a.append((along_a[:, None, :] <= start[..., None]).sum(axis=2) - 1)
+        cells_b.append((along_b[:, None, :] <= start[..., None]).sum(axis=2) - 1)
+    volume, *others = spread(widths)
+    for width in others:
+        volume = volume * width
+    return volume, cells_a, cells_b
+
+
+def _locate(snapshot: Snapshot, rows: Integers, cells: list[Integers]) -> tuple[Blocks, Integers]:
+    """The blocks to read, and where each piece lies in their flattened values."""
+    distinct, place = np.unique(rows, return_inverse=True)
+    place = place.reshape(-1, *[1] * len(cells))
+    for cell in spread(cells):
+        place = place * snapshot.tree.grid.block + cell
+    return Blocks(snapshot.source, distinct, int(snapshot.tree.level[rows[0]])), place

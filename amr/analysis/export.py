@@ -1,0 +1,90 @@
+"""Writing fields on a uniform grid. A new format is one function and a line in `_WRITERS`."""
+
+import csv
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from operator import itemgetter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from amr.analysis.files import replacing
+from amr.analysis.memory import require_memory
+from amr.analysis.optional import import_extra
+from amr.analysis.region import Region, resample
+from amr.analysis.snapshot import Snapshot
+from amr.errors import InputError
+from amr.storage.tree import Reals
+
+_CSV_ROWS_AT_ONCE = 1 << 16
+
+
+@dataclass(frozen=True)
+class Export:
+    snapshot: Snapshot
+    region: Region
+    fields: Sequence[str]
+
+    def values(self, field: str) -> Reals:
+        return resample(self.snapshot.source, itemgetter(field), self.region)
+
+
+def export(snapshot: Snapshot, region: Region, fields: Sequence[str], path: Path) -> None:
+    """Write the fields' means over the region's cells, in the format that the path's ending names."""
+    if path.suffix.lower() not in _WRITERS:
+        raise InputError(f"{path}: an export must end in .npz, .csv or .tif.")
+    snapshot.require(*fields)
+    require_memory(region, len(fields))
+    snapshot.verify()
+    with replacing(path) as partial:
+        _WRITERS[path.suffix.lower()](Export(snapshot, region, fields), partial)
+
+
+def _write_npz(job: Export, path: Path) -> None:
+    arrays: dict[str, Any] = {"time": job.snapshot.time, **job.region.centres()}
+    with path.open("wb") as file:
+        np.savez(file, **arrays | {field: job.values(field) for field in job.fields})
+
+
+def _write_csv(job: Export, path: Path) -> None:
+    """A row per cell, with the last axis changing fastest."""
+    centres, fields = job.region.centres(), [job.values(field) for field in job.fields]
+    columns = [*np.meshgrid(*centres.values(), indexing="ij", copy=False), *fields]
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow([*centres, *job.fields])
+        for first in range(0, job.region.size, _CSV_ROWS_AT_ONCE):
+            rows = slice(first, first + _CSV_ROWS_AT_ONCE)
+            writer.writerows(zip(*(column.flat[rows].tolist() for column in columns), strict=True))
+
+
+def _write_geotiff(job: Export, path: Path) -> None:
+    """A band per field, north up, in the mesh's own coordinates."""
+    region = job.region
+    if len(region.axes) != 2:
+        raise InputError("A GeoTIFF holds a plane. Export this mesh as .npz or .csv, or give a 3D one a --slice.")
+    rasterio = import_extra("rasterio", "geo", "GeoTIFF")
+    (x, y), (dx, dy) = region.edges(), region.grid.spacing(region.level)[list(region.axes)]
+    profile = {
+        "width": region.shape[0],
+        "height": region.shape[1],
+        "count": len(job.fields),
+        "dtype": "float64",
+        "crs": region.grid.crs if region.axes == (0, 1) else None,
+        "transform": rasterio.Affine(dx, 0, x[0], 0, -dy, y[-1]),
+        "nodata": np.nan,
+    }
+    with rasterio.open(path, "w", "GTiff", compress="deflate", interleave="band", bigtiff="if_safer", **profile) as tif:
+        tif.update_tags(time=job.snapshot.time)
+        for band, field in enumerate(job.fields, 1):
+            tif.write(job.values(field).T[::-1], band)
+            tif.set_band_description(band, field)
+
+
+_WRITERS: Mapping[str, Callable[[Export, Path], None]] = {
+    ".npz": _write_npz,
+    ".csv": _write_csv,
+    ".tif": _write_geotiff,
+    ".tiff": _write_geotiff,
+}

@@ -1,0 +1,63 @@
+"""Arguments that the commands for looking at output share, and how their text is read."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from amr.errors import InputError
+
+OutputPath = Annotated[Path, typer.Argument(help="A snapshot, a checkpoint, or a run's folder for its latest state.")]
+Fields = Annotated[
+    list[str] | None,
+    typer.Option("--field", "-f", help="A stored or derived field; repeat it for more. Default: all stored ones."),
+]
+SliceText = Annotated[
+    str | None, typer.Option("--slice", metavar="z=0.1", help="Cut the mesh at a position; y=0,z=0 cuts twice.")
+]
+WindowText = Annotated[
+    str | None, typer.Option("--window", "--zoom", metavar="x=0:1,y=0:1", help="Only this part of the domain.")
+]
+
+
+def parse_slice(text: str | None) -> dict[str, float]:
+    with _expecting("--slice", text, "z=0.1"):
+        return {axis: float(value) for axis, value in _by_axis(text)}
+
+
+def parse_window(text: str | None) -> dict[str, tuple[float, float]]:
+    """An end that is left out is the domain's."""
+    with _expecting("--window", text, "x=0.2:0.4,y=0:0.1"):
+        spans = {axis: value.split(":") for axis, value in _by_axis(text)}
+        return {axis: (float(low or "-inf"), float(high or "inf")) for axis, (low, high) in spans.items()}
+
+
+def parse_limits(text: str | None) -> tuple[float | None, float | None]:
+    """An end that is left out is the data's."""
+    with _expecting("--limits", text, "0.1:5"):
+        low, high = (text or ":").split(":")
+        return float(low) if low else None, float(high) if high else None
+
+
+def parse_line(text: str | None) -> list[list[float]] | None:
+    if text is None:
+        return None
+    with _expecting("--line", text, "0,0:0.5,0.5"):
+        start, end = (point.split(",") for point in text.split(":"))
+        pairs = [(float(a), float(b)) for a, b in zip(start, end, strict=True)]
+        return [[a for a, _ in pairs], [b for _, b in pairs]]
+
+
+def _by_axis(text: str | None) -> list[tuple[str, str]]:
+    pairs = [part.split("=") for part in text.split(",")] if text else []
+    return [(axis.strip().lower(), value.strip()) for axis, value in pairs]
+
+
+@contextmanager
+def _expecting(option: str, text: str | None, example: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError:
+        raise InputError(f"{option} {text} cannot be read. Write it like {option} {example}") from None

@@ -184,7 +184,7 @@ def test_a_case_at_the_limits_is_accepted():
         (b"a" + b".a" * 100_000 + b" = 1", "nested more than 16 deep"),
         (b"a = " + b"9" * 5000, "too large"),
         (b"", "mesh.lower is missing"),
-        (b"".join(b"key%d = 1\n" % n for n in range(1000)) + CASE.encode(), "and 950 more errors"),
+        (b"".join(b"key%d = 1\n" % n for n in range(1000)) + CASE.encode(), "more errors than these 50"),
     ],
     ids=["large", "binary", "deep list", "deep key", "long number", "empty", "many errors"],
 )
@@ -207,7 +207,8 @@ def test_a_malformed_override_is_refused(text):
         parse_override(text)
 
 
-KEYS = """name parameters parameters.radius parameters.end equations equations.kind mesh mesh.lower mesh.upper mesh.cells
+KEYS = """
+name parameters parameters.radius parameters.end equations equations.kind mesh mesh.lower mesh.upper mesh.cells
 mesh.cells.0 mesh.block mesh.max_level initial initial.density boundary boundary.default boundary.x boundary.y_upper
 scheme.riemann refine refine.tolerance refine.fields refine.every refine.regions refine.regions.where time time.end
 output.snapshot_every output.precision output.gauges output.gauges.a compute.workers compute.memory_limit"""

@@ -6,9 +6,12 @@ is put before it when the faults are reported.
 
 import json
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from difflib import get_close_matches
 from typing import Any, TypeAlias, TypeVar
+
+from amr.case.limits import MAX_FAULTS
 
 Key = TypeVar("Key", str, int)
 Value = TypeVar("Value")
@@ -55,13 +58,17 @@ class Faults(ValueError):
 
 
 def read_each(entries: Mapping[Key, Any], read: Callable[[Key, Any], Value]) -> dict[Key, Value]:
-    """Read every entry, and raise all their faults together."""
-    values, faults = {}, {}
+    """Read every entry, and raise their faults together, as many as can be reported."""
+    values, faults, reported = {}, {}, 0
     for key, entry in entries.items():
         try:
             values[key] = read(key, entry)
         except ValueError as fault:
             faults[key] = fault
+            if not isinstance(fault, Undecided):
+                reported += 1
+            if reported > MAX_FAULTS:
+                break
     if faults:
         raise Faults(faults)
     return values
@@ -69,7 +76,7 @@ def read_each(entries: Mapping[Key, Any], read: Callable[[Key, Any], Value]) -> 
 
 def loosely(word: str) -> str:
     """A word without its letter case and separators."""
-    return re.sub(r"[\s_-]", "", word).casefold()
+    return re.sub(r"[\s_-]", "", unicodedata.normalize("NFKC", word)).casefold()
 
 
 def nearest(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str | None:

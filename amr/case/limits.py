@@ -2,6 +2,7 @@
 
 MAX_FILE_BYTES = 2**18
 MAX_NESTING = 16  # tables and lists within each other
+MAX_FAULTS = 50  # that are reported at once
 MAX_NAME_BYTES = 200  # leaves room for a suffix within the 255 bytes of a file name
 
 MAX_EXPRESSION_LENGTH = 10_000  # characters, and items of the program

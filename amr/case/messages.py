@@ -6,12 +6,11 @@ from typing import TypeAlias
 from pydantic import ValidationError
 
 from amr.case.faults import Faults, Location, MissingKey, Undecided, UnknownKey, dotted, listed, nearest, shown
+from amr.case.limits import MAX_FAULTS
 from amr.errors import InputError
 
 Fault: TypeAlias = tuple[Location, ValueError]
 KnownKeys: TypeAlias = Mapping[str, tuple[str, ...]]
-
-MAX_LINES = 50
 
 
 def unpack(error: ValidationError) -> Iterator[Fault]:
@@ -41,12 +40,12 @@ def report(source: str, faults: list[Fault], known: KnownKeys, overridden: list[
     """One line per fault. A key that is missing because it was misspelled or misplaced is not named twice."""
     advice = {
         location: advise(location, fault, known)
-        for location, fault in faults[:MAX_LINES]
+        for location, fault in faults[:MAX_FAULTS]
         if isinstance(fault, UnknownKey)
     }
     meant = [target for _, target in advice.values() if target]
     lines = []
-    for location, fault in faults[:MAX_LINES]:
+    for location, fault in faults[:MAX_FAULTS]:
         if isinstance(fault, UnknownKey):
             line = f"unknown key {dotted(location)}. {advice[location][0]}"
         elif not isinstance(fault, MissingKey):
@@ -57,8 +56,8 @@ def report(source: str, faults: list[Fault], known: KnownKeys, overridden: list[
             line = f"{dotted(location)} is missing, and has no default."
         from_override = within(location, overridden) or any(key[: len(location)] == location for key in overridden)
         lines.append(f"{source}{', as overridden' if from_override else ''}: {line}")
-    if len(faults) > MAX_LINES:
-        lines.append(f"{source}: and {len(faults) - MAX_LINES} more errors.")
+    if len(faults) > MAX_FAULTS:
+        lines.append(f"{source}: has more errors than these {MAX_FAULTS}.")
     return InputError("\n".join(lines))
 
 

@@ -60,7 +60,7 @@ ADVICE = {
     r"\b\d+(?![eE][-+]?\d) ?(?!(and|or|if|else)\b)[A-Za-z(]|\) ?\(": "Write products with *, as in 2*x, and no units.",
     r"[\[\]{}]": "Group with round brackets.",
 }
-TOO_DEEP = f"has operations nested more than {MAX_EXPRESSION_DEPTH} deep. Simplify it."
+TOO_DEEP = f"has operations nested more than {MAX_EXPRESSION_DEPTH} deep, counting each term of a sum. Simplify it."
 
 
 def parse(text: str, variables: Collection[str], parameters: Mapping[str, float | None]) -> Program:
@@ -115,6 +115,8 @@ def combine(operation: str, *operands: Program) -> Program:
 
 
 def chain(operation: str, operands: list[Program]) -> Program:
+    if len(operands) > MAX_EXPRESSION_DEPTH:
+        raise ValueError(TOO_DEEP)
     program = operands[0]
     for operand in operands[1:]:
         program = combine(operation, program, operand)

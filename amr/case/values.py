@@ -71,7 +71,7 @@ def as_list(value: Any) -> list[Any]:
 
 def per_axis(value: Any, scope: Scope, entry: Callable[[Any, Scope], Value]) -> tuple[Value, ...]:
     entries = as_list(value)
-    if isinstance(value, dict) or (isinstance(value, str) and re.fullmatch(r"[^(]*,.*|\(.*,.*\)", value)):
+    if isinstance(value, dict) or (isinstance(value, str) and re.fullmatch(r"[^(,]*,.*|\([^,]*,.*\)", value)):
         raise ValueError(f"must be a list in square brackets, with one entry per axis, not {shown(value)}.")
     if not 1 <= len(entries) <= 3:
         raise ValueError(f"must have one, two or three entries, not {len(entries)}.")

@@ -107,3 +107,23 @@ def island_frame(time=0.0, levels=2, block=8, crs="EPSG:32633"):
     }
     tree = make_tree(grid, levels, on_sphere(source, radius))
     return make_frame(tree, fields, equations="shallow_water", time=time, name="island")
+
+
+def noise_frame(grid, seed=0):
+    """Random values on a random mesh of three levels. Parents hold NaN, which spoils any result that uses them."""
+    random = np.random.default_rng(seed)
+    tree = make_tree(grid, 2, lambda level, lower, upper: (lower == grid.lower).all() or random.random() < 0.4)
+    frame = make_frame(tree, {"value": lambda x, y, z: 1 + random.random(x.shape)}, equations="advection")
+    frame.fields["value"][~tree.leaf] = np.nan
+    return frame
+
+
+def painted(frame, level, field="value"):
+    """The leaves, one by one, on the uniform grid of a level that is at least as fine. Indexed [x, y, z]."""
+    tree, grid = frame.tree, frame.tree.grid
+    canvas = np.full(np.array(grid.cells) << level, np.nan)
+    for row in np.flatnonzero(tree.leaf):
+        values = frame.fields[field][row].T.squeeze()
+        values = np.kron(values, np.ones([2 ** (level - tree.level[row])] * values.ndim))
+        canvas[tuple(slice(i * len(values), (i + 1) * len(values)) for i in tree.index[row])] = values
+    return canvas

@@ -43,8 +43,9 @@ def export(snapshot: Snapshot, region: Region, fields: Sequence[str], path: Path
 
 def _write_npz(job: Export, path: Path) -> None:
     arrays: dict[str, Any] = {"time": job.snapshot.time, **job.region.centres()}
+    arrays |= {field: job.values(field) for field in job.fields}
     with path.open("wb") as file:
-        np.savez(file, **arrays | {field: job.values(field) for field in job.fields})
+        np.savez(file, **arrays)
 
 
 def _write_csv(job: Export, path: Path) -> None:

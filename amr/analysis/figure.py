@@ -5,8 +5,10 @@ from pathlib import Path
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 from numpy.typing import NDArray
 
 from amr.analysis.files import replacing
@@ -16,6 +18,7 @@ from amr.errors import InputError
 
 DPI = 200
 PICTURE_FORMATS = (".png", ".pdf", ".svg", ".jpg", ".jpeg", ".eps")
+_LABELS = {"mach": "Mach number", "froude": "Froude number", "schlieren": "schlieren (size of the gradient)"}
 _MARGIN = 1.5  # inches round the axes, cropped to the labels on saving
 
 
@@ -54,7 +57,15 @@ def set_title(ax: Axes, snapshot: Snapshot, view: View) -> None:
 
 
 def label(field: str | None) -> str:
-    return {"mach": "Mach number", "froude": "Froude number"}.get(str(field), str(field).replace("_", " "))
+    return _LABELS.get(str(field), str(field).replace("_", " "))
+
+
+def tidy_log_ticks(axis: Axis, low: float, high: float) -> None:
+    """A log scale that spans few powers of ten reads better in plain numbers."""
+    if high < 300 * low:
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)) if high > 10 * low else MaxNLocator(6, steps=[1, 2, 5, 10]))
+        axis.set_major_formatter("{x:.12g}")
+        axis.set_minor_formatter(NullFormatter())
 
 
 def level_colours(finest: int) -> NDArray:

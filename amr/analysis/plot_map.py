@@ -20,7 +20,11 @@ _LARGEST = np.array([7.0, 5.2])  # inches
 _LONGEST = 10  # a window more elongated than this is stretched
 _MOST_CELLS = 6_000_000
 _SIGNED = ("velocity_", "momentum_", "vorticity")
-_WATER = ListedColormap(matplotlib.colormaps["Blues"](np.linspace(0.25, 1, 256)))
+
+# Standard maps without the ends that would hide the mesh, or make water look like land.
+_PLAIN = ListedColormap(matplotlib.colormaps["YlGnBu"](np.linspace(0, 0.92, 256)))
+_TWO_SIDED = ListedColormap(matplotlib.colormaps["RdBu_r"](np.linspace(0.08, 0.92, 256)))
+_WATER = ListedColormap(matplotlib.colormaps["Blues"](np.linspace(0.25, 0.95, 256)))
 _GROUND = ListedColormap(matplotlib.colormaps["gist_earth"](np.linspace(0.15, 0.95, 256)))
 
 
@@ -83,14 +87,15 @@ class MapPlot:
         reach = max(-low, high)
         both_signs = min(-low, high) > 0.02 * reach and (view.limits == (None, None) or low == -high)
         norm = LogNorm(low, high) if view.log else Normalize(low, high)
-        cmap: str | Colormap = _WATER if self.is_water else "YlGnBu"
+        cmap: str | Colormap = _WATER if self.is_water else _PLAIN
         if field.startswith(_SIGNED) and both_signs:
-            cmap, norm = "BrBG", Normalize(-reach, reach)
+            cmap, norm = _TWO_SIDED, Normalize(-reach, reach)
         elif field == "schlieren":
             cmap, norm = "gray_r", norm if view.log else PowerNorm(0.5, low, high)
         elif field == "bed":
             cmap = _GROUND
-        return matplotlib.colormaps.get_cmap(view.cmap or cmap), norm
+        no_value = (0, 0, 0, 0) if self.is_water else "0.6"
+        return matplotlib.colormaps.get_cmap(view.cmap or cmap).with_extremes(bad=no_value), norm
 
     def _draw_colour_bar(self, ax: Axes, image: AxesImage, width: float) -> None:
         """Its ends are pointed where values lie beyond them."""
@@ -103,6 +108,8 @@ class MapPlot:
             extend=("neither", "min", "max", "both")[int(below) + 2 * int(above)],
         )
         bar.set_label(figure.label(self.view.field), parse_math=False)
+        if self.view.log:
+            figure.tidy_log_ticks(bar.ax.yaxis, low, high)
         if isinstance(image.norm, BoundaryNorm):
             bar.set_ticks(range(self.view.finest + 1))
             bar.minorticks_off()

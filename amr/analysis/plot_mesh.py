@@ -12,7 +12,8 @@ from amr.storage.tree import Integers, Reals, Tree
 
 # Sizes on the page, in points.
 _SMALLEST_BLOCK = 2.5  # below this, only the rim of a level is drawn
-_SMALLEST_CELL = 4.0  # from this on, cell edges are drawn too
+_SMALLEST_LINED = 12.0  # from this on, outlines get a pale lining that shows them on dark colours
+_SMALLEST_CELL = 5.0  # from this on, cell edges are drawn too
 
 
 def draw_mesh(ax: Axes, tree: Tree, region: Region, finest: int) -> None:
@@ -20,8 +21,10 @@ def draw_mesh(ax: Axes, tree: Tree, region: Region, finest: int) -> None:
     points_per_length = 72 * figure.inches(ax) / ax.viewLim.size
     origin = np.array(grid.lower)[axes]
 
-    def draw(segments: Reals, level: int, width: float, alpha: float) -> None:
+    def draw(segments: Reals, level: int, width: float, alpha: float, lined: bool = False) -> None:
         lines = origin + segments * grid.block * grid.spacing(level)[axes]
+        if lined:
+            ax.add_collection(LineCollection(list(lines), colors="w", lw=width + 0.7, alpha=0.3, zorder=1), False)
         style = {"colors": colours[level], "linewidths": width, "alpha": alpha, "label": f"_level {level}"}
         ax.add_collection(LineCollection(list(lines), **style), autolim=False)
 
@@ -36,7 +39,8 @@ def draw_mesh(ax: Axes, tree: Tree, region: Region, finest: int) -> None:
         if show_cells:
             draw(cell_edges(leaves, grid.block), level, 0.25, 0.45)
         if size >= _SMALLEST_BLOCK:
-            draw(outlines(leaves), level, float(np.clip(size / 30, 0.2, 0.55)), float(np.clip(size / 10, 0.55, 0.85)))
+            width, alpha = np.clip([size / 30, size / 10], [0.2, 0.55], [0.8 if show_cells else 0.55, 0.85])
+            draw(outlines(leaves), level, width, alpha, lined=size >= _SMALLEST_LINED)
         else:
             draw(outlines(tree.index[rows][:, axes], rim_only=True), level, 0.25, 0.8)
     if finest:

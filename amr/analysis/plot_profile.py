@@ -45,16 +45,21 @@ class ProfilePlot:
         return self.line if self.bed is None else np.concatenate([self.line, self.bed])
 
     def draw(self, ax: Axes) -> None:
-        view, middles = self.view, (self.edges[:-1] + self.edges[1:]) / 2
+        # From centre to centre, and level through the outer halves of the first and last cell.
+        view, middles = self.view, np.convolve(np.pad(self.edges, 1, "edge"), [0.5, 0.5], "valid")
+        line = np.pad(self.line, 1, "edge")
         low, high = view.scale(self.values)
-        ax.plot(middles, self.line, color=_LINE, lw=1.2, marker="o" if len(middles) <= _MARKED_CELLS else "", ms=2.5)
+        marker = "o" if len(self.line) <= _MARKED_CELLS else ""
+        ax.plot(middles, line, color=_LINE, lw=1.2, marker=marker, ms=2.5, markevery=slice(1, -1))
         if view.log:
             ax.set_yscale("log", nonpositive="mask")
+            figure.tidy_log_ticks(ax.yaxis, low, high)
         ax.set_xlim(self.edges[0], self.edges[-1])
         ax.set_ylim(*self._padded(low, high))
         if self.bed is not None:
-            ax.fill_between(middles, self.bed, self.line, color="#b9d7ee", lw=0)
-            ax.fill_between(middles, ax.get_ylim()[0], self.bed, facecolor="#d5c7ab", edgecolor="#7d6b4a", lw=0.6)
+            bed = np.pad(self.bed, 1, "edge")
+            ax.fill_between(middles, bed, line, color="#b9d7ee", lw=0)
+            ax.fill_between(middles, ax.get_ylim()[0], bed, facecolor="#d5c7ab", edgecolor="#7d6b4a", lw=0.6)
         ax.set_ylabel(figure.label(view.field), parse_math=False)
         figure.set_title(ax, self.snapshot, view)
         bottom = self._draw_levels(ax) if view.mesh and view.finest else ax

@@ -43,7 +43,7 @@ def save_series(table: Path, view: View, path: Path) -> None:
         if number >= len(panels) - across:
             ax.set_xlabel("time")
             ax.tick_params(labelbottom=True)
-        if name == _BLOCKS or ("" not in lines and number == min(across, len(panels)) - 1):
+        if "" not in lines and number == across - 1:
             _draw_key(ax, "level" if name == _BLOCKS else "gauge", list(lines))
     page.align_ylabels()
     figure.save(grid[0], path)
@@ -94,12 +94,12 @@ def _draw_panel(ax: Axes, time: Reals, name: str, lines: Mapping[str, Reals], vi
     if view.log:
         ax.set_yscale("log", nonpositive="mask")
     elif name == _BLOCKS:
-        ax.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+        ax.yaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
     ax.set_ylim(*view.limits)
 
 
 def _draw_key(ax: Axes, title: str, names: list[str]) -> None:
-    style = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False, "fontsize": "small"}
-    key = ax.legend(ax.lines, names, title=title, title_fontsize="small", ncols=math.ceil(len(names) / 8), **style)
+    columns = math.ceil(len(names) / 8)
+    key = ax.legend(ax.lines, names, title=title, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, ncols=columns)
     for text in key.get_texts():
         text.set_parse_math(False)

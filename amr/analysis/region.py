@@ -103,8 +103,14 @@ def _deposit(means: Reals, region: Region, blocks: Blocks, values: Reals) -> Non
     """Add each cell's share to the cell of the region that holds it."""
     layers = {axis: cell % region.grid.block for axis, cell in region.cut_cells(blocks.level).items()}
     values = values[(slice(None), *(layers.get(axis, slice(None)) for axis in range(region.grid.dimensions)))]
-    shift = blocks.level - region.level
-    cells = spread([(blocks.cells(a) >> shift) - first for a, first in zip(region.axes, region.first, strict=True)])
+    shift, cells = blocks.level - region.level, [blocks.cells(axis) for axis in region.axes]
+    # Merging pairs first is quicker, and keeps a constant exact.
+    while shift and values.shape[1] % 2 == 0:
+        for axis in range(1, values.ndim):
+            pairs = values.swapaxes(0, axis)
+            values = ((pairs[::2] + pairs[1::2]) / 2).swapaxes(0, axis)
+        shift, cells = shift - 1, [cell[:, ::2] >> 1 for cell in cells]
+    cells = spread([(cell >> shift) - first for cell, first in zip(cells, region.first, strict=True)])
     place, inside = np.zeros((), np.int64), np.ones((), bool)
     for cell, count in zip(cells, region.shape, strict=True):
         place, inside = place * count + cell, inside & (cell >= 0) & (cell < count)

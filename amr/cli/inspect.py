@@ -30,10 +30,9 @@ def info(
         return
     try:
         snapshot = open(path)
+        found = report.describe(snapshot)
     except DamagedFileError as error:
         snapshot, found = None, report.describe_damage(error)
-    else:
-        found = report.describe(snapshot)
     if path.is_dir():
         found["files"] = report.describe_files(path)
 

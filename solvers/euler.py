@@ -41,7 +41,8 @@ class Euler(Equations):
 
     @ti.func
     def sound_speed(self, w: State) -> Real:
-        return ti.sqrt(self.gamma * w[self.last] * (1 / w[0]))
+        stiffness = self.gamma * w[self.last]
+        return stiffness * ti.rsqrt(stiffness * w[0])  # cheaper on CUDA than a division and a root
 
     @ti.func
     def primitive(self, q: State) -> State:

@@ -1,24 +1,26 @@
 """Annotations for device code.
 
 Taichi reads a function's annotations when it compiles it, and a type checker cannot follow its expressions. Each
-name here therefore says what a value is to the reader, is `Any` to the checker, and tells Taichi to bind the
-argument as it is: by reference, with no copy and no cast. A function must not assign to such an argument.
+name here therefore tells the reader what a value is, is `Any` to the checker, and tells Taichi how to pass it.
 """
 
+import inspect
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import taichi as ti
 
 if TYPE_CHECKING:
     Static: TypeAlias = Any
+    Value: TypeAlias = Any
 else:
-    Static = ti.template()  # a Python value, known while compiling
+    Static = ti.template()  # a Python object, known while compiling
+    Value = inspect.Parameter.empty  # a device value, passed as a copy of whatever type it has
 
-Int: TypeAlias = Static
-Real: TypeAlias = Static
-Bool: TypeAlias = Static
-Index: TypeAlias = Static  # one integer per axis
-Point: TypeAlias = Static  # one real per axis
-State: TypeAlias = Static  # one real per field, conserved (q) or primitive (w)
-Pair: TypeAlias = Static
-Struct: TypeAlias = Static
+Int: TypeAlias = Value
+Real: TypeAlias = Value
+Bool: TypeAlias = Value
+Index: TypeAlias = Value  # one integer per axis
+Point: TypeAlias = Value  # one real per axis
+State: TypeAlias = Value  # one real per field, conserved (q) or primitive (w)
+Slopes: TypeAlias = Value  # a matrix with a row per axis and a column per field
+Pair: TypeAlias = Value

@@ -1,0 +1,34 @@
+"""Start-up, memory, kernels and streams: the only code that touches Taichi's internals or asks "CUDA or CPU?"."""
+
+import os
+
+# Taichi reads these when it is imported. Without them it prints a banner and asks a server for new versions.
+os.environ.setdefault("ENABLE_TAICHI_HEADER_PRINT", "0")
+os.environ.setdefault("TI_SKIP_VERSION_CHECK", "ON")
+
+from amr.device.kernel import Kernel
+from amr.device.memory import MAX_ELEMENTS, Buffer, Mirror
+from amr.device.runtime import Device, Span, start
+from amr.device.transfer import Courier, Parcel
+from amr.device.views import Fields, Record, Run, Table, Traced, record
+from amr.device.worker import Worker, Workspace
+
+__all__ = [
+    "MAX_ELEMENTS",
+    "Buffer",
+    "Courier",
+    "Device",
+    "Fields",
+    "Kernel",
+    "Mirror",
+    "Parcel",
+    "Record",
+    "Run",
+    "Span",
+    "Table",
+    "Traced",
+    "Worker",
+    "Workspace",
+    "record",
+    "start",
+]

@@ -1,0 +1,105 @@
+"""Arrays in the device's memory."""
+
+from typing import Any
+
+import numpy as np
+import taichi as ti
+from numpy.typing import DTypeLike, NDArray
+from taichi.lang import impl
+from taichi.lang.util import to_taichi_type
+
+from amr.device import cuda
+from amr.device.runtime import Device
+from amr.device.views import scalar_type
+
+MAX_ELEMENTS = 2**31 - 1  # Taichi indexes with 32 bits
+
+
+class Buffer:
+    """A flat array that starts as zeros. Its items may be records, whose members must share one type."""
+
+    def __init__(self, device: Device, dtype: DTypeLike, length: int) -> None:
+        self.device, self.dtype, self.length = device, np.dtype(dtype), length
+        scalar = scalar_type(self.dtype)
+        elements = max(1, length * self.dtype.itemsize // scalar.itemsize)
+        if elements > MAX_ELEMENTS:
+            raise MemoryError("the limit of 2**31 values per array")
+        self.array: Any  # what a kernel takes
+        if device.card:
+            try:
+                self.array = ti.ndarray(to_taichi_type(scalar), elements)
+            except RuntimeError as error:
+                raise MemoryError("the device's free memory") from error
+            self.address = impl.get_runtime().prog.get_ndarray_data_ptr_as_int(self.array.arr)
+        else:
+            self.array = np.zeros(elements, scalar)
+
+    @classmethod
+    def holding(cls, device: Device, values: NDArray[Any]) -> "Buffer":
+        buffer = cls(device, values.dtype, values.size)
+        buffer.write(values)
+        return buffer
+
+    @classmethod
+    def around(cls, device: Device, values: NDArray[Any]) -> "Buffer":
+        """On the CPU, a buffer that is the given flat array."""
+        buffer = cls(device, values.dtype, 0)
+        buffer.array, buffer.length = values, values.size
+        return buffer
+
+    def read(self, count: int | None = None) -> NDArray[Any]:
+        """A copy of the first items."""
+        values = np.empty(self.length if count is None else count, self.dtype)
+        if not values.size:
+            return values
+        if self.device.card:
+            cuda.call("cuMemcpyDtoH", values.ctypes.data, self.address, values.nbytes)
+        else:
+            values.view("u1")[:] = self.array.view("u1")[: values.nbytes]
+        return values
+
+    def write(self, values: NDArray[Any]) -> None:
+        """Replace the first items."""
+        values = np.ascontiguousarray(values, self.dtype).reshape(-1)
+        assert values.size <= self.length
+        if not values.size:
+            return
+        if self.device.card:
+            cuda.call("cuMemcpyHtoD", self.address, values.ctypes.data, values.nbytes)
+        else:
+            self.array.view("u1")[: values.nbytes] = values.view("u1")
+
+    def grown(self, length: int) -> "Buffer":
+        """A longer buffer that begins with the same items."""
+        longer = Buffer(self.device, self.dtype, length)
+        if self.device.card:
+            cuda.call("cuMemcpyDtoD", longer.address, self.address, self.length * self.dtype.itemsize)
+        else:
+            longer.array[: self.array.size] = self.array
+        return longer
+
+
+class Mirror(Buffer):
+    """One record on the device, with a copy that the host reads and changes as `mirror["member"]`."""
+
+    def __init__(self, device: Device, dtype: DTypeLike) -> None:
+        super().__init__(device, dtype, 1)
+        self.copy = np.zeros(1, dtype)
+
+    def __getitem__(self, member: str) -> Any:
+        value = self.copy[member][0]
+        return value if value.ndim else value.item()
+
+    def update(self, **members: Any) -> None:
+        """Change members of the copy. An array may be given in part, from its start."""
+        for member, value in members.items():
+            if self.copy[member].ndim > 1:
+                self.copy[member][0, : len(value)] = value
+            else:
+                self.copy[member] = value
+
+    def push(self) -> None:
+        self.write(self.copy)
+
+    def pull(self) -> None:
+        self.copy = self.read()

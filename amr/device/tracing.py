@@ -1,0 +1,33 @@
+"""Taichi's settings while it turns Python into a kernel. That happens at every start, even with a warm cache."""
+
+import ast
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import Any
+from unittest.mock import patch
+
+from taichi.lang import impl, kernel_impl
+from taichi.lang.ast.ast_transformer import ASTTransformer
+from taichi.lang.ast.ast_transformer_utils import ASTTransformerContext
+
+
+def position(context: Any, node: ast.stmt | ast.expr) -> str:
+    """Where a node stands, for error messages. Taichi's own version wraps and underlines the text of every node."""
+    line = node.lineno + context.lineno_offset
+    return f'File "{context.file}", line {line}, in {context.func.func.__name__}:\n{context.src[node.lineno - 1]}\n'
+
+
+@contextmanager
+def tracing(real: Any) -> Iterator[None]:
+    """Give literals the type `real`, let device code call views, and skip work that Taichi does again and again."""
+    runtime = impl.get_runtime()
+    default = runtime.default_fp
+    with ExitStack() as stack:
+        stack.enter_context(patch.object(ASTTransformerContext, "get_pos_info", position))
+        stack.enter_context(patch.object(ASTTransformer, "warn_if_is_external_func", lambda *_: None))
+        for name in ("getsourcelines", "getsourcefile"):
+            stack.enter_context(patch.object(kernel_impl, name, cache(getattr(kernel_impl, name))))
+        runtime.set_default_fp(real)
+        stack.callback(runtime.set_default_fp, default)
+        yield

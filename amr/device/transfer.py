@@ -1,0 +1,121 @@
+"""Copies from the device that run beside the solver, on a stream of their own."""
+
+import ctypes
+import queue
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from amr.device import cuda
+from amr.device.memory import Buffer
+from amr.device.runtime import Device, Span
+
+BERTHS = 2  # a snapshot and a checkpoint are often due together; a third file waits, so memory cannot pile up
+
+
+class Berth:
+    """Host memory in which one copy lands: pinned on CUDA, and on the CPU the very arrays that the kernel fills."""
+
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        self.bytes: NDArray[np.uint8] = np.empty(0, "u1")
+        if device.card:
+            self.began, self.ended = cuda.Event(), cuda.Event()
+            self.ended.record()
+
+    def reserve(self, size: int) -> None:
+        if size <= self.bytes.size:
+            return
+        self.bytes = np.empty(0, "u1")
+        if self.device.card:
+            address = int(cuda.call("cuMemHostAlloc", size, 0))
+            memory = (ctypes.c_uint8 * size).from_address(address)
+            weakref.finalize(memory, cuda.driver().cuMemFreeHost, address).atexit = False
+            self.bytes = np.frombuffer(memory, "u1")
+        else:
+            self.bytes = np.empty(size, "u1")
+
+
+class Parcel:
+    """Arrays on their way to the host. Any thread may wait for them, and must release them afterwards."""
+
+    def __init__(self, courier: "Courier", berth: Berth, arrays: Sequence[NDArray[Any]]) -> None:
+        self.courier, self.berth, self.arrays = courier, berth, arrays
+
+    def wait(self) -> Span | None:
+        """Return once `arrays` are whole, with the time that the copy took if there was one."""
+        device = self.courier.device
+        if not device.card:
+            return None
+        device.card.enter()
+        self.berth.ended.wait()
+        return device.span(self.berth.began, self.berth.ended)
+
+    def release(self) -> None:
+        self.courier.free.put(self.berth)
+
+
+class Courier:
+    """Owns the staging arrays, the copy stream, its events and the pinned memory.
+
+    Making any of these stalls the device, so they are made up front, and again only when the mesh outgrows them.
+    """
+
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        self.staging: list[Buffer] = []
+        self.free: queue.LifoQueue[Berth] = queue.LifoQueue()
+        self.berths = [Berth(device) for _ in range(BERTHS)]
+        for berth in self.berths:
+            self.free.put(berth)
+        if device.card:
+            # Taichi launches on the legacy default stream, which would wait for any stream but a non-blocking one.
+            self.stream = cuda.call("cuStreamCreate", cuda.driver().CUstream_flags.CU_STREAM_NON_BLOCKING)
+            self.packed = cuda.Event()
+
+    def prepare(self, size: int) -> None:
+        """Pin the memory for copies of up to `size` bytes. Call it before the first is sent."""
+        for berth in self.berths:
+            berth.reserve(size)
+
+    def send(
+        self, pack: Callable[[Sequence[Buffer]], None], dtype: np.dtype, fields: int, count: int, room: int
+    ) -> Parcel:
+        """Have `pack` fill `count` values of each of so many buffers, and start copying them to the host.
+
+        This waits while every berth is taken. Whatever is too small is made anew, for `room` values a field.
+        """
+        berth = self.free.get()
+        try:
+            size = count * dtype.itemsize
+            if berth.bytes.size < fields * size:
+                berth.reserve(fields * room * dtype.itemsize)
+            arrays = [berth.bytes[n * size : (n + 1) * size].view(dtype) for n in range(fields)]
+            if self.device.card:
+                self.copy(pack, berth, arrays, room)
+            else:
+                pack([Buffer.around(self.device, array) for array in arrays])
+        except BaseException:
+            self.free.put(berth)
+            raise
+        return Parcel(self, berth, arrays)
+
+    def copy(
+        self, pack: Callable[[Sequence[Buffer]], None], berth: Berth, arrays: Sequence[NDArray[Any]], room: int
+    ) -> None:
+        for other in self.berths:
+            other.ended.wait()  # the staging arrays are free again
+        first = arrays[0]
+        if not self.staging or self.staging[0].length < first.size or self.staging[0].dtype != first.dtype:
+            self.staging = []
+            self.staging = [Buffer(self.device, first.dtype, room) for _ in arrays]
+        pack(self.staging)
+        self.packed.record()
+        cuda.call("cuStreamWaitEvent", self.stream, self.packed.handle, 0)
+        berth.began.record(self.stream)
+        for array, staged in zip(arrays, self.staging, strict=True):
+            cuda.call("cuMemcpyDtoHAsync", array.ctypes.data, staged.address, array.nbytes, self.stream)
+        berth.ended.record(self.stream)

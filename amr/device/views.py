@@ -1,0 +1,121 @@
+"""Names for the parts of flat arrays, for use in device code.
+
+A view exists only while a kernel is being compiled: `blocks[slot].link[3]` becomes one load or store. Records are
+described by NumPy dtypes, so the host and the device agree on their layout by construction.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+from taichi.lang import impl, matrix
+
+
+def record(scalar: DTypeLike, *singles: str, **runs: int | tuple[np.dtype, int]) -> np.dtype:
+    """The layout of a record. A run is a count of scalars, or a record's layout and a count of such records."""
+    members: list[Any] = [(name, scalar) for name in singles]
+    for name, run in runs.items():
+        item, count = run if isinstance(run, tuple) else (scalar, run)
+        members.append((name, item, (count,)))
+    return np.dtype(members)
+
+
+def scalar_type(dtype: np.dtype) -> np.dtype:
+    return scalar_type(dtype[0].base) if dtype.names else dtype
+
+
+def width(dtype: np.dtype) -> int:
+    """The number of scalars in a record."""
+    return dtype.itemsize // scalar_type(dtype).itemsize
+
+
+def evaluated(value: Any) -> Any:
+    """Taichi works an expression out again wherever it is used. This works it out once, here."""
+    return value if isinstance(value, int) else impl.expr_init(value)
+
+
+class Traced:
+    """A Python object that device code may name and pass around. Its `ti.func` methods are inlined."""
+
+    _data_oriented = True
+
+
+class Places(Traced):
+    """Scalars that are read and written together, as a vector."""
+
+    def __init__(self, places: Sequence[Any]) -> None:
+        self.places = places
+
+    def load(self) -> Any:
+        return impl.expr_init(matrix.make_matrix(list(self.places)))
+
+    def store(self, vector: Any) -> None:
+        vector = impl.expr_init(vector)
+        for n, place in enumerate(self.places):
+            place._assign(impl.subscript(None, vector, n))
+
+
+class Run(Traced):
+    """Consecutive scalars of an array."""
+
+    def __init__(self, array: Any, start: Any = 0, length: int = 0) -> None:
+        self.array, self.start, self.length = array, start, length
+
+    def __getitem__(self, n: Any) -> Any:
+        return impl.subscript(None, self.array, n if isinstance(self.start, int) and not self.start else self.start + n)
+
+    def part(self, start: Any, length: int = 0) -> "Run":
+        return Run(self.array, self.start + start, length)
+
+    def load(self) -> Any:
+        return Places([self[n] for n in range(self.length)]).load()
+
+    def store(self, vector: Any) -> None:
+        Places([self[n] for n in range(self.length)]).store(vector)
+
+
+class Record(Traced):
+    """A record's members as attributes."""
+
+    def __init__(self, run: Run, dtype: np.dtype) -> None:
+        self._run, self._dtype = run, dtype
+
+    def __getattr__(self, member: str) -> Any:
+        if self._dtype.fields is None or member not in self._dtype.fields:
+            raise AttributeError(member)
+        kind, offset = self._dtype.fields[member][:2]
+        start = offset // scalar_type(self._dtype).itemsize
+        if kind.base.names:
+            return Table(self._run.part(start), kind.base)
+        return self._run.part(start, kind.shape[0]) if kind.shape else self._run[start]
+
+    def __setattr__(self, member: str, value: Any) -> None:
+        """Taichi turns an assignment into a store without coming here. This tells the type checker to allow it."""
+        object.__setattr__(self, member, value)
+
+
+class Table(Traced):
+    """Records in a row."""
+
+    def __init__(self, run: Run, dtype: np.dtype) -> None:
+        self.run, self.dtype, self.width = run, dtype, width(dtype)
+
+    def __getitem__(self, row: Any) -> Record:
+        return Record(Run(self.run.array, evaluated(self.run.start + row * self.width)), self.dtype)
+
+
+class Fields(Traced):
+    """One run per field. Indexing gives the fields of one cell."""
+
+    def __init__(self, runs: Sequence[Run]) -> None:
+        self.runs = runs
+
+    @classmethod
+    def stacked(cls, run: Run, fields: int, cells: int) -> "Fields":
+        """Fields that follow one another in one array."""
+        return cls([run.part(field * cells) for field in range(fields)])
+
+    def __getitem__(self, cell: Any) -> Places:
+        cell = evaluated(cell)
+        return Places([run[cell] for run in self.runs])

@@ -1,0 +1,128 @@
+"""A worker: a CUDA thread block, or one CPU thread that plays every lane in turn."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import taichi as ti
+from taichi.lang import impl
+
+from amr.device.views import Fields, Places, Record, Run, Traced, evaluated, record, width
+from solvers.types import Int, Static
+
+WARP = 32
+SHARED_BYTES = 48 * 1024  # Taichi 1.7.4 crashes on more
+CACHE_LINE = 32  # in scalars, and enough to keep CPU workers off each other's lines
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """What each worker of a kernel needs."""
+
+    lanes: int = 256
+    reals: int = 1  # shared by its lanes
+    notes: np.dtype = record("i4", "unused")  # shared integers  # noqa: RUF009
+    private: int = 0  # reals that each lane keeps from one stage to the next
+
+    @property
+    def threads(self) -> int:
+        return -(-self.lanes // WARP) * WARP
+
+    def fits(self, real: np.dtype) -> bool:
+        return self.reals * real.itemsize + self.notes.itemsize + 16 <= SHARED_BYTES
+
+    def host_sizes(self) -> tuple[int, int]:
+        """The reals and integers that stand in for a CPU worker's shared memory and registers."""
+        return self.reals + self.lanes * self.private + CACHE_LINE, width(self.notes) + CACHE_LINE
+
+
+class Registers(Traced):
+    """A vector of which each CUDA thread has its own, whichever lane is asked for."""
+
+    def __init__(self, real: Any, fields: int) -> None:
+        self.places = Places([impl.expr_init(ti.cast(0, real)) for _ in range(fields)])
+
+    def __getitem__(self, lane: Any) -> Places:
+        return self.places
+
+
+class Worker(Traced):
+    """Device code is written for lanes that share memory and meet at barriers. This class maps that to the device."""
+
+    def __init__(self, space: Workspace, real: Any, thread: Any, count: Any, stand_ins: tuple[Run, Run] | None) -> None:
+        self.space, self.real, self.count = space, real, count
+        self.parallel = stand_ins is None
+        if stand_ins is None:
+            self.threads = space.threads
+            self.lane = evaluated(ti.cast(ti.cast(thread, ti.u32) % ti.cast(self.threads, ti.u32), ti.i32))
+            self.number = evaluated(ti.cast(ti.cast(thread, ti.u32) // ti.cast(self.threads, ti.u32), ti.i32))
+            self.reals = Run(ti.simt.block.SharedArray((space.reals,), real))
+            notes = Run(ti.simt.block.SharedArray((width(space.notes),), ti.i32))
+        else:
+            self.threads, self.lane, self.number = 1, 0, thread
+            self.reals, notes = (
+                Run(run.array, evaluated(thread * size))
+                for run, size in zip(stand_ins, space.host_sizes(), strict=True)
+            )
+        self.notes = Record(notes, space.notes)
+        self.claimed = 0
+        # A CPU worker can be descheduled for long, and a turn of its spin loop is some hundred times shorter.
+        self.preemptible = not self.parallel
+        self.patience = 2**26 if self.parallel else 2**36
+
+    def turns(self, count: Any) -> Any:
+        """How many of `count` items fall to this lane. Loop over `range(turns(count))` and take `item(turn)`."""
+        if not self.parallel:
+            return count
+        return ti.cast(ti.cast(count - self.lane + (self.threads - 1), ti.u32) // ti.cast(self.threads, ti.u32), ti.i32)
+
+    def item(self, turn: Any) -> Any:
+        return turn * self.threads + self.lane
+
+    def private(self, fields: int) -> Registers | Fields:
+        """A vector for each lane, indexed by lane, that outlives a stage."""
+        if self.parallel:
+            return Registers(self.real, fields)
+        start = self.space.reals + self.claimed * self.space.lanes
+        self.claimed += fields
+        assert self.claimed <= self.space.private
+        return Fields.stacked(self.reals.part(start), fields, self.space.lanes)
+
+    @ti.func
+    def each_lane(self, stage: Static, job: Static, lanes: Static) -> None:
+        """Run `stage(job, lane)` for the first so many lanes."""
+        if ti.static(self.parallel):
+            if self.lane < lanes:
+                stage(job, self.lane)
+        else:
+            for lane in range(lanes):
+                stage(job, lane)
+
+    def barrier(self) -> None:
+        """Wait for the worker's other lanes.
+
+        LLVM copies a short basic block into both arms of a branch before it learns that the block holds a barrier,
+        and a copied barrier hangs the GPU. The unused reads make the block too long to copy, and are removed later.
+        """
+        if self.parallel:
+            for _ in range(12):
+                discard(impl.call_internal("linear_thread_idx"))
+            discard(ti.simt.block.sync())
+
+    def fence(self) -> None:
+        """Order this worker's loads and stores as other workers see them. A CPU's atomics do that by themselves."""
+        if self.parallel:
+            discard(ti.simt.grid.memfence())
+
+    @ti.func
+    def peek(self, counter: Static) -> Int:
+        """Read a counter that other workers raise. A plain load would be hoisted out of a spin loop."""
+        if ti.static(self.parallel):
+            return ti.atomic_max(counter, 0)
+        else:
+            return ti.atomic_or(counter, 0)
+
+
+def discard(value: Any) -> None:
+    """Evaluate an expression for its effect."""
+    impl.get_runtime().compiling_callable.ast_builder().insert_expr_stmt(value.ptr)

@@ -1,0 +1,1 @@
+"""The persistent kernel: its queue, its schedule and its tasks, and the host's handle on it."""

@@ -1,0 +1,99 @@
+"""What the schedule keeps between phases. The host reads and sets the same records between launches."""
+
+from enum import IntEnum, auto
+
+from amr.device import record
+from amr.mesh.layout import MAX_LEVELS
+
+
+class Phase(IntEnum):
+    """Each phase's tasks are independent of one another. Those marked "no tasks" are steps of the schedule alone."""
+
+    READY = 0  # no tasks: between two root steps
+    ATTEMPT = auto()  # no tasks: a root step starts, or starts again
+    SAVE = auto()  # copy the tree and the state, so that the step can be undone
+    ENTER = auto()  # no tasks: a level is about to step, and may regrid first
+    FORGET = auto()  # drop the last regrid's wishes
+    SUBDIVIDE = auto()  # link, split and merge one level
+    STEP = auto()  # no tasks: check the CFL number
+    STEPPED = auto()  # no tasks: a level, and all finer ones, have finished a step
+    REJECT = auto()  # no tasks: shorten dt
+    RESTORE = auto()  # undo the root step
+    ACCEPTED = auto()  # no tasks: the root step stands
+    REDUCE = auto()  # add up the roots' sums
+    RECORD = auto()  # write a row of the log
+    # From here on a task's blocks are gathered into a batch,
+    RESTRICT = auto()  # give parents the means of their children
+    CLEAN = auto()  # drop the marks of a repair
+    SYNCHRONISE = auto()  # restrict, and reflux
+    MEND = auto()  # cure cells that refluxing made inadmissible
+    TALLY = auto()  # sum each block of one level
+    # and from here on their missing cells are made up.
+    FILL = auto()  # prolong into new blocks
+    ESTIMATE = auto()
+    UPDATE = auto()  # step one level, or redo its blocks around marked cells
+
+
+class Status(IntEnum):
+    RUNNING = 0
+    PAUSED = auto()  # the launch spent its budget, perhaps within a root step
+    REACHED = auto()  # the time, the step or the last row of the log
+    FULL = auto()  # the pool ran out of slots, and the root step was undone
+    FAILED = auto()  # retries did not help, and the root step was undone
+    STUCK = auto()  # a worker waited far too long
+
+
+CONTROL = record(
+    "i4",
+    "status",
+    "waking",  # the launch's first task is empty, and only lets the schedule carry on
+    "pending",  # the last launch chose the phase below but did not run it
+    "seeding",  # the mesh is being set up: sweep once, merge nothing and take no step
+    # The current phase.
+    "phase",
+    "level",
+    "first",  # its blocks, as a range of a list
+    "count",
+    "fresh",  # which list
+    "first_ticket",
+    "tasks",
+    "repeat",  # how often it has run in a row: a repair's pass, or a face to mend
+    # The current regrid.
+    "base",  # it changes only levels finer than this
+    "sweeps",
+    "filled",  # how many fresh blocks have their cells
+    # The current root step.
+    "step",
+    "retries",
+    "lands",  # it ends exactly on the target time
+    "saved_newest",
+    # The host's orders.
+    "stop_step",
+    "rows",
+    "row_limit",
+    "gauges",
+    turn=MAX_LEVELS,  # each level's steps so far in this root step
+    beat=MAX_LEVELS,  # each level's steps since t = 0, modulo the interval between regrids
+    saved_start=MAX_LEVELS + 2,
+)
+
+CLOCK = record(
+    "f8",
+    "time",
+    "dt",
+    "now",  # the time at which the current level stands
+    "speed",  # the fastest signal in the last root step, as `Monitor.judge` measures it
+    "free_dt",  # the last step's dt before a target shortened it
+    "trial_dt",  # the same for this attempt
+    "cfl",
+    "target",  # a step ends exactly here
+    "pause",  # stop after the first step that reaches this time
+    "work",  # in blocks, done in this launch
+    "budget",
+    # Counts, which a float64 holds exactly.
+    "updates",  # leaf cells advanced one step
+    "fallbacks",  # cells repaired or mended
+    "retries",
+    "trial_updates",
+    "trial_fallbacks",
+)

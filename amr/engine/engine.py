@@ -1,0 +1,191 @@
+"""The host's handle on the solver: it sets the records, launches the kernel and grows the pool."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from amr.device import Buffer, Device, Kernel, Mirror, Span, Worker, Workspace
+from amr.engine.control import CLOCK, CONTROL, Phase, Status
+from amr.engine.exchange import ORDER, Exchange
+from amr.engine.problem import Problem
+from amr.engine.queue import QUEUE
+from amr.engine.solver import Design, Solver
+from amr.engine.tally import row_length
+from amr.errors import RunError
+from amr.mesh.layout import BOUNDARY_KINDS, Shape
+from amr.mesh.pool import Integers, Listing, Pool
+
+LAUNCH_SECONDS = 0.2  # short enough for Ctrl-C, the progress bar and a display's watchdog
+LOG_VALUES = 2**16
+SCRATCH_VALUES = 2**26  # per field; very large blocks get fewer workers rather than more scratch
+FIRST_POOL_CELLS = 2**20
+CROWDED = 0.8  # the pool doubles when it is this full, so that few root steps are lost to a full one
+
+
+@dataclass(frozen=True)
+class BadCell:
+    level: int
+    position: tuple[float, ...]
+    values: dict[str, float]  # primitive
+
+
+class Engine:
+    def __init__(self, device: Device, problem: Problem, blocks: int) -> None:
+        """Make room for at least `blocks`. Raises MemoryError, with the reason, if there is none."""
+        self.device, self.problem = device, problem
+        self.shape = shape = Shape(len(problem.lower), problem.block, len(problem.equations.conserved_fields))
+        programs, prescribed = problem.programs()
+        interprets = bool(problem.regions) or any(side.kind == "prescribed" for side in problem.sides)
+        self.design = Design(shape, problem.real, problem.equations, problem.limiter, interprets)
+        self.workspace = self.design.workspace(self.design.tiling)
+
+        gaps = problem.max_level > 0 or any(side.kind != "periodic" for side in problem.sides)
+        scratch = gaps * shape.batch * shape.scratch_per_block
+        most = max(1, SCRATCH_VALUES // scratch) if scratch else math.inf
+        self.workers = int(min(problem.workers or device.workers(self.workspace.threads), most))
+        self.pool = pool = Pool(device, shape, problem.real, self.workers * scratch, problem.memory_limit)
+        pool.lay_out(problem.root_blocks, problem.max_level)
+        pool.reserve(blocks, min(pool.most_blocks, max(2 * blocks, FIRST_POOL_CELLS // shape.cells)))
+        pool.tree.update(boundary=[BOUNDARY_KINDS.index(side.kind) for side in problem.sides], prescribed=prescribed)
+        pool.tree.update(buffer=problem.every, regions=len(problem.regions))
+        pool.space.update(lower=problem.lower, spacing=problem.spacing, tolerance=problem.tolerances())
+        pool.space.push()
+
+        self.row_length = row_length(shape, problem.max_level, len(problem.gauges))
+        row_limit = max(1, LOG_VALUES // self.row_length)
+        self.control, self.clock, self.queue = Mirror(device, CONTROL), Mirror(device, CLOCK), Mirror(device, QUEUE)
+        self.monitor = Mirror(device, shape.monitor_record)
+        self.control.update(row_limit=row_limit, gauges=len(problem.gauges))
+        self.clock.update(cfl=problem.cfl, free_dt=math.inf)
+        self.queue.update(published=[1])
+        self.buffers = {
+            "control": self.control,
+            "clock": self.clock,
+            "queue": self.queue,
+            "monitor": self.monitor,
+            "constants": Buffer.holding(device, problem.constants()),
+            "programs": Buffer.holding(device, np.array(programs, "f8")),
+            "gauges": Buffer.holding(device, problem.gauges.astype("i4")),
+            "log": Buffer(device, "f8", row_limit * self.row_length),
+        }
+        self.order, self.slots = Mirror(device, ORDER), Buffer(device, "i4", 0)
+        self.budget: float | None = None  # blocks per launch. 0 gives a launch per phase, and None follows the clock
+        self.calibrated = self.workers * 2**18 / shape.cells
+
+    def kernel(self, name: str, body: Callable[[Worker, Any], None], space: Workspace, key: Any) -> Kernel:
+        if (name, key) not in self.device.kernels:
+            self.device.kernels[name, key] = Kernel(self.device, name, body, self.problem.real, space)
+        kernel: Kernel = self.device.kernels[name, key]
+        return kernel
+
+    def serve(self, workers: int) -> None:
+        design = self.design
+        kernel = self.kernel("solve", lambda *given: Solver(design, *given).serve(), self.workspace, design.key())
+        kernel.launch(workers, self.buffers | self.pool.buffers)
+
+    def compile(self, packed: Sequence[np.dtype]) -> None:
+        """Compile the solver, and the kernels that load cells and pack them in the given precisions."""
+        with self.device.timed():
+            self.serve(0)
+            for name, dtype in [("load", self.problem.real), *(("pack", dtype) for dtype in packed)]:
+                self.exchange(name, np.empty(0, "i4"), [Buffer(self.device, dtype, 0)] * self.shape.fields)
+
+    def exchange(self, name: str, slots: Integers, flat: Sequence[Buffer], **order: int) -> None:
+        shape, equations, dtype = self.shape, self.problem.equations, flat[0].dtype
+        kernel = self.kernel(
+            name,
+            lambda *given: getattr(Exchange(shape, equations, dtype, *given), name)(),
+            Workspace(),
+            (shape, self.problem.real, equations.signature(), dtype),
+        )
+        if self.slots.length < len(slots):
+            self.slots = Buffer(self.device, "i4", self.pool.slots)
+        self.slots.write(slots)
+        self.order.update(count=len(slots), **order)
+        self.order.push()
+        self.pool.tree.push()
+        buffers = {"order": self.order, "slots": self.slots} | {f"flat_{n}": field for n, field in enumerate(flat)}
+        kernel.launch(min(len(slots), 4 * self.device.workers(256)), self.buffers | self.pool.buffers | buffers)
+
+    def load(self, slots: Integers, fields: Sequence[NDArray[Any]], samples: int, primitive: bool) -> BadCell | None:
+        """Set blocks from arrays of (block, cell, sample), or of (block,) if `samples` is 0."""
+        self.monitor.update(fastest=0, broken=0)
+        self.monitor.push()
+        with np.errstate(over="ignore"):
+            flat = [Buffer.holding(self.device, np.asarray(field, self.problem.real)) for field in fields]
+        self.exchange("load", slots, flat, samples=samples, primitive=primitive)
+        self.monitor.pull()
+        self.clock.update(speed=max(self.clock["speed"], float(np.int32(self.monitor["fastest"]).view("f4"))))
+        return self.bad_cell()
+
+    def pack(self, slots: Integers, flat: Sequence[Buffer], primitive: bool) -> None:
+        self.exchange("pack", slots, flat, primitive=primitive)
+
+    def launch(self) -> tuple[Status, Span]:
+        """Let the schedule run on until it has a reason to stop, or has spent the budget."""
+        pending = self.control["status"] == Status.PAUSED
+        self.control.update(status=Status.RUNNING, waking=1, pending=pending, first_ticket=0, tasks=1)
+        self.clock.update(work=0, budget=self.calibrated if self.budget is None else self.budget)
+        records = (self.control, self.clock, self.monitor, self.pool.tree)
+        for mirror in (*records, self.queue):
+            mirror.push()
+        with self.device.timed() as span:
+            self.serve(self.workers)
+        for mirror in records:
+            mirror.pull()
+
+        status = Status(self.control["status"])
+        if status == Status.STUCK:
+            raise RunError(f"A worker waited in vain during the phase {Phase(self.control['phase']).name}.")
+        if status == Status.PAUSED or span.seconds > LAUNCH_SECONDS:
+            self.calibrated = self.clock["work"] * min(4, LAUNCH_SECONDS / max(span.seconds, 1e-6))
+        return status, span
+
+    def make_room(self) -> None:
+        """Raises MemoryError, with the reason, if the pool is full and cannot grow."""
+        pool = self.pool
+        if self.control["status"] == Status.FULL:
+            pool.reserve(pool.slots + 1, 2 * pool.slots)
+        elif CROWDED * pool.slots < sum(pool.blocks_per_level) and pool.slots < pool.most_blocks:
+            pool.reserve(0, min(2 * pool.slots, pool.most_blocks))
+
+    def run_from(self, phase: Phase, **control: int) -> None:
+        """Run the schedule from the end of a phase, up to the next root step."""
+        status = Status.FULL
+        while status != Status.REACHED:
+            if status == Status.FULL:
+                self.control.update(phase=phase, seeding=1, stop_step=0, **control)
+            status, _ = self.launch()
+            self.make_room()
+        self.control.update(seeding=0)
+
+    def sweep(self) -> Listing:
+        """Restrict, then split once wherever the state asks for it. Returns the new blocks."""
+        self.run_from(Phase.RESTRICT, level=self.problem.max_level)
+        return self.pool.listing(fresh=True)
+
+    def link(self) -> None:
+        """Link and list a tree that has just been planted."""
+        self.run_from(Phase.ESTIMATE, base=0, sweeps=0)
+
+    def measure(self) -> None:
+        """Log the present state."""
+        self.run_from(Phase.ACCEPTED)
+
+    def take_log(self) -> NDArray[np.float64]:
+        """The rows logged since the last call."""
+        rows = self.buffers["log"].read(self.control["rows"] * self.row_length).reshape(-1, self.row_length)
+        self.control.update(rows=0)
+        return rows
+
+    def bad_cell(self) -> BadCell | None:
+        if not self.monitor["broken"]:
+            return None
+        level, problem = self.monitor["level"], self.problem
+        position = problem.lower + (self.monitor["cell"] + 0.5) * problem.spacing / 2**level
+        values = self.monitor["values"].view("f4").tolist()
+        return BadCell(level, tuple(position), dict(zip(problem.equations.primitive_fields, values, strict=True)))

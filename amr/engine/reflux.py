@@ -1,0 +1,109 @@
+"""Bringing a level up to date once the next finer one has caught up with it (Berger and Colella 1989)."""
+
+import taichi as ti
+
+from amr.device import Run, Traced
+from amr.mesh.batch import Batch
+from amr.mesh.indexing import divide, flatten, flatten_face, unflatten, unit
+from amr.mesh.monitor import Monitor
+from amr.mesh.transfer import Transfer
+from solvers.types import Bool, Index, Int, State, Static
+
+
+class Synchroniser(Traced):
+    def __init__(self, batch: Batch, monitor: Monitor, ratio: Run) -> None:
+        self.batch, self.monitor, self.ratio = batch, monitor, ratio
+        self.mesh, self.shape, self.worker = batch.mesh, batch.shape, batch.worker
+        self.transfer = Transfer(batch.mesh)
+
+    @ti.func
+    def run(self, count: Int, refluxing: Bool) -> None:
+        """Restrict into parents, and correct the cells of leaves that lie against finer blocks."""
+        for turn in range(self.worker.turns(count * self.shape.cells)):
+            number, at = divide(self.worker.item(turn), self.shape.cells)
+            entry, cell = self.batch[number], unflatten(at, self.shape.block, self.shape.dimensions)
+            here = self.mesh.data[entry.page[self.shape.centre] + at]
+            if entry.children > 0:
+                here.store(self.transfer.mean(self.transfer.covering(entry.children, entry.level, cell)))
+            elif refluxing:
+                correction, touched = ti.Vector([0.0] * self.shape.fields), False
+                for axis in ti.static(range(self.shape.dimensions)):
+                    if self.faces_finer(entry, cell, axis):
+                        correction += self.ratio[axis] * self.mismatch(entry, cell, axis)
+                        touched = True
+                if touched:
+                    q = here.load() + correction
+                    here.store(q)
+                    if not self.monitor.accept(q):
+                        ti.atomic_add(self.monitor.record.marked, 1)
+
+    @ti.func
+    def faces_finer(self, entry: Static, cell: Index, axis: Static) -> Bool:
+        upper = ti.cast(cell[axis] > 0, ti.i32)
+        against = (cell[axis] == upper * (self.shape.block - 1)) & (entry.flags >> (2 * axis + upper) & 1 != 0)
+        return against & (self.across(entry, cell, axis) >= 0)
+
+    @ti.func
+    def across(self, entry: Static, cell: Index, axis: Static) -> Int:
+        """The neighbour beyond a cell on one of a block's faces."""
+        return entry.link[self.shape.centre + ti.select(cell[axis] > 0, 3**axis, -(3**axis))]
+
+    @ti.func
+    def opposite(self, cell: Index, axis: Static) -> Index:
+        """The neighbour's cell that such a cell touches."""
+        cell[axis] = self.shape.block - 1 - cell[axis]
+        return cell
+
+    @ti.func
+    def mismatch(self, entry: Static, cell: Index, axis: Static) -> State:
+        """What a cell gains, over dt / dx, if the finer level's fluxes through a face replace its own."""
+        block, axes = ti.static(self.shape.block, self.shape.dimensions)
+        mesh = self.mesh
+        upper, beyond = ti.cast(cell[axis] > 0, ti.i32), 2 * self.opposite(cell, axis)
+        half = ti.cast(beyond >= block, ti.i32)
+        child = mesh.blocks[self.across(entry, cell, axis)].children + flatten(half, 2)
+        fine = ti.Vector([0.0] * self.shape.fields)
+        for n in range(self.shape.family):
+            corner = unflatten(n, 2, axes)  # along `axis` it counts the substeps
+            at = flatten_face(beyond - half * block + corner * (1 - unit(axis, axes)), block, axis)
+            fine += mesh.data[mesh.register(child, corner[axis], 2 * axis + 1 - upper) + at].load()
+        own = mesh.register(entry.slot, self.worker.notes.substep, 2 * axis + upper) + flatten_face(cell, block, axis)
+        return (2 * upper - 1) * (mesh.data[own].load() - fine * (1 / self.shape.family))
+
+    @ti.func
+    def mend(self, count: Int, face: Int) -> None:
+        """Refluxing can take more from a cell than it holds. Mix such a cell with the finer ones that received it.
+
+        Each pass serves one face, so no two cells reach for the same finer ones. A last pass reports what is left.
+        """
+        axes = ti.static(self.shape.dimensions)
+        for turn in range(self.worker.turns(count * self.shape.cells)):
+            number, at = divide(self.worker.item(turn), self.shape.cells)
+            entry, cell = self.batch[number], unflatten(at, self.shape.block, axes)
+            touched, other, beyond = False, -1, cell
+            for axis in ti.static(range(axes)):
+                if self.faces_finer(entry, cell, axis):
+                    touched = True
+                    if face == 2 * axis + ti.cast(cell[axis] > 0, ti.i32):
+                        other, beyond = self.across(entry, cell, axis), self.opposite(cell, axis)
+            if touched:
+                here = entry.page[self.shape.centre] + at
+                w = self.mesh.equations.primitive(self.mesh.data[here].load())
+                if not self.monitor.judge(w)[0]:
+                    if other >= 0:
+                        self.mix(here, other, entry.level, beyond)
+                    elif face == 2 * axes:
+                        self.monitor.give_up(entry.slot, cell, w)
+
+    @ti.func
+    def mix(self, here: Int, parent: Int, level: Int, cell: Index) -> None:
+        block = ti.static(self.shape.block)
+        mesh = self.mesh
+        covered = mesh.page(parent, mesh.newest(level)) + flatten(cell, block)
+        mean = 0.5 * (mesh.data[here].load() + mesh.data[covered].load())
+        if self.monitor.accept(mean):
+            mesh.data[here].store(mean)
+            mesh.data[covered].store(mean)
+            first = self.transfer.covering(mesh.blocks[parent].children, level, cell)
+            for child in range(self.shape.family):
+                mesh.data[first + flatten(unflatten(child, 2, self.shape.dimensions), block)].store(mean)

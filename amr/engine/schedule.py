@@ -1,0 +1,241 @@
+"""The state machine that picks each phase. One lane runs it, while every other waits.
+
+A root step is Berger and Colella's (1989) recursion, unrolled: regrid if due, step the level, step the next finer
+level twice, then restrict and reflux. It is a transaction, which a retry or a full pool undoes.
+"""
+
+import taichi as ti
+
+from amr.device import Record, Traced
+from amr.engine.control import Phase, Status
+from amr.engine.queue import Queue
+from amr.engine.tally import GROUP
+from amr.mesh.monitor import Monitor
+from solvers.types import Bool, Int, Real
+
+GROWTH = 1.2  # dt grows by at most this factor a step
+MAX_RETRIES = 12
+MAX_REPAIRS = 100  # passes; a cell's mark is one byte
+
+
+class Schedule(Traced):
+    def __init__(self, monitor: Monitor, queue: Queue, clock: Record) -> None:
+        self.mesh, self.tree, self.alarms = monitor.mesh, monitor.mesh.tree, monitor.record
+        self.queue, self.control, self.clock = queue, queue.control, clock
+
+    @ti.func
+    def carry_on(self) -> None:
+        """Publish the next phase that has tasks, or end the launch."""
+        control, clock, workers = self.control, self.clock, self.mesh.worker.count
+        ready = control.pending != 0
+        control.waking, control.pending = 0, 0
+        while (not ready) & (control.status == Status.RUNNING):
+            self.advance()
+            ready = control.count > 0
+        if (control.status == Status.RUNNING) & (clock.work > clock.budget):
+            control.status = Status.PAUSED
+        if control.status == Status.RUNNING:
+            count = control.count
+            clock.work = clock.work + ti.cast(count + workers, ti.f64)
+            # Every worker gets as many tasks as the others, and the tasks are as large as a batch allows.
+            rounds = 1
+            if (control.phase >= Phase.RESTRICT) | (control.phase == Phase.SAVE):
+                rounds = (count - 1) // (workers * self.mesh.shape.batch) + 1
+            self.queue.publish(ti.min(count, rounds * workers))
+        else:
+            self.queue.close()
+
+    @ti.func
+    def advance(self) -> None:
+        """Go from the phase that has just ended to the next."""
+        control = self.control
+        ended, level = control.phase, control.level
+        control.first, control.count, control.fresh = 0, 0, 0
+        if (ended == Phase.READY) | (ended == Phase.ATTEMPT) | (ended == Phase.REJECT) | (ended == Phase.RESTORE):
+            self.transact(ended)
+        elif (ended == Phase.SAVE) | (ended == Phase.ENTER) | (ended == Phase.RESTRICT):
+            self.enter(ended, level)
+        elif (ended == Phase.FORGET) | (ended == Phase.ESTIMATE) | (ended == Phase.SUBDIVIDE) | (ended == Phase.FILL):
+            self.regrid(ended, level)
+        elif (ended == Phase.STEP) | (ended == Phase.UPDATE) | (ended == Phase.CLEAN):
+            self.step(ended, level)
+        elif (ended == Phase.STEPPED) | (ended == Phase.SYNCHRONISE) | (ended == Phase.MEND):
+            self.leave(ended, level)
+        else:
+            self.measure(ended, level)
+
+    @ti.func
+    def run_on(self, phase: Int, level: Int, end: Int) -> None:
+        """Make the next phase one over the blocks from `level` up to, but without, level `end`."""
+        control, first = self.control, self.tree.start[level]
+        control.phase, control.level, control.first, control.count = phase, level, first, self.tree.start[end] - first
+
+    @ti.func
+    def blocks_on(self, level: Int) -> Int:
+        return self.tree.start[level + 1] - self.tree.start[level]
+
+    @ti.func
+    def speed(self, bits: Int) -> Real:
+        return ti.cast(ti.bit_cast(bits, ti.f32), ti.f64)
+
+    @ti.func
+    def too_fast(self, bits: Int) -> Bool:
+        """Whether a speed passes a CFL number of 1. Every level has the same dt / dx."""
+        return self.clock.dt * self.speed(bits) > self.mesh.space.spacing[0]
+
+    @ti.func
+    def transact(self, ended: Int) -> None:
+        """Choose dt, and begin or undo a root step."""
+        control, clock, tree, alarms = self.control, self.clock, self.tree, self.alarms
+        reach = clock.cfl * self.mesh.space.spacing[0]
+        slots = ti.select(tree.max_level > 0, tree.roots + tree.families * self.mesh.shape.family, 0)
+        if ended == Phase.READY:
+            if (control.step >= control.stop_step) | (clock.time >= clock.pause) | (control.rows >= control.row_limit):
+                control.status = Status.REACHED
+            else:
+                clock.trial_dt = ti.min(reach / clock.speed, GROWTH * clock.free_dt)
+                control.phase, control.retries = Phase.ATTEMPT, 0
+        elif ended == Phase.ATTEMPT:
+            # The last two steps before a target share what is left, so that neither is a sliver.
+            left = clock.target - clock.time
+            control.lands = ti.cast(left <= clock.trial_dt, ti.i32)
+            clock.dt = ti.select(left <= clock.trial_dt, left, ti.min(clock.trial_dt, left / 2))
+            clock.trial_updates, clock.trial_fallbacks = 0.0, 0.0
+            alarms.fastest, alarms.inflow, alarms.marked, alarms.broken = 0, 0, 0, 0
+            control.saved_newest = tree.newest
+            for level in range(tree.max_level + 2):
+                control.saved_start[level] = tree.start[level]
+            control.phase, control.count = Phase.SAVE, slots
+            if (clock.time + clock.dt <= clock.time) & (control.seeding == 0):
+                control.phase, control.status = Phase.READY, Status.FAILED
+        elif ended == Phase.REJECT:
+            tree.newest = control.saved_newest
+            for level in range(tree.max_level + 2):
+                tree.start[level] = control.saved_start[level]
+            control.phase, control.count = Phase.RESTORE, slots
+        elif (tree.full != 0) | (control.retries == MAX_RETRIES):
+            control.phase, control.status = Phase.READY, ti.select(tree.full != 0, Status.FULL, Status.FAILED)
+            tree.full = 0
+        else:
+            shorter = clock.dt * ti.select(alarms.broken > 0, 0.5, 0.875)
+            clock.trial_dt = ti.min(shorter, reach / self.speed(ti.max(alarms.fastest, alarms.inflow, 1)))
+            control.phase, control.retries = Phase.ATTEMPT, control.retries + 1
+
+    @ti.func
+    def enter(self, ended: Int, level: Int) -> None:
+        """Come to a level's next step, and start a regrid if one is due."""
+        control, clock, tree = self.control, self.clock, self.tree
+        if ended == Phase.RESTRICT:
+            control.phase = Phase.ATTEMPT
+            if level > 0:
+                self.run_on(Phase.RESTRICT, level - 1, level)
+        elif ended == Phase.SAVE:
+            control.phase, control.level = Phase.ENTER, 0
+            control.turn[0], control.beat[0] = 0, control.step % tree.buffer
+        else:
+            turn, due = control.turn[level], level < tree.max_level
+            clock.now = clock.time + clock.dt * ti.cast(turn, ti.f64) / ti.cast(1 << level, ti.f64)
+            if level > 0:
+                control.beat[level] = (2 * control.beat[level - 1] + (turn & 1)) % tree.buffer
+                due &= (turn & 1 == 1) | (control.beat[level - 1] != 0)  # or else the coarser level has just done it
+            control.phase, control.base, control.sweeps = Phase.STEP, level, 0
+            if due & (control.beat[level] == 0):
+                self.run_on(Phase.FORGET, level, tree.max_level - 1)
+
+    @ti.func
+    def regrid(self, ended: Int, level: Int) -> None:
+        """Estimate, then sweep from coarse to fine. New blocks are estimated in turn, until none asks for more."""
+        control, tree, base = self.control, self.tree, self.control.base
+        if ended == Phase.FORGET:
+            self.run_on(Phase.ESTIMATE, base, tree.max_level)
+        elif ended == Phase.ESTIMATE:
+            control.phase, control.level = Phase.STEP, base
+            if (control.sweeps == 0) | (tree.changed != 0):
+                tree.tail, tree.born, control.filled = tree.start[base + 1], 0, 0
+                self.run_on(Phase.SUBDIVIDE, base, base + 1)
+        elif ended == Phase.FILL:
+            self.run_on(Phase.SUBDIVIDE, level, level + 1)
+        elif tree.full != 0:
+            control.phase = Phase.REJECT
+        elif level < tree.max_level:
+            tree.start[level + 2] = tree.tail
+            control.phase, control.level, control.fresh = Phase.FILL, level + 1, 1
+            control.first, control.count = control.filled, tree.born - control.filled
+            if level + 1 < tree.max_level:
+                control.filled = tree.born
+        elif control.seeding != 0:
+            control.phase, control.status = Phase.READY, Status.REACHED
+        else:
+            tree.changed, control.sweeps = 0, control.sweeps + 1
+            control.phase, control.level, control.fresh, control.count = Phase.ESTIMATE, base, 1, control.filled
+
+    @ti.func
+    def step(self, ended: Int, level: Int) -> None:
+        """Update a level, repair it until it is clean, and go on to the next finer one."""
+        control, clock, tree, alarms = self.control, self.clock, self.tree, self.alarms
+        if ended == Phase.STEP:
+            control.phase, control.repeat = Phase.REJECT, 0
+            if not self.too_fast(alarms.fastest):
+                self.run_on(Phase.UPDATE, level, level + 1)
+        elif ended == Phase.UPDATE:
+            marked = alarms.marked
+            clock.trial_fallbacks, alarms.marked = clock.trial_fallbacks + ti.cast(marked, ti.f64), 0
+            if (marked > 0) & (control.repeat == MAX_REPAIRS):
+                alarms.broken = alarms.broken + 1
+            self.run_on(Phase.CLEAN, level, ti.select((marked > 0) | (control.repeat > 0), level + 1, level))
+            if (marked > 0) & (alarms.broken == 0):
+                control.phase, control.repeat = Phase.UPDATE, control.repeat + 1
+        elif (alarms.broken > 0) | self.too_fast(alarms.inflow):
+            control.phase = Phase.REJECT
+        else:
+            finer = 0
+            if level < tree.max_level:
+                finer = self.blocks_on(level + 1)
+            leaves = ti.cast(self.blocks_on(level) - finer // self.mesh.shape.family, ti.f64)
+            clock.trial_updates = clock.trial_updates + leaves * self.mesh.shape.cells
+            tree.newest = tree.newest ^ (1 << level)
+            control.phase = Phase.STEPPED
+            if finer > 0:
+                control.phase, control.level = Phase.ENTER, level + 1
+                control.turn[level + 1] = 2 * control.turn[level]
+
+    @ti.func
+    def leave(self, ended: Int, level: Int) -> None:
+        """Take a level's second substep, or bring the level above it up to date, or accept the root step."""
+        control, clock, alarms = self.control, self.clock, self.alarms
+        if ended == Phase.SYNCHRONISE:
+            control.phase, control.repeat = Phase.STEPPED, 0
+            if alarms.marked > 0:
+                clock.trial_fallbacks, alarms.marked = clock.trial_fallbacks + ti.cast(alarms.marked, ti.f64), 0
+                self.run_on(Phase.MEND, level, level + 1)
+        elif ended == Phase.MEND:
+            control.phase = ti.select(alarms.broken > 0, Phase.REJECT, Phase.STEPPED)
+            if control.repeat < 2 * self.mesh.shape.dimensions:
+                control.repeat = control.repeat + 1
+                self.run_on(Phase.MEND, level, level + 1)
+        elif level == 0:
+            clock.time = ti.select(control.lands != 0, clock.target, clock.time + clock.dt)
+            clock.speed, clock.free_dt = self.speed(ti.max(alarms.fastest, alarms.inflow)), clock.trial_dt
+            clock.updates = clock.updates + clock.trial_updates
+            clock.fallbacks = clock.fallbacks + clock.trial_fallbacks
+            clock.retries = clock.retries + ti.cast(control.retries, ti.f64)
+            control.phase, control.step = Phase.ACCEPTED, control.step + 1
+        elif control.turn[level] & 1 == 0:
+            control.phase, control.turn[level] = Phase.ENTER, control.turn[level] + 1
+        else:
+            self.run_on(Phase.SYNCHRONISE, level - 1, level)
+
+    @ti.func
+    def measure(self, ended: Int, level: Int) -> None:
+        """Sum the state up the tree and over the roots, and log it."""
+        control, tree = self.control, self.tree
+        if ended == Phase.ACCEPTED:
+            level = tree.max_level + 1
+        if ended == Phase.RECORD:
+            control.phase, control.rows = Phase.READY, control.rows + 1
+        elif level > 0:
+            self.run_on(Phase.TALLY, level - 1, level)
+        else:
+            control.repeat = ti.select(ended == Phase.REDUCE, control.repeat * GROUP, 1)  # the stride between sums
+            sums = (tree.roots - 1) // control.repeat + 1
+            control.phase, control.count = ti.select(sums > 1, Phase.REDUCE, Phase.RECORD), (sums - 1) // GROUP + 1

@@ -1,0 +1,157 @@
+"""The persistent kernel: every worker serves tickets until the schedule ends the launch."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import taichi as ti
+
+from amr.device import Record, Traced, Worker, Workspace, record
+from amr.engine import tally
+from amr.engine.control import CLOCK, CONTROL, Phase
+from amr.engine.queue import Queue
+from amr.engine.reflux import Synchroniser
+from amr.engine.schedule import Schedule
+from amr.engine.tiling import Tiling
+from amr.engine.transaction import Transaction
+from amr.engine.update import BlockUpdate
+from amr.errors import InputError
+from amr.mesh.batch import Batch
+from amr.mesh.estimate import Estimator
+from amr.mesh.halo import Filler
+from amr.mesh.indexing import divide
+from amr.mesh.interpreter import Interpreter
+from amr.mesh.layout import Shape
+from amr.mesh.monitor import Monitor
+from amr.mesh.subdivide import Subdivider
+from amr.mesh.view import Mesh
+from solvers import Equations
+from solvers.types import Int
+
+
+@dataclass(frozen=True)
+class Design:
+    """Everything that is compiled into the kernel. All else about a case is data."""
+
+    shape: Shape
+    real: np.dtype
+    equations: Equations
+    limiter: Any
+    interprets: bool  # whether the kernel can run expressions
+
+    def key(self) -> tuple[Any, ...]:
+        return self.shape, self.real, self.equations.signature(), self.limiter, self.interprets
+
+    @property
+    def constants(self) -> int:
+        """The cells' aspect, the equations' parameters, and dt / dx."""
+        return 2 * self.shape.dimensions + len(self.equations.parameters)
+
+    def workspace(self, tiling: Tiling) -> Workspace:
+        entries = (self.shape.entry_record, self.shape.batch)
+        notes = record("i4", "ticket", "fastest", "gaps", "substep", entries=entries, careful=tiling.window)
+        reals = max(tiling.shared_reals, tally.shared_reals(self.shape)) + self.constants
+        return Workspace(tiling.lanes, reals, notes, tiling.private_reals)
+
+    @cached_property
+    def tiling(self) -> Tiling:
+        """The largest tiles that fit in a GPU's shared memory."""
+        tiling = Tiling.coarsest(self.shape)
+        while not self.workspace(tiling).fits(self.real):
+            if tiling.edge <= 2:
+                raise InputError(f"The equations have {self.shape.fields} fields, too many for a GPU's shared memory.")
+            tiling = Tiling(self.shape, tiling.across + 1)
+        return tiling
+
+
+class Solver(Traced):
+    def __init__(self, design: Design, worker: Worker, arrays: Any) -> None:
+        shape = design.shape
+        self.design, self.worker, self.given = design, worker, arrays.constants
+        self.constants = worker.reals.part(worker.space.reals - design.constants)
+        self.ratio = self.constants.part(design.constants - shape.dimensions)
+        self.control, self.clock = Record(arrays.control, CONTROL), Record(arrays.clock, CLOCK)
+
+        self.mesh = mesh = Mesh(worker, arrays, shape, design.equations, self.constants)
+        self.batch = batch = Batch(mesh)
+        self.monitor = monitor = Monitor(mesh, arrays)
+        interpreter = Interpreter(arrays.programs, design.interprets)
+        self.queue = Queue(worker, arrays, self.control)
+        self.schedule = Schedule(monitor, self.queue, self.clock)
+        self.transaction = Transaction(mesh, arrays)
+        self.subdivider = Subdivider(mesh)
+        self.filler = Filler(batch, monitor, interpreter)
+        self.estimator = Estimator(batch, interpreter)
+        self.update = BlockUpdate(batch, monitor, design.tiling, design.limiter, arrays.marks, self.ratio)
+        self.synchroniser = Synchroniser(batch, monitor, self.ratio)
+        self.tally = tally.Tally(batch, arrays, self.control, self.clock)
+
+    @ti.func
+    def serve(self) -> None:
+        worker, notes = self.worker, self.worker.notes
+        for turn in range(worker.turns(self.design.constants - self.mesh.shape.dimensions)):
+            self.constants[worker.item(turn)] = self.given[worker.item(turn)]
+        while True:
+            self.batch.clear()
+            if worker.lane == 0:
+                notes.ticket = self.queue.draw()
+            worker.barrier()
+            if notes.ticket < 0:
+                break
+            if self.control.waking == 0:
+                self.work(notes.ticket - self.control.first_ticket)
+            worker.barrier()
+            if worker.lane == 0:
+                if notes.fastest > 0:
+                    ti.atomic_max(self.monitor.record.fastest, notes.fastest)
+                if self.queue.finish():
+                    self.schedule.carry_on()
+
+    @ti.func
+    def work(self, task: Int) -> None:
+        """Do a task: an even share of the phase's blocks."""
+        control, phase = self.control, self.control.phase
+        share, extra = divide(control.count, control.tasks)
+        first, count = control.first + task * share + ti.min(task, extra), share + ti.cast(task < extra, ti.i32)
+        if phase >= Phase.RESTRICT:
+            self.work_on_batch(phase, first, count)
+        elif phase == Phase.SUBDIVIDE:
+            may_merge = (control.sweeps == 0) & (control.seeding == 0)
+            self.subdivider.run(first, count, control.level, control.base, may_merge)
+        elif phase == Phase.FORGET:
+            self.subdivider.forget(first, count)
+        elif phase == Phase.REDUCE:
+            self.tally.reduce(first, count, control.repeat)
+        elif phase == Phase.RECORD:
+            self.tally.record()
+        else:
+            self.transaction.copy(first, count, phase == Phase.SAVE)
+
+    @ti.func
+    def work_on_batch(self, phase: Int, first: Int, count: Int) -> None:
+        control, worker = self.control, self.worker
+        repair = ti.select(phase == Phase.UPDATE, control.repeat, ti.cast(phase == Phase.CLEAN, ti.i32))
+        self.batch.gather(first, count, control.fresh != 0, repair)
+        if worker.lane == worker.threads - 1:
+            worker.notes.substep = control.turn[control.level] & 1
+            ratio = ti.cast(self.clock.dt / self.mesh.space.spacing.load(), worker.real)
+            self.ratio.part(0, self.mesh.shape.dimensions).store(ratio)
+        worker.barrier()
+        if (phase >= Phase.FILL) & (worker.notes.gaps != 0):
+            self.filler.fill(count, phase == Phase.FILL, control.level, worker.notes.substep, self.clock.now)
+            worker.barrier()
+
+        if phase == Phase.UPDATE:
+            for number in range(count):
+                self.update.run(number, repair)
+        elif phase == Phase.ESTIMATE:
+            self.estimator.run(count, control.base, self.clock.now)
+        elif (phase == Phase.SYNCHRONISE) | (phase == Phase.RESTRICT):
+            self.synchroniser.run(count, phase == Phase.SYNCHRONISE)
+        elif phase == Phase.TALLY:
+            self.tally.sum_blocks(count)
+        elif phase == Phase.MEND:
+            self.synchroniser.mend(count, control.repeat)
+        elif phase == Phase.CLEAN:
+            self.update.clean(count)

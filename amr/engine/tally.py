@@ -1,0 +1,101 @@
+"""The log: a row per root step, with the totals of the conserved fields and the gauges' readings.
+
+Leaves are summed, then the sums are added up the tree and over the roots. The order is fixed and no floating-point
+atomic is used, so the totals do not depend on slots or workers.
+"""
+
+from typing import Any
+
+import taichi as ti
+
+from amr.device import Record, Traced
+from amr.mesh.batch import Batch
+from amr.mesh.indexing import divide, flatten
+from amr.mesh.layout import Shape
+from solvers.types import Index, Int, State
+
+STRANDS = 32  # lanes that share one block's sum
+GROUP = 64  # root sums that one lane adds in a phase
+ROW_HEAD = 3  # step, time and dt. Blocks per level, sums and readings follow
+
+
+def row_length(shape: Shape, max_level: Any, gauges: Any) -> Any:
+    return ROW_HEAD + max_level + 1 + shape.fields * (1 + gauges)
+
+
+def shared_reals(shape: Shape) -> int:
+    return shape.batch * shape.fields * STRANDS
+
+
+class Tally(Traced):
+    def __init__(self, batch: Batch, arrays: Any, control: Record, clock: Record) -> None:
+        self.batch, self.control, self.clock = batch, control, clock
+        self.mesh, self.shape, self.worker = batch.mesh, batch.shape, batch.worker
+        self.sums, self.log, self.gauges = arrays.sums, arrays.log, arrays.gauges
+
+    @ti.func
+    def sum_blocks(self, count: Int) -> None:
+        """A block's sum is in units of its own cells' volume."""
+        fields, cells, strands = ti.static(self.shape.fields, self.shape.cells, min(STRANDS, self.shape.cells))
+        for turn in range(self.worker.turns(count * strands)):
+            number, strand = divide(self.worker.item(turn), strands)
+            entry, total = self.batch[number], ti.Vector([ti.cast(0, ti.f64)] * fields)
+            if entry.children == 0:
+                page = entry.page[self.shape.centre] + strand
+                for n in range(divide(cells - strand + strands - 1, strands)[0]):
+                    total += ti.cast(self.mesh.data[page + n * strands].load(), ti.f64)
+            self.worker.reals.part((number * strands + strand) * fields, fields).store(ti.cast(total, self.worker.real))
+        self.worker.barrier()
+        for turn in range(self.worker.turns(count * fields)):
+            number, field = divide(self.worker.item(turn), fields)
+            entry, total = self.batch[number], ti.cast(0, ti.f64)
+            if entry.children == 0:
+                for strand in range(strands):
+                    total += ti.cast(self.worker.reals[(number * strands + strand) * fields + field], ti.f64)
+            else:
+                for child in range(self.shape.family):
+                    total += self.sums[(entry.children + child) * fields + field] / self.shape.family
+            self.sums[entry.slot * fields + field] = total
+
+    @ti.func
+    def reduce(self, first: Int, count: Int, stride: Int) -> None:
+        """Add each group of sums, which lie `stride` roots apart, into its first."""
+        fields = ti.static(self.shape.fields)
+        sums = divide(self.mesh.tree.roots - 1, stride)[0] + 1
+        for turn in range(self.worker.turns(count * fields)):
+            group, field = divide(self.worker.item(turn), fields)
+            start, total = (first + group) * GROUP, ti.cast(0, ti.f64)
+            for n in range(start, ti.min(start + GROUP, sums)):
+                total += self.sums[n * stride * fields + field]
+            self.sums[start * stride * fields + field] = total
+
+    @ti.func
+    def record(self) -> None:
+        fields = ti.static(self.shape.fields)
+        tree, control = self.mesh.tree, self.control
+        start = control.rows * row_length(self.shape, tree.max_level, control.gauges)
+        totals = start + ROW_HEAD + tree.max_level + 1
+        if self.worker.lane == 0:
+            self.log.part(start, ROW_HEAD).store(ti.Vector([ti.f64(control.step), self.clock.time, self.clock.dt]))
+            for level in range(tree.max_level + 1):
+                self.log[start + ROW_HEAD + level] = ti.f64(tree.start[level + 1] - tree.start[level])
+            self.log.part(totals, fields).store(self.sums.part(0, fields).load())
+        for turn in range(self.worker.turns(control.gauges)):
+            axes = ti.static(self.shape.dimensions)
+            gauge = self.worker.item(turn)
+            reading = self.value_at(self.gauges.part(gauge * axes, axes).load())
+            self.log.part(totals + (1 + gauge) * fields, fields).store(ti.cast(reading, ti.f64))
+
+    @ti.func
+    def value_at(self, finest: Index) -> State:
+        """The primitive values of the leaf cell over a cell of the finest level."""
+        block = ti.static(self.shape.block)
+        mesh = self.mesh
+        level, slot, index = 0, 0, finest // block
+        for axis in ti.static(range(self.shape.dimensions - 1, -1, -1)):
+            slot = slot * mesh.tree.root_blocks[axis] + (index[axis] >> mesh.tree.max_level)
+        while mesh.blocks[slot].children > 0:
+            level += 1
+            slot = mesh.blocks[slot].children + flatten((index >> (mesh.tree.max_level - level)) & 1, 2)
+        cell = (finest >> (mesh.tree.max_level - level)) % block
+        return mesh.equations.primitive(mesh.data[mesh.page(slot, mesh.newest(level)) + flatten(cell, block)].load())

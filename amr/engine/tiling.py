@@ -1,0 +1,123 @@
+"""How a block is cut up to fit a worker, and which cell each lane owns.
+
+A tile is a square of cells in the first two axes (a segment in 1D). A 3D tile is swept plane by plane. The first
+lanes own the tile's cells, and the rest the ring of cells around it, without corners. Each lane predicts its cell
+and solves the Riemann problems on that cell's lower faces.
+"""
+
+from dataclasses import dataclass
+
+import taichi as ti
+
+from amr.device import Traced
+from amr.mesh.indexing import divide, flatten, unflatten
+from amr.mesh.layout import Shape
+from solvers.types import Bool, Index, Int, Static
+
+WIDEST = {1: 128, 2: 16}  # by the number of a tile's axes
+
+
+@dataclass(frozen=True)
+class Tiling(Traced):
+    shape: Shape
+    across: int  # tiles along each of a block's sides. The last overlaps its neighbour if they do not divide evenly
+
+    @classmethod
+    def coarsest(cls, shape: Shape) -> "Tiling":
+        return cls(shape, -(-shape.block // WIDEST[min(shape.dimensions, 2)]))
+
+    @property
+    def axes(self) -> int:
+        return min(self.shape.dimensions, 2)
+
+    @property
+    def edge(self) -> int:
+        return -(-self.shape.block // self.across)
+
+    @property
+    def inner(self) -> int:
+        return int(self.edge**self.axes)
+
+    @property
+    def side(self) -> int:
+        return self.inner // self.edge
+
+    @property
+    def ring(self) -> int:
+        return 2 * self.axes * self.side
+
+    @property
+    def lanes(self) -> int:
+        return self.inner + self.ring
+
+    @property
+    def rim(self) -> int:
+        """Cells that are read but have no lane: a second ring, and the first one's corners."""
+        return self.ring + 4 * (self.axes - 1)
+
+    @property
+    def window(self) -> int:
+        """Cells in a tile with a halo of two."""
+        return int((self.edge + 4) ** self.axes)
+
+    @property
+    def faces(self) -> int:
+        """Faces across one axis."""
+        return self.inner + self.side
+
+    @property
+    def shared_reals(self) -> int:
+        return self.shape.fields * (self.window + self.axes * self.faces)
+
+    @property
+    def private_reals(self) -> int:
+        return self.shape.fields * (self.axes + 4 * (self.shape.dimensions == 3))
+
+    def window_stride(self, axis: int) -> int:
+        return int((self.edge + 4) ** axis)
+
+    def face_stride(self, axis: int) -> int:
+        return int(self.edge**axis)
+
+    @ti.func
+    def corner(self, tile: Int) -> Index:
+        return ti.min(unflatten(tile, self.across, self.axes) * self.edge, self.shape.block - self.edge)
+
+    @ti.func
+    def ring_place(self, n: Int, depth: Static) -> Index:
+        """Upper sides come first, so that the lanes which solve the last faces share a warp."""
+        side, along = divide(n, self.side)
+        out = ti.select(side < self.axes, self.edge - 1 + depth, -depth)
+        if ti.static(self.axes == 1):
+            return ti.Vector([out])
+        else:
+            return ti.select(side & 1, ti.Vector([along, out]), ti.Vector([out, along]))
+
+    @ti.func
+    def place(self, lane: Int) -> Index:
+        """A lane's cell, from the tile's corner."""
+        place = unflatten(lane, self.edge, self.axes)
+        if lane >= self.inner:
+            place = self.ring_place(lane - self.inner, 1)
+        return place
+
+    @ti.func
+    def rim_place(self, n: Int) -> Index:
+        place = self.ring_place(n, 2)
+        if n >= self.ring:
+            place = unflatten(n - self.ring, 2, self.axes) * (self.edge + 1) - 1
+        return place
+
+    @ti.func
+    def in_window(self, place: Index) -> Int:
+        return flatten(place + 2, self.edge + 4)
+
+    @ti.func
+    def lower_face(self, place: Index, axis: Static) -> Int:
+        return flatten(place, self.edge + (axis == 0))
+
+    @ti.func
+    def owns_face(self, lane: Int, axis: Static, upper: Static) -> Bool:
+        """Whether a lane's cell has one of the tile's faces on that side."""
+        first = ti.static(self.inner + self.side * (axis + self.axes * upper))
+        return (lane < self.inner) | (first <= lane < first + self.side)

@@ -1,0 +1,243 @@
+"""One step of one block: MUSCL-Hancock, unsplit, with one Riemann solve per face (van Leer 1984; Toro 2009, ch. 14).
+
+A cell that ends up inadmissible is marked. A repair pass then redoes the blocks around it from the old time level:
+the cell and its neighbours drop to first order and its faces take the careful flux. Both blocks at a face see the
+same cells and marks, so they agree on its flux and nothing leaks.
+"""
+
+from typing import Any
+
+import taichi as ti
+
+from amr.device import Fields, Run, Traced
+from amr.engine.tiling import Tiling
+from amr.mesh.batch import BORDERS, EXPOSED, TROUBLED, Batch
+from amr.mesh.indexing import flatten, flatten_face, side_of
+from amr.mesh.monitor import Monitor
+from solvers.types import Bool, Index, Int, State, Static
+
+
+class Job(Traced):
+    """A plane of a tile, and what each lane remembers about it between stages."""
+
+    corner: Any
+    plane: Any
+
+    def __init__(self, update: "BlockUpdate", entry: Any, borders: Any, repair: Any) -> None:
+        self.entry, self.borders, self.repair = entry, borders, repair
+        private, fields = update.worker.private, update.shape.fields
+        self.lower = [private(fields) for _ in range(update.tiling.axes)]  # the states on a cell's lower faces
+        if update.shape.dimensions == 3:
+            self.below, self.above = private(fields), private(fields)
+            self.top = private(fields)  # the state on the upper face of the cell below
+            self.net = private(fields)  # what has left that cell so far
+
+    def move(self, corner: Any, plane: Any) -> None:
+        self.corner, self.plane = corner, plane
+
+
+class BlockUpdate(Traced):
+    def __init__(self, batch: Batch, monitor: Monitor, tiling: Tiling, limiter: Any, marks: Run, ratio: Run) -> None:
+        self.batch, self.monitor, self.tiling, self.limiter, self.marks = batch, monitor, tiling, limiter, marks
+        self.mesh, self.shape, self.worker = batch.mesh, batch.shape, batch.worker
+        self.equations = batch.mesh.equations
+        self.ratio = ratio  # dt / dx along each axis
+        self.sweeps = self.shape.dimensions == 3
+
+        fields, reals = self.shape.fields, self.worker.reals
+        self.window = Fields.stacked(reals, fields, tiling.window)  # primitive values
+        self.careful = self.worker.notes.careful  # per cell of the window, a bit for each axis's faces
+        self.faces = [  # first the state below each face, then the flux through it
+            Fields.stacked(reals.part(fields * (tiling.window + axis * tiling.faces)), fields, tiling.faces)
+            for axis in range(tiling.axes)
+        ]
+
+    @ti.func
+    def run(self, number: Int, repair: Int) -> None:
+        block = ti.static(self.shape.block)
+        entry, tiling = self.batch[number], self.tiling
+        needed = EXPOSED | ti.select(repair > 0, TROUBLED, 0)
+        tiles = ti.select(entry.flags & needed == needed, tiling.across**tiling.axes, 0)
+        borders = entry.flags & BORDERS
+        for tile in range(tiles):
+            job, corner = Job(self, entry, borders, repair), tiling.corner(tile)
+            if ti.static(self.sweeps):
+                job.move(corner, -2)
+                self.worker.each_lane(self.prime, job, tiling.lanes)
+            for plane in range(-1 * self.sweeps, block * self.sweeps + 1):
+                job.move(corner, plane)
+                self.worker.each_lane(self.gather, job, tiling.lanes)
+                self.worker.barrier()
+                self.worker.each_lane(self.predict, job, tiling.lanes)
+                self.worker.barrier()
+                if 0 <= plane < block:
+                    self.worker.each_lane(self.solve, job, tiling.inner + tiling.ring // 2)
+                    self.worker.barrier()
+                    self.worker.each_lane(self.collect, job, tiling.inner)
+
+    @ti.func
+    def cell(self, job: Static, place: Index, rise: Static) -> Index:
+        """The block's cell at a place in the tile, so many planes above the current one."""
+        cell = job.corner + place
+        if ti.static(self.sweeps):
+            return ti.Vector([cell[0], cell[1], job.plane + rise])
+        else:
+            return cell
+
+    @ti.func
+    def fetch(self, job: Static, place: Index, rise: Static) -> State:
+        return self.mesh.data[self.batch.address(job.entry, self.cell(job, place, rise))].load()
+
+    @ti.func
+    def prime(self, job: Static, lane: Int) -> None:
+        place = self.tiling.place(lane)
+        here, above = self.fetch(job, place, 0), self.fetch(job, place, 1)
+        self.window[self.tiling.in_window(place)].store(self.equations.primitive(here))
+        job.above[lane].store(self.equations.primitive(above))
+
+    @ti.func
+    def gather(self, job: Static, lane: Int) -> None:
+        """Fill the window. Both loads start before either is used."""
+        tiling = self.tiling
+        place, outer = tiling.place(lane), ti.Vector([0.0] * self.shape.fields)
+        if lane < tiling.rim:
+            outer = self.fetch(job, tiling.rim_place(lane), 0)
+        w, mine = self.equations.primitive(self.fetch(job, place, 1)), self.window[tiling.in_window(place)]
+        if ti.static(self.sweeps):
+            job.below[lane].store(mine.load())
+            mine.store(job.above[lane].load())
+            job.above[lane].store(w)
+        else:
+            mine.store(w)
+        if lane < tiling.rim:
+            self.window[tiling.in_window(tiling.rim_place(lane))].store(self.equations.primitive(outer))
+
+    @ti.func
+    def predict(self, job: Static, lane: Int) -> None:
+        """Limit the slopes, and advance the states on the faces by half a step."""
+        axes = ti.static(self.shape.dimensions)
+        tiling = self.tiling
+        place = tiling.place(lane)
+        at = tiling.in_window(place)
+        w, careful = self.window[at].load(), 0
+        slopes, change = ti.Matrix([[0.0] * self.shape.fields] * axes), ti.Vector([0.0] * self.shape.fields)
+        for axis in ti.static(range(axes)):
+            before, after = w, w
+            if ti.static(axis < tiling.axes):
+                before = self.window[at - tiling.window_stride(axis)].load()
+                after = self.window[at + tiling.window_stride(axis)].load()
+            else:
+                before, after = job.below[lane].load(), job.above[lane].load()
+            slopes[axis, :] = 0.5 * self.limiter(w - before, after - w)
+            change += self.ratio[axis] * self.equations.change(w, slopes[axis, :], axis)
+            careful |= ti.select(self.equations.strong_shock(before, after, axis), (1 << axes) - 1 - (1 << axis), 0)
+
+        half, good = w - change, True
+        for axis in ti.static(range(axes)):
+            good &= self.equations.admissible(half + slopes[axis, :]) & self.equations.admissible(
+                half - slopes[axis, :]
+            )
+        if job.repair > 0:
+            cell = self.cell(job, place, 0)
+            for n in range(2 * axes + 1):
+                offset = ti.select(ti.Vector(list(range(axes))) == n >> 1, 2 * (n & 1) - 1, 0)
+                if self.marked(job, cell + offset):
+                    good, careful = False, careful | ti.select(n == 2 * axes, (1 << axes) - 1, 0)
+        if not good:
+            half, slopes = w, ti.Matrix([[0.0] * self.shape.fields] * axes)
+
+        for axis in ti.static(range(tiling.axes)):
+            if tiling.owns_face(lane, axis, True):
+                self.faces[axis][tiling.lower_face(place, axis) + tiling.face_stride(axis)].store(
+                    half + slopes[axis, :]
+                )
+            job.lower[axis][lane].store(half - slopes[axis, :])
+        if ti.static(self.sweeps):
+            if (job.plane >= 0) & (lane < tiling.inner):
+                self.solve_floor(job, lane, half - slopes[2, :], (careful | self.careful[at]) & 4 != 0)
+            job.top[lane].store(half + slopes[2, :])
+        self.careful[at] = careful
+
+    @ti.func
+    def solve_floor(self, job: Static, lane: Int, state: State, careful: Bool) -> None:
+        """The flux between two planes finishes the lower one's cell."""
+        place = self.tiling.place(lane)
+        flux = self.equations.face_flux(job.top[lane].load(), state, careful, 2)
+        self.register(job, place, flux, 2)
+        flux *= self.ratio[2]
+        if job.plane > 0:
+            self.commit(job, self.cell(job, place, -1), job.net[lane].load() + flux)
+        job.net[lane].store(-flux)
+
+    @ti.func
+    def solve(self, job: Static, lane: Int) -> None:
+        tiling = self.tiling
+        place = tiling.place(lane)
+        at = tiling.in_window(place)
+        for axis in ti.static(range(tiling.axes)):
+            if tiling.owns_face(lane, axis, False):
+                face = self.faces[axis][tiling.lower_face(place, axis)]
+                careful = (self.careful[at] | self.careful[at - tiling.window_stride(axis)]) & (1 << axis) != 0
+                flux = self.equations.face_flux(face.load(), job.lower[axis][lane].load(), careful, axis)
+                face.store(flux)
+                self.register(job, place, flux, axis)
+
+    @ti.func
+    def register(self, job: Static, place: Index, flux: State, axis: Static) -> None:
+        """Keep the flux through a face that borders another level. A redone block replaces its own share."""
+        if job.borders != 0:
+            block = ti.static(self.shape.block)
+            cell = self.cell(job, place, 0)
+            face = 2 * axis + ti.cast(cell[axis] == block, ti.i32)
+            if ((cell[axis] == 0) | (cell[axis] == block)) & (job.borders >> face & 1 != 0):
+                first = self.mesh.register(job.entry.slot, self.worker.notes.substep, face)
+                self.mesh.data[first + flatten_face(cell, block, axis)].store(flux)
+
+    @ti.func
+    def collect(self, job: Static, lane: Int) -> None:
+        tiling = self.tiling
+        place, net = tiling.place(lane), ti.Vector([0.0] * self.shape.fields)
+        for axis in ti.static(range(tiling.axes)):
+            lower = tiling.lower_face(place, axis)
+            outflow = self.faces[axis][lower + tiling.face_stride(axis)].load() - self.faces[axis][lower].load()
+            net += self.ratio[axis] * outflow
+        if ti.static(self.sweeps):
+            job.net[lane].store(job.net[lane].load() + net)
+        else:
+            self.commit(job, self.cell(job, place, 0), net)
+
+    @ti.func
+    def commit(self, job: Static, cell: Index, net: State) -> None:
+        at = flatten(cell, self.shape.block)
+        q = self.mesh.data[job.entry.page[self.shape.centre] + at].load() - net
+        self.mesh.data[job.entry.target + at].store(q)
+        if not self.monitor.accept(q):
+            slot = job.entry.slot
+            mark = ti.cast(self.marks[slot * self.shape.cells + at], ti.i32)
+            if mark == 0:
+                self.marks[slot * self.shape.cells + at] = ti.cast(job.repair + 1, ti.u8)
+                self.mesh.blocks[slot].troubled = job.repair + 1
+                ti.atomic_add(self.monitor.record.marked, 1)
+            elif mark <= job.repair:
+                self.monitor.give_up(slot, cell, self.equations.primitive(q))
+
+    @ti.func
+    def marked(self, job: Static, cell: Index) -> Bool:
+        """A mark is the number of the pass that first heeds it, so those that this pass is making do not count."""
+        block = ti.static(self.shape.block)
+        mark = 0
+        side = side_of(cell, block)
+        slot = job.entry.link[flatten(side, 3)]
+        if slot >= 0:
+            mark = ti.cast(self.marks[slot * self.shape.cells + flatten(cell + (1 - side) * block, block)], ti.i32)
+        return 0 < mark <= job.repair
+
+    @ti.func
+    def clean(self, count: Int) -> None:
+        """Drop the marks of the task's blocks."""
+        for number in range(count):
+            entry = self.batch[number]
+            if entry.flags & TROUBLED != 0:
+                self.mesh.blocks[entry.slot].troubled = 0
+                for turn in range(self.worker.turns(self.shape.cells)):
+                    self.marks[entry.slot * self.shape.cells + self.worker.item(turn)] = ti.u8(0)

@@ -1,0 +1,99 @@
+"""The state at t = 0: cell means of the initial data, on a mesh that has been adapted to them."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from amr.case import Case
+from amr.engine.engine import Engine
+from amr.errors import InputError
+from amr.mesh.pool import Listing
+from amr.setup import grid_of
+from amr.wording import fault_in, place
+
+SUBSAMPLES = 4  # along each axis of a cell
+SAMPLES_AT_ONCE = 2**21
+
+
+class Sampler:
+    """Evaluates the initial data over blocks. Blocks where they are provably constant take one sample."""
+
+    def __init__(self, case: Case) -> None:
+        self.case, self.grid, self.equations = case, grid_of(case), case.physics()
+        self.expressions = [case.initial[field] for field in self.equations.primitive_fields]
+        self.samples = SUBSAMPLES**self.grid.dimensions
+
+    def coordinates(self, blocks: Listing) -> list[NDArray[np.float64]]:
+        """For each axis, the samples' positions as (block, cell, sample)."""
+        grid, offsets = self.grid, (np.arange(SUBSAMPLES) + 0.5) / SUBSAMPLES
+        within = np.arange(grid.block)[:, None] + offsets
+        spacing = grid.spacing(blocks.level)[:, :, None, None]
+        first = (blocks.index * grid.block)[:, :, None, None]
+        return [grid.lower[axis] + (first[:, axis] + within) * spacing[:, axis] for axis in range(grid.dimensions)]
+
+    def batches(self, blocks: Listing) -> Iterator[tuple[Listing, list[NDArray[Any]], int]]:
+        """Blocks, each primitive field's samples in them, and the samples per cell, or 0 for one per block."""
+        step = max(1, SAMPLES_AT_ONCE // (self.grid.block * SUBSAMPLES))
+        for start in range(0, len(blocks), step):
+            some = blocks[start : start + step]
+            ends = [(positions[:, 0, 0], positions[:, -1, -1]) for positions in self.coordinates(some)]
+            box = dict(zip(self.grid.axes, ends, strict=True))
+            constant = np.all([np.equal(*expression.bounds(**box)) for expression in self.expressions], axis=0)
+            if constant.any():
+                yield some[constant], self.evaluate([low[constant] for low, _ in ends]), 0
+            yield from self.subsample(some[~constant])
+
+    def subsample(self, blocks: Listing) -> Iterator[tuple[Listing, list[NDArray[Any]], int]]:
+        axes = self.grid.dimensions
+        step = max(1, SAMPLES_AT_ONCE // (self.grid.block**axes * self.samples))
+        for start in range(0, len(blocks), step):
+            some, positions = blocks[start : start + step], []
+            for axis, along in enumerate(self.coordinates(some)):
+                shape = [len(some)] + [1] * 2 * axes  # block, then cells in z, y, x, then samples likewise
+                shape[axes - axis], shape[2 * axes - axis] = self.grid.block, SUBSAMPLES
+                positions.append(along.reshape(shape))
+            yield some, self.evaluate(positions), self.samples
+
+    def evaluate(self, positions: list[NDArray[np.float64]]) -> list[NDArray[Any]]:
+        variables, fields = dict(zip(self.grid.axes, positions, strict=True)), []
+        for name, expression in zip(self.equations.primitive_fields, self.expressions, strict=True):
+            values = expression.evaluate(**variables)
+            floor = 0 if name in self.equations.positive_fields else -np.inf
+            if not (values.min() > floor and values.max() < np.inf):
+                worst = np.unravel_index(np.argmin((values > floor) & (values < np.inf)), values.shape)
+                point = [np.broadcast_to(along, values.shape)[worst] for along in positions]
+                rule = "positive and finite" if floor == 0 else "finite"
+                raise InputError(
+                    f"{self.case.name}: initial.{name} is {values[worst]:g} at {place(point)}. It must be {rule}."
+                )
+            fields.append(values)
+        return fields
+
+
+def roots_of(case: Case) -> Listing:
+    """The root blocks, in the order of their slots."""
+    index = np.indices(tuple(grid_of(case).root_blocks[::-1])).reshape(case.mesh.dimensions, -1).T[:, ::-1]
+    return Listing(np.arange(len(index)), np.zeros(len(index), int), index)
+
+
+def check_initial_state(case: Case) -> None:
+    """Raise InputError if the initial data are not admissible on the root level. This compiles nothing."""
+    for _ in Sampler(case).batches(roots_of(case)):
+        pass
+
+
+def set_initial_state(case: Case, engine: Engine) -> None:
+    """Sample the roots, then split and sample in rounds. Finer samples may show more, so each round looks again."""
+    sampler, blocks = Sampler(case), roots_of(case)
+    engine.pool.plant(blocks.level, blocks.index, np.full((len(blocks), engine.shape.family), -1))
+    while len(blocks):
+        for some, fields, samples in sampler.batches(blocks):
+            if bad := engine.load(some.slot, fields, samples, primitive=True):
+                fault, value = fault_in(bad.values, sampler.equations.positive_fields)
+                raise InputError(
+                    f"{case.name}: the initial {fault} becomes {value:g} at {place(bad.position)} when it is held "
+                    f"as conserved values in {case.compute.precision}. Rescale the problem, or raise small values."
+                )
+        blocks = engine.sweep() if case.mesh.max_level else blocks[:0]

@@ -1,0 +1,1 @@
+"""The pool of blocks, the tree over them, halos, transfers between levels, error estimates and subdivision."""

@@ -1,0 +1,132 @@
+"""Finding the cells that need a finer level, and telling the blocks around and above them."""
+
+import taichi as ti
+
+from amr.device import Traced
+from amr.mesh.batch import Batch
+from amr.mesh.indexing import divide, unflatten, unit
+from amr.mesh.interpreter import Interpreter
+from amr.mesh.transfer import Transfer, child_value
+from solvers.types import Index, Int, Pair, Real, Static
+
+HOLD = 0.5  # children stay until the error falls below this share of the tolerance, so that the mesh settles
+REGION = 3  # a region's numbers at the head of the programs: where its own starts, its least level and its greatest
+
+
+class Estimator(Traced):
+    """Each block is judged on its own cells, whether or not it has children, so the finest level is never read."""
+
+    def __init__(self, batch: Batch, interpreter: Interpreter) -> None:
+        self.batch, self.interpreter = batch, interpreter
+        self.mesh, self.shape, self.worker = batch.mesh, batch.shape, batch.worker
+        self.transfer = Transfer(batch.mesh)
+
+    @ti.func
+    def run(self, count: Int, base: Int, time: Real) -> None:
+        """Estimate the task's blocks for a regrid that may change the levels finer than `base`."""
+        axes, pairs = ti.static(self.shape.dimensions, self.shape.block // 2)
+        for turn in range(self.worker.turns(count * pairs**axes)):
+            number, n = divide(self.worker.item(turn), pairs**axes)
+            self.flag_pair(self.batch[number], 2 * unflatten(n, pairs, axes), time)
+        self.worker.barrier()
+        for turn in range(self.worker.turns(count * self.shape.directions)):
+            number, direction = divide(self.worker.item(turn), self.shape.directions)
+            entry = self.batch[number]
+            if direction == self.shape.centre:
+                self.publish(entry)
+            self.tell_ancestors(entry, direction, base)
+
+    @ti.func
+    def flag_pair(self, entry: Static, first: Index, time: Real) -> None:
+        """Compare cells with what the next coarser level predicts for them (Harten 1995).
+
+        The prediction's slopes are not limited: limited ones miss a jump that lies on a coarse face.
+        """
+        axes = ti.static(self.shape.dimensions)
+        mesh = self.mesh
+        centre = mesh.equations.primitive(self.transfer.mean(self.batch.address(entry, first)))
+        slopes = ti.Matrix([[0.0] * self.shape.fields] * axes)
+        for axis in ti.static(range(axes)):
+            for upper in range(2):
+                beside = self.batch.address(entry, first + (4 * upper - 2) * unit(axis, axes))
+                slopes[axis, :] += (0.25 * upper - 0.125) * mesh.equations.primitive(self.transfer.mean(beside))
+        bound = ti.cast(mesh.space.tolerance.load(), self.worker.real) * mesh.equations.magnitude(centre)
+
+        for child in range(self.shape.family):
+            corner = unflatten(child, 2, axes)
+            cell = first + corner
+            w = mesh.equations.primitive(mesh.data[self.batch.address(entry, cell)].load())
+            detail = abs(w - child_value(centre, slopes, corner))
+            least, most = self.level_limits(entry.slot, cell, time)
+            if entry.level < least:
+                entry.pinned = 1
+            if entry.level < most:
+                entry.allowed = 1
+                if (detail > HOLD * bound).any():
+                    reach = self.touched(cell - mesh.tree.buffer, cell + mesh.tree.buffer)
+                    ti.atomic_or(entry.hold, reach)
+                    if (detail > bound).any():
+                        ti.atomic_or(entry.near, reach)
+                        for axis in ti.static(range(axes)):
+                            ti.atomic_min(entry.low[axis], cell[axis])
+                            ti.atomic_max(entry.high[axis], cell[axis])
+
+    @ti.func
+    def level_limits(self, slot: Int, cell: Index, time: Real) -> Pair:
+        """The least and greatest level that the last region over a cell's centre allows."""
+        least, most = 0, self.mesh.tree.max_level
+        if ti.static(self.interpreter.compiled):
+            table = self.interpreter.programs
+            for n in range(self.mesh.tree.regions):
+                region = ti.cast(table.part(1 + REGION * n, REGION).load(), ti.i32)
+                if self.interpreter.evaluate(region[0], self.mesh.centre_of(slot, cell), time) != 0:
+                    least, most = region[1], region[2]
+        return least, most
+
+    @ti.func
+    def touched(self, low: Index, high: Index) -> Int:
+        """A bit for each direction whose block meets a box of cells, given from the central block's corner."""
+        block = ti.static(self.shape.block)
+        bits = 1
+        for axis in ti.static(range(self.shape.dimensions)):
+            spread = 0
+            for side in ti.static(range(3)):
+                meets = (low[axis] < side * block) & (high[axis] >= (side - 1) * block)
+                spread |= ti.select(meets, bits << (side * 3**axis), 0)
+            bits = spread
+        return bits
+
+    @ti.func
+    def publish(self, entry: Static) -> None:
+        block, tree = self.mesh.blocks[entry.slot], self.mesh.tree
+        block.near, block.hold = entry.near | (entry.pinned << self.shape.centre), entry.hold
+        block.allowed = entry.allowed
+        if (entry.near != 0) | (tree.regions > 0):
+            tree.changed = 1
+
+    @ti.func
+    def tell_ancestors(self, entry: Static, direction: Int, base: Int) -> None:
+        """Ask each coarser level for the blocks that this one's children need, through the link in one direction.
+
+        A block with children needs all its neighbours, so a box of cells that is to be refined grows by one block of
+        each level on the way up. A box of large errors also grows by the buffer of the level that is asked, since
+        that level regrids less often. Wishes only ever rise, so the order in which workers add them cannot matter.
+        """
+        size = ti.static(self.shape.block)
+        mesh = self.mesh
+        shift = (unflatten(direction, 3, self.shape.dimensions) - 1) * size
+        keep, rough = (entry.children > 0) | (entry.pinned != 0), entry.near != 0
+        slot, index = entry.slot, mesh.blocks[entry.slot].index.load()
+        for up in range(1, ti.select(keep | rough, entry.level - base + 1, 0)):
+            slot = mesh.blocks[slot].parent
+            corner = (index & ((1 << up) - 1)) * size  # in this block's cells, from the ancestor's corner
+            nest, bits = (size << up) - size, 0
+            if keep:
+                bits = self.touched(((corner - nest) >> up) - shift, ((corner + nest) >> up) - shift)
+            if rough:
+                low = ((corner + entry.low.load() - nest) >> up) - mesh.tree.buffer
+                high = ((corner + entry.high.load() + nest) >> up) + mesh.tree.buffer
+                bits |= self.touched(low - shift, high - shift)
+            other = mesh.blocks[slot].link[direction]
+            if (other >= 0) & (bits != 0):
+                ti.atomic_or(mesh.blocks[other].need, bits)

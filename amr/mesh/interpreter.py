@@ -1,0 +1,113 @@
+"""Expressions as small stack programs that the device interprets, so that editing a case compiles nothing."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import taichi as ti
+
+from amr.device import Run, Traced
+from solvers.types import Int, Point, Real
+
+STACK = 32
+
+
+def truth(condition: Any) -> Any:
+    return ti.cast(condition, ti.f64)
+
+
+def poisoned(value: Any, a: Any, b: Any) -> Any:
+    """`value`, unless an operand is NaN. The device's min and max would drop that."""
+    return ti.select((a != a) | (b != b), a + b, value)
+
+
+UNARY: dict[str, Callable[..., Any]] = {
+    "neg": lambda a: -a,
+    "not": lambda a: truth(a == 0),
+    "abs": abs,
+    "floor": ti.floor,
+    "sqrt": ti.sqrt,
+    "exp": ti.exp,
+    "log": ti.log,
+    "sin": ti.sin,
+    "cos": ti.cos,
+    "tan": ti.tan,
+    "asin": ti.asin,
+    "acos": ti.acos,
+    "atan": lambda a: ti.atan2(a, ti.cast(1, ti.f64)),
+    "sinh": lambda a: ti.tanh(a) * (ti.exp(a) + ti.exp(-a)) / 2,
+    "cosh": lambda a: (ti.exp(a) + ti.exp(-a)) / 2,
+    "tanh": ti.tanh,
+    "asinh": lambda a: ti.select(a < 0, -1, 1) * ti.log(abs(a) + ti.sqrt(a * a + 1)),
+    "acosh": lambda a: ti.log(a + ti.sqrt(a * a - 1)),
+    "atanh": lambda a: ti.log((1 + a) / (1 - a)) / 2,
+}
+BINARY: dict[str, Callable[..., Any]] = {
+    "add": lambda a, b: a + b,
+    "sub": lambda a, b: a - b,
+    "mul": lambda a, b: a * b,
+    "div": lambda a, b: a / b,
+    "pow": lambda a, b: a**b,
+    "mod": lambda a, b: a - b * ti.floor(a / b),
+    "min": lambda a, b: poisoned(ti.min(a, b), a, b),
+    "max": lambda a, b: poisoned(ti.max(a, b), a, b),
+    "hypot": lambda a, b: ti.sqrt(a * a + b * b),
+    "atan2": ti.atan2,
+    "lt": lambda a, b: truth(a < b),
+    "le": lambda a, b: truth(a <= b),
+    "gt": lambda a, b: truth(a > b),
+    "ge": lambda a, b: truth(a >= b),
+    "eq": lambda a, b: truth(a == b),
+    "ne": lambda a, b: truth(ti.select(a == b, 0, 1)),
+    "and": lambda a, b: truth(ti.select((a == 0) | (b == 0), 0, 1)),
+    "or": lambda a, b: truth(ti.select((a == 0) & (b == 0), 0, 1)),
+}
+CODES = {name: n for n, name in enumerate(["end", "constant", "x", "y", "z", "t", "where", *UNARY, *BINARY])}
+FIRST_UNARY, FIRST_BINARY = CODES["where"] + 1, CODES["where"] + 1 + len(UNARY)
+
+
+def assemble(postfix: Iterable[float | str]) -> list[float]:
+    """The program for numbers, variables and operations in postfix order."""
+    program: list[float] = []
+    for item in postfix:
+        program += [CODES[item]] if isinstance(item, str) else [CODES["constant"], item]
+    return [*program, CODES["end"]]
+
+
+class Interpreter(Traced):
+    def __init__(self, programs: Run, compiled: bool) -> None:
+        self.programs = programs
+        self.compiled = compiled  # a case without expressions to run leaves the interpreter out of its kernel
+
+    @ti.func
+    def evaluate(self, at: Int, point: Point, time: Real) -> Real:
+        """Run the program that starts at `at`, in float64."""
+        top = ti.cast(0, ti.f64)
+        stack, depth = ti.Vector([top] * STACK), 0
+        while True:
+            code = ti.cast(self.programs[at], ti.i32)
+            at += 1
+            if code == CODES["end"]:
+                break
+            if code < CODES["where"]:
+                stack[depth], top = top, time
+                depth += 1
+                if code == CODES["constant"]:
+                    top = self.programs[at]
+                    at += 1
+                for axis in ti.static(range(point.n)):
+                    if code == CODES["x"] + axis:
+                        top = point[axis]
+            elif code == CODES["where"]:
+                depth -= 2
+                top = ti.select(stack[depth] == 0, top, stack[depth + 1])
+            elif code < FIRST_BINARY:
+                for n, operation in ti.static(enumerate(UNARY.values(), FIRST_UNARY)):
+                    if code == n:
+                        top = operation(top)
+            else:
+                depth -= 1
+                below = stack[depth]
+                for n, operation in ti.static(enumerate(BINARY.values(), FIRST_BINARY)):
+                    if code == n:
+                        top = operation(below, top)
+        return top

@@ -1,0 +1,149 @@
+"""How the mesh lies in device memory.
+
+Each block has a slot. A slot is a row of the block table and, in each field's array, a page for each of two time
+levels. On a mesh with levels it also has a page for the saved state and the flux registers. Roots take the first
+slots, in order, and the children of one parent take consecutive slots: a family.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from amr.device import record
+
+MAX_LEVELS = 21
+
+# A link that is not a slot.
+COARSER, OUTSIDE = -1, -2
+
+# What lies beyond a side of the domain.
+BOUNDARY_KINDS = ("periodic", "outflow", "wall", "prescribed")
+PERIODIC, OUTFLOW, WALL, PRESCRIBED = range(len(BOUNDARY_KINDS))
+
+CELLS_PER_TASK = 2048  # small blocks are handled several at a time, so that each task pays for its ticket
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The sizes that are compiled into a kernel."""
+
+    dimensions: int
+    block: int  # cells along each side of a block
+    fields: int
+
+    @property
+    def cells(self) -> int:
+        return int(self.block**self.dimensions)
+
+    @property
+    def face_cells(self) -> int:
+        return self.cells // self.block
+
+    @property
+    def family(self) -> int:
+        return 1 << self.dimensions
+
+    @property
+    def directions(self) -> int:
+        """A block links to itself and to its neighbours across faces, edges and corners."""
+        return int(3**self.dimensions)
+
+    @property
+    def centre(self) -> int:
+        """The direction in which a block links to itself."""
+        return self.directions // 2
+
+    @property
+    def batch(self) -> int:
+        """The most blocks in one task."""
+        return max(1, min(8, CELLS_PER_TASK // self.cells))
+
+    @property
+    def scratch_per_block(self) -> int:
+        """Halo strips below and above a block never share a cell, so a page for each set of axes holds them all."""
+        return (self.family - 1) * self.cells
+
+    def slot_size(self, refined: bool) -> int:
+        """Values per field. Registers hold the flux through each face in each of two substeps."""
+        return 3 * self.cells + 4 * self.dimensions * self.face_cells if refined else 2 * self.cells
+
+    @cached_property
+    def block_record(self) -> np.dtype:
+        return record(
+            "i4",
+            "level",
+            "parent",
+            "children",  # the first child's slot; 0, which is a root's, in a leaf
+            "taken",  # in a family's first slot: whether the family is in use
+            "near",  # a bit per direction: a large error lies within the buffer of that block
+            "hold",  # the same for a lower threshold, at which children are kept but not made
+            "need",  # a bit per direction: finer levels need that block to have children
+            "allowed",  # whether the regions let any of this block's cells be refined
+            "troubled",  # the latest repair pass that marked one of this block's cells
+            "listed",  # not about this slot: these columns are lists of slots. This one has all blocks, by level,
+            "fresh",  # and this one those that the last sweep made
+            index=self.dimensions,  # in blocks, on the block's own level
+            link=self.directions,
+        )
+
+    @cached_property
+    def tree_record(self) -> np.dtype:
+        return record(
+            "i4",
+            "max_level",
+            "roots",
+            "families",  # how many the pool has room for
+            "first_page",  # where slot 0 starts in a field's array, after the workers' scratch
+            "slot_size",
+            "buffer",  # cells around a large error that are refined with it
+            "regions",
+            "newest",  # a bit per level: which of its two pages holds its newest state
+            "tail",  # where the next entry of `listed` goes
+            "born",  # the length of `fresh`
+            "cursor",  # the next family that an allocation tries
+            "full",
+            "changed",  # an estimate found a reason to sweep again
+            root_blocks=self.dimensions,
+            boundary=2 * self.dimensions,  # each side's kind: lower x, upper x, lower y...
+            prescribed=2 * self.dimensions * self.fields,  # where each side's program for each field starts, or 0
+            start=MAX_LEVELS + 2,  # where each level starts in `listed`
+        )
+
+    @cached_property
+    def space_record(self) -> np.dtype:
+        return record("f8", lower=self.dimensions, spacing=self.dimensions, tolerance=self.fields)
+
+    @cached_property
+    def monitor_record(self) -> np.dtype:
+        """Reals are held as the bits of a float32, which rise with the value, so that integer atomics serve."""
+        return record(
+            "i4",
+            "fastest",  # the fastest signal in any cell since the root step began
+            "inflow",  # the same, in prescribed boundaries alone
+            "marked",  # inadmissible cells that a repair may cure
+            "broken",  # those that it did not; the rest of the record describes the first
+            "level",
+            cell=self.dimensions,
+            values=self.fields,
+        )
+
+    @cached_property
+    def entry_record(self) -> np.dtype:
+        """What a worker notes about each block of its task."""
+        return record(
+            "i4",
+            "slot",
+            "level",
+            "children",
+            "flags",
+            "target",  # the page that an update writes
+            "near",
+            "hold",
+            "allowed",
+            "pinned",  # a region wants this block refined
+            low=self.dimensions,  # the box around its cells with large errors
+            high=self.dimensions,
+            link=self.directions,
+            page=self.directions,  # where to read each neighbour: its newest page, or scratch
+        )

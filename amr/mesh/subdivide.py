@@ -1,0 +1,100 @@
+"""Linking, splitting and merging the blocks of one level. A regrid sweeps the levels with this, coarse to fine."""
+
+import taichi as ti
+
+from amr.device import Traced
+from amr.mesh.indexing import divide, flatten, unflatten
+from amr.mesh.layout import COARSER
+from amr.mesh.view import Mesh
+from solvers.types import Bool, Int
+
+
+class Subdivider(Traced):
+    def __init__(self, mesh: Mesh) -> None:
+        self.mesh, self.shape, self.worker = mesh, mesh.shape, mesh.worker
+
+    @ti.func
+    def forget(self, first: Int, count: Int) -> None:
+        """Drop the wishes that the last regrid left."""
+        for turn in range(self.worker.turns(count)):
+            self.mesh.blocks[self.mesh.blocks[first + self.worker.item(turn)].listed].need = 0
+
+    @ti.func
+    def run(self, first: Int, count: Int, level: Int, base: Int, may_merge: Bool) -> None:
+        blocks = self.mesh.blocks
+        for turn in range(self.worker.turns(ti.select(level > base, count * self.shape.directions, 0))):
+            number, direction = divide(self.worker.item(turn), self.shape.directions)
+            self.link(blocks[first + number].listed, direction)
+        self.worker.barrier()
+        for turn in range(self.worker.turns(ti.select(level < self.mesh.tree.max_level, count, 0))):
+            self.decide(blocks[first + self.worker.item(turn)].listed, may_merge)
+
+    @ti.func
+    def link(self, slot: Int, direction: Int) -> None:
+        """A neighbour is a child of the parent, or of one of the parent's neighbours."""
+        blocks = self.mesh.blocks
+        block = blocks[slot]
+        place = (block.index.load() & 1) + unflatten(direction, 3, self.shape.dimensions) - 1
+        other = blocks[block.parent].link[flatten((place >> 1) + 1, 3)]
+        if other >= 0:
+            children = blocks[other].children
+            other = ti.select(children > 0, children + flatten(place & 1, 2), COARSER)
+        block.link[direction] = other
+
+    @ti.func
+    def decide(self, slot: Int, may_merge: Bool) -> None:
+        """Read the wishes that point at a block, which no task of this phase changes, and list its children."""
+        blocks, tree = self.mesh.blocks, self.mesh.tree
+        block = blocks[slot]
+        allowed, children = block.allowed != 0, block.children
+        wanted, held, surrounded = False, False, True
+        for direction in range(self.shape.directions):
+            other = block.link[direction]
+            surrounded &= other != COARSER
+            if other >= 0:
+                neighbour, back = blocks[other], 1 << (self.shape.directions - 1 - direction)
+                wanted |= ((neighbour.need | ti.select(allowed, neighbour.near, 0)) & back) != 0
+                held |= allowed & ((neighbour.hold & back) != 0)
+
+        if children == 0:
+            # Without all its neighbours a split would break the 2:1 balance. It waits for a coarser level's regrid.
+            if wanted & surrounded:
+                children = self.split(slot)
+        elif may_merge & (not wanted) & (not held):
+            blocks[children].taken = 0  # the parent holds their mean already
+            children = 0
+        block.children = children
+        if children > 0:
+            at = ti.atomic_add(tree.tail, self.shape.family)
+            for child in range(self.shape.family):
+                blocks[at + child].listed = children + child
+
+    @ti.func
+    def split(self, slot: Int) -> Int:
+        """Make a block's children, and return the first, or 0 if the pool is full."""
+        blocks, tree = self.mesh.blocks, self.mesh.tree
+        children = self.allocate()
+        if children > 0:
+            parent, at = blocks[slot], ti.atomic_add(tree.born, self.shape.family)
+            for n in range(self.shape.family):
+                child = blocks[children + n]
+                child.level, child.parent, child.children = parent.level + 1, slot, 0
+                child.index.store(2 * parent.index.load() + unflatten(n, 2, self.shape.dimensions))
+                child.near, child.hold, child.need = 0, 0, 0
+                child.allowed = ti.cast(tree.regions == 0, ti.i32)  # or else its own estimate will tell
+                child.link[self.shape.centre] = COARSER  # which is where its cells come from
+                blocks[at + n].fresh = children + n
+        return children
+
+    @ti.func
+    def allocate(self) -> Int:
+        tree, found = self.mesh.tree, 0
+        for _ in range(tree.families):
+            family = divide(ti.atomic_add(tree.cursor, 1), tree.families)[1]
+            first = tree.roots + family * self.shape.family
+            if ti.atomic_max(self.mesh.blocks[first].taken, 1) == 0:
+                found = first
+                break
+        if found == 0:
+            tree.full = 1
+        return found

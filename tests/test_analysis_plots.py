@@ -47,6 +47,12 @@ def test_a_plot_without_axes_is_one_that_pyplot_can_show():
     pyplot.close(ax.figure)
 
 
+@pytest.mark.parametrize("frame", [gas_frame(3), island_frame()], ids=["gas", "water"])
+def test_every_field_can_be_drawn(frame):
+    for field in (*frame.fields, *Snapshot(frame).derived_fields):
+        assert np.isfinite(shown(plotted(frame, field))).any()
+
+
 def test_a_map_puts_each_leaf_cell_in_its_place():
     ax = plotted(frame := noise_frame(make_grid(2)))
     np.testing.assert_array_equal(shown(ax), painted(frame, 2))

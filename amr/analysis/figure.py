@@ -53,7 +53,8 @@ def time_label(time: float) -> str:
 def set_title(ax: Axes, snapshot: Snapshot, view: View) -> None:
     cuts = [f"{axis} = {position:.8g}" for axis, position in (view.slice or {}).items()]
     parts = [snapshot.name, *cuts, time_label(snapshot.time)]
-    ax.set_title(",  ".join(filter(None, parts)), loc="left", fontsize="medium", parse_math=False)
+    separator = ",  " if inches(ax)[0] > 2.5 else "\n"
+    ax.set_title(separator.join(filter(None, parts)), loc="left", fontsize="medium", pad=9, parse_math=False)
 
 
 def label(field: str | None) -> str:

@@ -65,6 +65,9 @@ def _render(path: Path, view: View, dpi: int) -> tuple[Image.Image, tuple[int, i
 def _write_gif(frames: Iterator[Image.Image], path: Path, rate: float, model: Image.Image) -> None:
     """One palette serves all frames, so that the colours do not flicker."""
     palette = model.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=1)
+    colours = np.reshape(palette.getpalette() or [], (-1, 3))
+    colours[colours.min(axis=1) > 245] = 255  # or the page turns grey
+    palette.putpalette(colours.ravel().tolist())
     reduced = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
     next(reduced).save(path, "GIF", save_all=True, append_images=reduced, duration=1000 / rate, loop=0)
 

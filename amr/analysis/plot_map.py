@@ -22,9 +22,9 @@ _MOST_CELLS = 6_000_000
 _SIGNED = ("velocity_", "momentum_", "vorticity")
 
 # Standard maps without the ends that would hide the mesh, or make water look like land.
-_PLAIN = ListedColormap(matplotlib.colormaps["YlGnBu"](np.linspace(0, 0.92, 256)))
+_PLAIN = ListedColormap(matplotlib.colormaps["YlGnBu"](np.linspace(0, 0.87, 256)))
 _TWO_SIDED = ListedColormap(matplotlib.colormaps["RdBu_r"](np.linspace(0.08, 0.92, 256)))
-_WATER = ListedColormap(matplotlib.colormaps["Blues"](np.linspace(0.25, 0.95, 256)))
+_WATER = ListedColormap(matplotlib.colormaps["Blues"](np.linspace(0.22, 0.85, 256)))
 _GROUND = ListedColormap(matplotlib.colormaps["gist_earth"](np.linspace(0.15, 0.95, 256)))
 
 
@@ -110,6 +110,9 @@ class MapPlot:
         bar.set_label(figure.label(self.view.field), parse_math=False)
         if self.view.log:
             figure.tidy_log_ticks(bar.ax.yaxis, low, high)
-        if isinstance(image.norm, BoundaryNorm):
+        elif isinstance(image.norm, BoundaryNorm):
             bar.set_ticks(range(self.view.finest + 1))
             bar.minorticks_off()
+        else:
+            bar.ax.ticklabel_format(axis="y", useOffset=False, useMathText=True, scilimits=(-3, 5))
+            bar.ax.yaxis.set_offset_position("left")

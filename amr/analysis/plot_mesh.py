@@ -39,7 +39,7 @@ def draw_mesh(ax: Axes, tree: Tree, region: Region, finest: int) -> None:
         if show_cells:
             draw(cell_edges(leaves, grid.block), level, 0.25, 0.45)
         if size >= _SMALLEST_BLOCK:
-            width, alpha = np.clip([size / 30, size / 10], [0.2, 0.55], [0.8 if show_cells else 0.55, 0.85])
+            width, alpha = np.clip([size / 30, size / 10], [0.25, 0.65], [0.8 if show_cells else 0.55, 0.85])
             draw(outlines(leaves), level, width, alpha, lined=size >= _SMALLEST_LINED)
         else:
             draw(outlines(tree.index[rows][:, axes], rim_only=True), level, 0.25, 0.8)
@@ -69,7 +69,7 @@ def cell_edges(index: Integers, block: int) -> Reals:
 
 def _draw_key(ax: Axes, colours: Reals) -> None:
     handles = [Line2D([], [], color=colour, lw=2, label=str(level)) for level, colour in enumerate(colours)]
-    per_row = max(4, int(figure.inches(ax)[0] / 0.5))
+    per_row = max(6, int(figure.inches(ax)[0] / 0.5))
     ax.legend(
         handles=handles,
         title="blocks of level",

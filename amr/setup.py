@@ -1,9 +1,13 @@
 """From a case to what the engine and the files take."""
 
+import math
+
 import numpy as np
 
 from amr.case import Case
 from amr.engine.problem import Problem, Region, Side
+from amr.mesh.layout import Shape
+from amr.mesh.pool import bytes_per_slot
 from amr.storage import Grid
 from solvers import LIMITERS
 
@@ -11,6 +15,18 @@ from solvers import LIMITERS
 def grid_of(case: Case) -> Grid:
     mesh = case.mesh
     return Grid(mesh.lower, mesh.upper, mesh.cells, mesh.block, case.boundary.periodic)
+
+
+def memory_range(case: Case) -> tuple[int, int]:
+    """The device memory for the root level alone, and for a mesh that is refined everywhere, in bytes."""
+    mesh = case.mesh
+    shape = Shape(mesh.dimensions, mesh.block, len(case.physics().conserved_fields))
+    roots = (
+        math.prod(mesh.cells)
+        // shape.cells
+        * bytes_per_slot(shape, np.dtype(case.compute.precision), mesh.max_level > 0)
+    )
+    return roots, sum(roots * shape.family**level for level in range(mesh.max_level + 1))
 
 
 def problem_of(case: Case) -> Problem:

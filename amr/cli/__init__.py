@@ -1,13 +1,17 @@
 """The `amr` command. Commands import what they need when called, so that `amr --help` is quick."""
 
+import io
 import sys
 
 import typer
 
-from amr.cli import export, inspect, plot
+from amr.cli import export, inspect, plot, run
 from amr.errors import AmrError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app.command()(run.run)
+app.command()(run.cases)
+app.command()(run.check)
 app.command()(inspect.info)
 app.command()(plot.plot)
 app.command()(export.export)
@@ -20,6 +24,8 @@ def describe() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name with an accent, in a job with an ASCII locale
     arguments = [argument for argument in sys.argv[1:] if argument != "--debug"]
     try:
         app(arguments, prog_name="amr")

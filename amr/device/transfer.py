@@ -76,10 +76,16 @@ class Courier:
             self.stream = cuda.call("cuStreamCreate", cuda.driver().CUstream_flags.CU_STREAM_NON_BLOCKING)
             self.packed = cuda.Event()
 
-    def prepare(self, size: int) -> None:
-        """Pin the memory for copies of up to `size` bytes. Call it before the first is sent."""
+    def prepare(self, dtype: np.dtype, fields: int, room: int) -> None:
+        """Make room for so many values of each field. Call it before the first copy is sent."""
         for berth in self.berths:
-            berth.reserve(size)
+            berth.reserve(fields * room * dtype.itemsize)
+        if self.device.card:
+            self.stage(dtype, fields, room)
+
+    def stage(self, dtype: np.dtype, fields: int, room: int) -> None:
+        self.staging.clear()  # first, so that the device never holds both
+        self.staging.extend([Buffer(self.device, dtype, room) for _ in range(fields)])
 
     def send(
         self, pack: Callable[[Sequence[Buffer]], None], dtype: np.dtype, fields: int, count: int, room: int
@@ -110,8 +116,7 @@ class Courier:
             other.ended.wait()  # the staging arrays are free again
         first = arrays[0]
         if not self.staging or self.staging[0].length < first.size or self.staging[0].dtype != first.dtype:
-            self.staging = []
-            self.staging = [Buffer(self.device, first.dtype, room) for _ in arrays]
+            self.stage(first.dtype, len(arrays), room)
         pack(self.staging)
         self.packed.record()
         cuda.call("cuStreamWaitEvent", self.stream, self.packed.handle, 0)

@@ -127,16 +127,17 @@ class Engine:
 
     def launch(self) -> tuple[Status, Span]:
         """Let the schedule run on until it has a reason to stop, or has spent the budget."""
-        pending = self.control["status"] == Status.PAUSED
-        self.control.update(status=Status.RUNNING, waking=1, pending=pending, first_ticket=0, tasks=1)
+        self.control.update(status=Status.RUNNING, waking=1, first_ticket=0, tasks=1)
         self.clock.update(work=0, budget=self.calibrated if self.budget is None else self.budget)
         records = (self.control, self.clock, self.monitor, self.pool.tree)
         for mirror in (*records, self.queue):
             mirror.push()
-        with self.device.timed() as span:
-            self.serve(self.workers)
-        for mirror in records:
-            mirror.pull()
+        try:
+            with self.device.timed() as span:
+                self.serve(self.workers)
+        finally:  # KeyboardInterrupt comes when the kernel has run, and the copies must not fall behind it
+            for mirror in records:
+                mirror.pull()
 
         status = Status(self.control["status"])
         if status == Status.STUCK:

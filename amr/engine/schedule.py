@@ -33,7 +33,7 @@ class Schedule(Traced):
             self.advance()
             ready = control.count > 0
         if (control.status == Status.RUNNING) & (clock.work > clock.budget):
-            control.status = Status.PAUSED
+            control.status, control.pending = Status.PAUSED, 1
         if control.status == Status.RUNNING:
             count = control.count
             clock.work = clock.work + ti.cast(count + workers, ti.f64)

@@ -1,0 +1,103 @@
+"""The commands that take a case: run, cases and check."""
+
+import signal
+from contextlib import closing
+from enum import Enum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from amr.wording import rate, size
+
+if TYPE_CHECKING:
+    from amr.case import Case
+
+
+class DeviceChoice(str, Enum):
+    auto = "auto"
+    cuda = "cuda"
+    cpu = "cpu"
+
+
+CaseArgument = Annotated[str, typer.Argument(metavar="CASE", help="A TOML file, or the name of a bundled case.")]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="KEY=VALUE", help="Change a key of the case, as in mesh.max_level=3. May be repeated."
+    ),
+]
+DeviceOption = Annotated[
+    DeviceChoice | None,
+    typer.Option(case_sensitive=False, help="Where to run. By default the case's compute.device, which is auto."),
+]
+
+
+def load(source: str, settings: list[str] | None, device: DeviceChoice | None = None) -> "Case":
+    from amr.case import load_case, parse_override
+
+    overrides = dict(map(parse_override, settings or []))
+    return load_case(source, overrides | ({"compute.device": device.value} if device else {}))
+
+
+def run(
+    source: CaseArgument,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="DIR", help="The run's folder. By default output/NAME.")
+    ] = None,
+    device: DeviceOption = None,
+    settings: Settings = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Continue from the newest intact checkpoint.")] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the run in the folder.")] = False,
+    trace: Annotated[bool, typer.Option("--trace", help="Write trace.json, a timeline for Perfetto.")] = False,
+) -> None:
+    """Run a case."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # what a second Ctrl-C falls back on
+    case = load(source, settings, device)
+
+    from amr.cli.progress import Display
+    from amr.runner import Run
+
+    with closing(Display(case.compute.device == "auto")) as display:
+        result = Run(case, output, resume=resume, overwrite=overwrite, trace=trace, observer=display).execute()
+    summary = result.summary
+    how = "Finished" if result.status == "finished" else f"Stopped by {summary['reason']}"
+    speed = f" ({summary['loop_seconds']:.3g} s, {rate(summary['cells_per_second'])})" * (
+        summary["cells_per_second"] > 0
+    )
+    more = " Add --resume to carry on." * (result.status == "stopped")
+    print(f"{how} at t = {result.time:g} after {result.steps} steps{speed}. The files are in {result.output}.{more}")
+    if result.signal:
+        raise typer.Exit(128 + result.signal)
+
+
+def cases(name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="A case to print.")] = None) -> None:
+    """List the bundled cases, or print one to start from."""
+    from amr.case import bundled_cases, bundled_text
+
+    if name is not None:
+        print(bundled_text(name), end="")
+        return
+    described = bundled_cases()
+    for known, description in described.items():
+        print(f"{known:{max(map(len, described))}}  {description}")
+
+
+def check(source: CaseArgument, settings: Settings = None) -> None:
+    """Validate a case and estimate its memory, without compiling."""
+    case = load(source, settings)
+
+    from amr.initial import check_initial_state
+    from amr.setup import memory_range
+
+    check_initial_state(case)
+    mesh, (least, most) = case.mesh, memory_range(case)
+    print(f"{case.name} is valid: {case.equations.kind} in {mesh.dimensions}D, to t = {case.time.end:g}.")
+    print(f"Root level: {' x '.join(map(str, mesh.cells))} cells, in blocks of {mesh.block}.")
+    if mesh.max_level:
+        finest = " x ".join(str(cells << mesh.max_level) for cells in mesh.cells)
+        print(f"Finest level: {mesh.max_level}, as fine as {finest} cells.")
+        print(f"Memory: {size(least)} for the root level, and {size(most)} if every block is refined all the way.")
+    else:
+        print(f"Memory: {size(least)}.")
+    print(f"Snapshots: {len(case.snapshot_times())}.")

@@ -1,0 +1,27 @@
+"""Running a case into a folder: the loop, its files, its stops and its resumes."""
+
+import os
+import signal
+
+from amr.case import Case
+from amr.runner.loop import Result, Run
+
+__all__ = ["Result", "Run", "run"]
+
+
+def run(
+    case: Case,
+    output: str | os.PathLike[str] | None = None,
+    *,
+    resume: bool = False,
+    overwrite: bool = False,
+    trace: bool = False,
+) -> Result:
+    """Do what `amr run` does, quietly. A run that fails raises RunError, after saving its last good state.
+
+    A signal is answered with a checkpoint, and then takes its usual course: Ctrl-C raises KeyboardInterrupt.
+    """
+    result = Run(case, output, resume=resume, overwrite=overwrite, trace=trace).execute()
+    if result.signal:
+        signal.raise_signal(result.signal)
+    return result

@@ -1,0 +1,121 @@
+"""Everything that a run writes while it steps. The writer thread does the writing."""
+
+import math
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from amr.device import Span
+from amr.engine.tally import ROW_HEAD
+from amr.runner.resume import Start
+from amr.runner.timeline import Timeline
+from amr.stepper import Stepper
+from amr.storage import checkpoint_name, list_frames, snapshot_name, write_frame
+from amr.storage.folder import GAUGES, HISTORY, SUMMARY, RunFolder
+from amr.storage.frame import Kind
+from amr.storage.tables import Table
+from amr.storage.writer import Writer
+
+
+class Outputs:
+    def __init__(self, folder: RunFolder, stepper: Stepper, writer: Writer, timeline: Timeline) -> None:
+        self.folder, self.stepper, self.writer, self.timeline = folder, stepper, writer, timeline
+        self.case, equations = stepper.case, stepper.equations
+        levels = [f"blocks_{level}" for level in range(self.case.mesh.max_level + 1)]
+        totals = [f"total_{field}" for field in equations.conserved_fields]
+        self.tables = [Table(folder.path / HISTORY, ["step", "time", "dt", *levels, *totals])]
+        if self.case.output.gauges:
+            readings = [f"{gauge}.{field}" for gauge in self.case.output.gauges for field in equations.primitive_fields]
+            self.tables.append(Table(folder.path / GAUGES, ["time", *readings]))
+        self.snapshots, self.checkpoints = 0, 0  # the next one's number
+        self.snapshot_time = -math.inf  # of the latest
+        self.saved: tuple[int, int] | None = None  # the step and the count of snapshots in the latest checkpoint
+        self.last_checkpoint: Path | None = None  # that is safely on disk
+
+    def begin(self) -> None:
+        self.folder.clear()
+        self.folder.write_case(self.case.to_toml())
+        for table in self.tables:
+            table.start()
+        self.log(self.stepper.engine.take_log())
+
+    def rewind(self, start: Start) -> None:
+        """Put the folder back as it was when a checkpoint was written."""
+        frame, folder = start.frame, self.folder
+        self.snapshots, self.snapshot_time = int(frame.resume["snapshots"]), frame.resume["snapshot_time"]
+        self.checkpoints, self.last_checkpoint = start.number + 1, start.path
+        self.saved = frame.step, self.snapshots
+        for path in start.skipped:
+            path.replace(path.with_name(path.name + ".damaged"))
+        for path in folder.frame_files(folder.name):
+            if path.suffix == ".partial":
+                path.unlink()
+        self.remove(snapshot_name, lambda number: number >= self.snapshots)
+        self.prune(start.number)
+        (folder.path / SUMMARY).unlink(missing_ok=True)
+        folder.write_case(self.case.to_toml())
+        for table, last in zip(self.tables, (frame.step, frame.time), strict=False):
+            table.rewind(last)
+
+    def remove(self, name_of: Callable[[str, int], str], unwanted: Callable[[int], bool]) -> None:
+        for _, number, path in list_frames(self.folder.path):
+            if path.name == name_of(self.case.name, number) and unwanted(number):
+                path.unlink(missing_ok=True)
+
+    def prune(self, newest: int) -> None:
+        self.remove(checkpoint_name, lambda number: number <= newest - self.case.output.keep_checkpoints)
+
+    def log(self, rows: NDArray[np.float64]) -> None:
+        """Add the engine's rows to history.csv and gauges.csv."""
+        counts = ROW_HEAD + self.case.mesh.max_level + 1
+        sums = counts + self.stepper.engine.shape.fields
+        volume = self.stepper.grid.spacing(0).prod()
+
+        def write() -> None:
+            rows[:, counts:sums] *= volume
+            listed = rows.tolist()
+            self.tables[0].append(
+                [int(r[0]), *r[1:ROW_HEAD], *map(int, r[ROW_HEAD:counts]), *r[counts:sums]] for r in listed
+            )
+            for gauges in self.tables[1:]:
+                gauges.append([row[1], *row[sums:]] for row in listed)
+
+        if len(rows):
+            self.writer.submit(self.folder.path / HISTORY, write)
+
+    def snapshot(self) -> None:
+        self.send("snapshot", self.folder.path / snapshot_name(self.case.name, self.snapshots))
+        self.snapshots, self.snapshot_time = self.snapshots + 1, self.stepper.time
+
+    def checkpoint(self) -> None:
+        """Older ones go only when this one is on disk, and it goes there only after everything that it counts on."""
+        if self.saved == (self.stepper.step, self.snapshots):
+            return
+        number = self.checkpoints
+        path = self.folder.path / checkpoint_name(self.case.name, number)
+        for table in self.tables:
+            self.writer.submit(table.path, table.sync)
+        self.send("checkpoint", path, snapshots=self.snapshots, snapshot_time=self.snapshot_time)
+        self.checkpoints, self.saved = number + 1, (self.stepper.step, self.snapshots)
+
+        def settle() -> None:
+            self.last_checkpoint = path
+            self.prune(number)
+
+        self.writer.submit(path, settle)
+
+    def send(self, kind: Kind, path: Path, **resume: float) -> None:
+        frame, parcel = self.stepper.capture(kind, **resume)
+        size = sum(values.nbytes for values in frame.fields.values())
+
+        def write() -> None:
+            if copy := parcel.wait():
+                self.timeline.add("copy to host", path.name, copy, bytes=size)
+            began = time.perf_counter()
+            write_frame(path, frame)
+            self.timeline.add("file writes", path.name, Span(began, time.perf_counter()), bytes=size)
+
+        self.writer.submit(path, write, parcel.release)

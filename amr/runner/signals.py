@@ -1,0 +1,33 @@
+"""Turning the first signal into a request to stop."""
+
+import signal
+import threading
+from typing import Any
+
+# SIGUSR1 and SIGUSR2 are what schedulers send before a time limit, and SIGHUP is a lost terminal.
+NAMES = ("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
+
+
+class Signals:
+    """The first signal is noted and puts the former handlers back, so a second one acts at once."""
+
+    def __init__(self) -> None:
+        self.caught: signal.Signals | None = None
+        self.former: dict[int, Any] = {}
+
+    def __enter__(self) -> "Signals":
+        if threading.current_thread() is threading.main_thread():
+            for number in (getattr(signal, name) for name in NAMES if hasattr(signal, name)):
+                former = signal.getsignal(number)
+                nohup = number.name == "SIGHUP" and former == signal.SIG_IGN
+                if former is not None and not nohup:
+                    self.former[number] = signal.signal(number, self.note)
+        return self
+
+    def note(self, number: int, _frame: object) -> None:
+        self.caught = signal.Signals(number)
+        self.__exit__()
+
+    def __exit__(self, *_: object) -> None:
+        while self.former:
+            signal.signal(*self.former.popitem())

@@ -1,0 +1,194 @@
+"""A case on a device: setting it up, launching it and copying its state out. `Simulation` and `run` both drive it."""
+
+import bisect
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from amr.case import Case
+from amr.device import Courier, Parcel, Span, start
+from amr.engine.control import Phase, Status
+from amr.engine.engine import Engine
+from amr.errors import InputError, RunError
+from amr.initial import set_initial_state
+from amr.setup import grid_of, problem_of
+from amr.storage import Frame, Tree
+from amr.storage.frame import Kind
+from amr.wording import fault_in, place, size
+
+LAST_STEP = 2**31 - 1
+CARRIED = ("speed", "free_dt", "updates", "fallbacks", "retries")  # what a checkpoint keeps of the engine's clock
+SAME_TIME = 1e-13  # times this close, relative to their size, are one time spelt in two ways
+RESTORED_AT_ONCE = 2**24  # cells
+
+
+class StepError(RunError):
+    """A root step could not be taken. The simulation still holds the state before it."""
+
+    def __init__(self, cause: str, advice: str) -> None:
+        super().__init__(f"{cause}\n{advice}")
+        self.cause, self.advice = cause, advice
+
+
+@dataclass(frozen=True)
+class Launch:
+    """One run of the solver kernel."""
+
+    span: Span
+    log: NDArray[np.float64]  # a row for each root step that it finished
+
+
+class Stepper:
+    """Compiles the solver for a case, and sets up its initial state or the state of a checkpoint."""
+
+    def __init__(self, case: Case, checkpoint: Frame | None = None) -> None:
+        self.case = case
+        self.device = start(case.compute.device)
+        self.grid, self.equations, self.snapshot_times = grid_of(case), case.physics(), case.snapshot_times()
+        self.precisions = {"checkpoint": np.dtype(case.compute.precision)}
+        self.precisions["snapshot"] = np.dtype(case.output.precision or case.compute.precision)
+        self.courier = Courier(self.device)
+        self.loop_seconds = 0.0
+        try:
+            blocks = len(checkpoint.tree) if checkpoint else math.prod(self.grid.root_blocks.tolist())
+            self.engine = Engine(self.device, problem_of(case), blocks)
+            began = time.perf_counter()
+            self.engine.compile(sorted(set(self.precisions.values())))
+            self.compile_seconds = time.perf_counter() - began
+            if checkpoint:
+                self.restore(checkpoint)
+            else:
+                set_initial_state(case, self.engine)
+                self.engine.measure()
+        except MemoryError as reason:
+            raise RunError(f"The mesh to start from does not fit in {reason}.\n{memory_advice(reason)}") from None
+
+    @property
+    def time(self) -> float:
+        return float(self.engine.clock["time"])
+
+    @property
+    def step(self) -> int:
+        """Root steps since t = 0."""
+        return int(self.engine.control["step"])
+
+    @property
+    def blocks_per_level(self) -> list[int]:
+        """Parents included."""
+        return self.engine.pool.blocks_per_level
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """Root steps that were retried, cells that were repaired, and leaf cells advanced a step, since t = 0."""
+        clock = self.engine.clock
+        names = {"retries": "retries", "fallbacks": "fallbacks", "leaf_cell_updates": "updates"}
+        return {name: int(clock[member]) for name, member in names.items()}
+
+    def has_reached(self, moment: float) -> bool:
+        return self.time >= moment * (1 - SAME_TIME)
+
+    def next_snapshot_time(self) -> float:
+        later = bisect.bisect_right(self.snapshot_times, self.time * (1 + SAME_TIME))
+        return self.snapshot_times[later] if later < len(self.snapshot_times) else math.inf
+
+    def aim(self, target: float, pause: float, last_step: int) -> None:
+        """End a step exactly at `target`, and stop there, after the step that passes `pause`, or at `last_step`."""
+        self.finish_step()
+        self.engine.clock.update(target=target, pause=min(target, pause))
+        self.engine.control.update(stop_step=min(last_step, LAST_STEP))
+
+    def halt(self) -> None:
+        """Stop as soon as the root step under way has ended."""
+        self.engine.control.update(stop_step=0)
+
+    def finish_step(self) -> None:
+        """An exception such as KeyboardInterrupt can leave a root step half done."""
+        if self.engine.control["phase"] != Phase.READY:
+            self.halt()
+            for _ in self.launches():
+                pass
+
+    def launches(self) -> Iterator[Launch]:
+        """Launch the kernel until it reaches its aim, or has filled its log."""
+        engine, status = self.engine, Status.PAUSED
+        self.device.enter()
+        while status != Status.REACHED:
+            began, shortage = time.perf_counter(), None
+            status, span = engine.launch()
+            try:
+                engine.make_room()
+            except MemoryError as reason:
+                shortage = reason if status == Status.FULL else None
+            log = engine.take_log()
+            self.loop_seconds += time.perf_counter() - began
+            yield Launch(span, log)
+            if shortage:
+                pool = engine.pool
+                cause = f"At t = {self.time:.6g} the mesh outgrew {pool.slots} blocks"
+                cause += f" ({size(pool.bytes_for(pool.slots))}), and more do not fit in {shortage}."
+                raise StepError(cause, memory_advice(shortage))
+            if status == Status.FAILED:
+                raise self.failure()
+
+    def failure(self) -> StepError:
+        bad, retries = self.engine.bad_cell(), self.engine.control["retries"]
+        when, effort = f"at t = {self.time:.6g}", f", after {retries} retries" * (retries > 0)
+        if bad is None:
+            cause = f"The time step collapsed to {self.engine.clock['dt']:.3g} {when}{effort}: signals are too fast."
+            return StepError(cause, "Check the case for extreme values, such as a density near zero.")
+        field, value = fault_in(bad.values, self.equations.positive_fields)
+        change = "turned negative" if value < 0 and field in self.equations.positive_fields else f"became {value:g}"
+        cause = f"{field.capitalize()} {change} {when}, near {place(bad.position)} on level {bad.level}{effort}."
+        if np.any(np.less(bad.position, self.grid.lower) | np.greater(bad.position, self.grid.upper)):
+            return StepError(cause, "That is just outside the domain: check the values under [boundary].")
+        hint = ', or compute.precision = "float64"' * (self.case.compute.precision != "float64")
+        return StepError(cause, f'Try a lower time.cfl, or scheme.limiter = "minmod"{hint}.')
+
+    def prepare_captures(self) -> None:
+        """Make the staging arrays and pin the host's memory now, rather than when the first file is due."""
+        shape = self.engine.shape
+        self.courier.prepare(self.precisions["checkpoint"], shape.fields, self.engine.pool.slots * shape.cells)
+
+    def capture(self, kind: Kind, **resume: float) -> tuple[Frame, Parcel]:
+        """Start copying the state to the host. The frame's fields are whole once the parcel has arrived."""
+        self.device.enter()
+        self.finish_step()
+        engine, primitive = self.engine, kind == "snapshot"
+        blocks, cells = engine.pool.listing(), engine.shape.cells
+        tree, order = Tree.sort(self.grid, blocks.level, blocks.index)
+        parcel = self.courier.send(
+            lambda flat: engine.pack(blocks.slot[order], flat, primitive),
+            self.precisions[kind],
+            engine.shape.fields,
+            count=len(tree) * cells,
+            room=engine.pool.slots * cells,
+        )
+        names = self.equations.primitive_fields if primitive else self.equations.conserved_fields
+        fields = {
+            name: flat.reshape(-1, *self.grid.block_shape) for name, flat in zip(names, parcel.arrays, strict=True)
+        }
+        carried = {} if primitive else {name: engine.clock[name] for name in CARRIED} | resume
+        return Frame(kind, self.time, self.step, tree, fields, self.case.to_toml(), carried), parcel
+
+    def restore(self, checkpoint: Frame) -> None:
+        engine, tree = self.engine, checkpoint.tree
+        slots = engine.pool.plant(tree.level, tree.index, tree.children)
+        engine.link()
+        step = max(1, RESTORED_AT_ONCE // engine.shape.cells)
+        for first in range(0, len(tree), step):
+            rows = slice(first, first + step)
+            fields = [checkpoint.fields[name][rows] for name in self.equations.conserved_fields]
+            if bad := engine.load(slots[rows], fields, samples=1, primitive=False):
+                where = f"near {place(bad.position)} is not admissible in {self.case.compute.precision}"
+                raise InputError(f"The checkpoint's state {where}.")
+        engine.clock.update(time=checkpoint.time, **{name: checkpoint.resume[name] for name in CARRIED})
+        engine.control.update(step=checkpoint.step)
+
+
+def memory_advice(reason: MemoryError) -> str:
+    first = "Raise compute.memory_limit" if "memory_limit" in str(reason) else "Use a device with more memory"
+    return f"{first}, raise refine.tolerance, or lower mesh.max_level or mesh.cells."

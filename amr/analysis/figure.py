@@ -34,8 +34,10 @@ def new_axes(width: float, height: float) -> Axes:
 def save(ax: Axes, path: Path) -> None:
     if path.suffix.lower() not in PICTURE_FORMATS:
         raise InputError(f"{path}: a picture must end in .png, .pdf or .svg, and a film in .gif or .mp4.")
+    page = figure_of(ax)
+    used = "tight" if page.get_layout_engine() else page.get_tightbbox().padded(0.1)  # "tight" draws twice
     with replacing(path) as partial:
-        figure_of(ax).savefig(partial, format=path.suffix[1:].lower(), dpi=DPI, bbox_inches="tight")
+        page.savefig(partial, format=path.suffix[1:].lower(), dpi=DPI, bbox_inches=used)
 
 
 def inches(ax: Axes) -> NDArray:

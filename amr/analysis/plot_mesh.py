@@ -37,7 +37,7 @@ def draw_mesh(ax: Axes, tree: Tree, region: Region, finest: int) -> None:
         leaves = tree.index[rows[tree.leaf[rows]]][:, axes]
         size = grid.block * cell_points(level)
         if show_cells:
-            draw(cell_edges(leaves, grid.block), level, 0.25, 0.45)
+            draw(cell_edges(leaves, grid.block), level, 0.3, 0.55)
         if size >= _SMALLEST_BLOCK:
             width, alpha = np.clip([size / 30, size / 10], [0.25, 0.65], [0.8 if show_cells else 0.55, 0.85])
             draw(outlines(leaves), level, width, alpha, lined=size >= _SMALLEST_LINED)

@@ -95,6 +95,7 @@ def _draw_panel(ax: Axes, time: Reals, name: str, lines: Mapping[str, Reals], vi
         ax.set_yscale("log", nonpositive="mask")
     elif name == _BLOCKS:
         ax.yaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+        ax.set_ylim(bottom=0)
     ax.set_ylim(*view.limits)
 
 

@@ -34,10 +34,15 @@ def new_axes(width: float, height: float) -> Axes:
 def save(ax: Axes, path: Path) -> None:
     if path.suffix.lower() not in PICTURE_FORMATS:
         raise InputError(f"{path}: a picture must end in .png, .pdf or .svg, and a film in .gif or .mp4.")
+    with replacing(path) as partial:
+        write(ax, partial, path.suffix[1:].lower())
+
+
+def write(ax: Axes, path: Path, kind: str | None = None) -> None:
+    """Cropped to what is drawn, in the format that `kind` or else the path's ending names."""
     page = figure_of(ax)
     used = "tight" if page.get_layout_engine() else page.get_tightbbox().padded(0.1)  # "tight" draws twice
-    with replacing(path) as partial:
-        page.savefig(partial, format=path.suffix[1:].lower(), dpi=DPI, bbox_inches=used)
+    page.savefig(path, format=kind, dpi=DPI, bbox_inches=used)
 
 
 def inches(ax: Axes) -> NDArray:

@@ -167,8 +167,9 @@ class Snapshot:
 
 
 def save_mesh_picture(snapshot: Snapshot, path: str | os.PathLike[str]) -> None:
-    """The first field with the mesh over it, as a run leaves it in mesh.png."""
-    from amr.analysis.plot import save_plot
+    """The first field with the mesh over it, as a run leaves it in mesh.png. A failed write raises OSError."""
+    from amr.analysis.figure import write
+    from amr.analysis.plot import drawn
     from amr.analysis.view import View
 
-    save_plot(snapshot, View(), Path(path))
+    write(drawn(snapshot, View()), Path(path))

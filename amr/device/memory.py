@@ -1,5 +1,6 @@
 """Arrays in the device's memory."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -97,6 +98,10 @@ class Mirror(Buffer):
                 self.copy[member][0, : len(value)] = value
             else:
                 self.copy[member] = value
+
+    def watch(self, member: str) -> Counter[int]:
+        """On CUDA, sample an integer member until the kernels launched so far have ended."""
+        return self.device.sampler.watch(self.address + self.copy[member].ctypes.data - self.copy.ctypes.data)
 
     def push(self) -> None:
         self.write(self.copy)

@@ -55,6 +55,7 @@ class Device:
         if card:
             card.enter()
             self.origin, self.began, self.ended = cuda.Event(), cuda.Event(), cuda.Event()
+            self.sampler = cuda.Sampler()
             self.origin.record()
             self.origin.wait()
             self.origin_time = time.perf_counter()
@@ -64,6 +65,10 @@ class Device:
         if self.card:
             return self.card.multiprocessors * max(2, LANES_PER_MULTIPROCESSOR // lanes)
         return usable_cores()
+
+    def resident_workers(self) -> int:
+        """How many workers are sure to run at once, whatever their registers."""
+        return 2 * self.card.multiprocessors if self.card else usable_cores()
 
     def free_bytes(self) -> float:
         return self.card.free_bytes() if self.card else free_host_bytes()

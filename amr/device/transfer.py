@@ -72,9 +72,7 @@ class Courier:
         for berth in self.berths:
             self.free.put(berth)
         if device.card:
-            # Taichi launches on the legacy default stream, which would wait for any stream but a non-blocking one.
-            self.stream = cuda.call("cuStreamCreate", cuda.driver().CUstream_flags.CU_STREAM_NON_BLOCKING)
-            self.packed = cuda.Event()
+            self.stream, self.packed = cuda.side_stream(), cuda.Event()
 
     def prepare(self, dtype: np.dtype, fields: int, room: int) -> None:
         """Make room for so many values of each field. Call it before the first copy is sent."""

@@ -69,6 +69,7 @@ CONTROL = record(
     "saved_newest",
     # The host's orders.
     "stop_step",
+    "fixed_shares",  # workers take every n-th ticket, rather than the next one that is free
     "rows",
     "row_limit",
     "gauges",

@@ -1,6 +1,7 @@
 """The host's handle on the solver: it sets the records, launches the kernel and grows the pool."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +13,7 @@ from amr.device import Buffer, Device, Kernel, Mirror, Span, Worker, Workspace
 from amr.engine.control import CLOCK, CONTROL, Phase, Status
 from amr.engine.exchange import ORDER, Exchange
 from amr.engine.problem import Problem
+from amr.engine.profile import Profile
 from amr.engine.queue import QUEUE
 from amr.engine.solver import Design, Solver
 from amr.engine.tally import row_length
@@ -74,6 +76,7 @@ class Engine:
         }
         self.order, self.slots = Mirror(device, ORDER), Buffer(device, "i4", 0)
         self.budget: float | None = None  # blocks per launch. 0 gives a launch per phase, and None follows the clock
+        self.profile: Profile | None = None
         self.calibrated = self.workers * 2**18 / shape.cells
 
     def kernel(self, name: str, body: Callable[[Worker, Any], None], space: Workspace, key: Any) -> Kernel:
@@ -125,26 +128,55 @@ class Engine:
     def pack(self, slots: Integers, flat: Sequence[Buffer], primitive: bool) -> None:
         self.exchange("pack", slots, flat, primitive=primitive)
 
+    def start_profile(self) -> Profile:
+        """Find the time by phase from now on. That slows a CPU run, which then takes a launch per phase."""
+        self.profile = Profile(sampled=self.device.card is not None)
+        if not self.profile.sampled:
+            self.budget = 0
+        return self.profile
+
+    def fix_shares(self) -> None:
+        """For comparison with the queue: give each worker the same fixed share of every phase's tasks.
+
+        Every worker must then be running at once, so there may be fewer of them.
+        """
+        self.workers = min(self.workers, self.device.resident_workers())
+        self.control.update(fixed_shares=1)
+
     def launch(self) -> tuple[Status, Span]:
         """Let the schedule run on until it has a reason to stop, or has spent the budget."""
         self.control.update(status=Status.RUNNING, waking=1, first_ticket=0, tasks=1)
-        self.clock.update(work=0, budget=self.calibrated if self.budget is None else self.budget)
+        budget = self.calibrated if self.budget is None else self.budget
+        if self.profile and not self.profile.sampled and not self.control["pending"]:
+            budget = -1  # only choose the phase, so that the next launch knows which one it times
+        self.clock.update(work=0, budget=budget)
+        phases = Counter([self.control["phase"]] * self.control["pending"])
         records = (self.control, self.clock, self.monitor, self.pool.tree)
         for mirror in (*records, self.queue):
             mirror.push()
         try:
             with self.device.timed() as span:
                 self.serve(self.workers)
+                if self.profile and self.profile.sampled:
+                    phases = self.control.watch("phase")
         finally:  # KeyboardInterrupt comes when the kernel has run, and the copies must not fall behind it
             for mirror in records:
                 mirror.pull()
 
+        if self.profile:
+            self.profile.add(phases, span.seconds - self.empty_launch())
         status = Status(self.control["status"])
         if status == Status.STUCK:
             raise RunError(f"A worker waited in vain during the phase {Phase(self.control['phase']).name}.")
         if status == Status.PAUSED or span.seconds > LAUNCH_SECONDS:
             self.calibrated = self.clock["work"] * min(4, LAUNCH_SECONDS / max(span.seconds, 1e-6))
         return status, span
+
+    def empty_launch(self) -> float:
+        """The seconds that it takes to launch the kernel with nothing to do."""
+        with self.device.timed() as span:
+            self.serve(0)
+        return span.seconds
 
     def make_room(self) -> None:
         """Raises MemoryError, with the reason, if the pool is full and cannot grow."""

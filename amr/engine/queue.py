@@ -24,12 +24,14 @@ class Queue(Traced):
         self.drawn, self.done, self.published = counters.drawn[0], counters.done[0], counters.published[0]
 
     @ti.func
-    def draw(self) -> Int:
-        """The next ticket, once it may be served, or -1 when the launch is over. One lane calls this."""
-        if ti.static(self.worker.preemptible):
-            # A worker that is descheduled with a ticket in hand holds up the rest, so it waits empty-handed.
-            self.wait_for(self.worker.peek(self.drawn))
-        ticket = ti.atomic_add(self.drawn, 1)
+    def draw(self, last: Int) -> Int:
+        """The ticket after `last`, once it may be served, or -1 when the launch is over. One lane calls this."""
+        ticket = ti.select(last < 0, self.worker.number, last + self.worker.count)
+        if self.control.fixed_shares == 0:
+            if ti.static(self.worker.preemptible):
+                # A worker that is descheduled with a ticket in hand holds up the rest, so it waits empty-handed.
+                self.wait_for(self.worker.peek(self.drawn))
+            ticket = ti.atomic_add(self.drawn, 1)
         return ti.select(self.wait_for(ticket), ticket, -1)
 
     @ti.func

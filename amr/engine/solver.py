@@ -92,10 +92,12 @@ class Solver(Traced):
         worker, notes = self.worker, self.worker.notes
         for turn in range(worker.turns(self.design.constants - self.mesh.shape.dimensions)):
             self.constants[worker.item(turn)] = self.given[worker.item(turn)]
+        if worker.lane == 0:
+            notes.ticket = -1
         while True:
             self.batch.clear()
             if worker.lane == 0:
-                notes.ticket = self.queue.draw()
+                notes.ticket = self.queue.draw(notes.ticket)
             worker.barrier()
             if notes.ticket < 0:
                 break

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from amr.device import Span
-from amr.engine.tally import ROW_HEAD
+from amr.logbook import Logbook
 from amr.runner.resume import Start
 from amr.runner.timeline import Timeline
 from amr.stepper import Stepper
@@ -23,13 +23,10 @@ from amr.storage.writer import Writer
 class Outputs:
     def __init__(self, folder: RunFolder, stepper: Stepper, writer: Writer, timeline: Timeline) -> None:
         self.folder, self.stepper, self.writer, self.timeline = folder, stepper, writer, timeline
-        self.case, equations = stepper.case, stepper.equations
-        levels = [f"blocks_{level}" for level in range(self.case.mesh.max_level + 1)]
-        totals = [f"total_{field}" for field in equations.conserved_fields]
-        self.tables = [Table(folder.path / HISTORY, ["step", "time", "dt", *levels, *totals])]
+        self.case, self.logbook = stepper.case, Logbook(stepper.case)
+        self.tables = [Table(folder.path / HISTORY, self.logbook.history_columns)]
         if self.case.output.gauges:
-            readings = [f"{gauge}.{field}" for gauge in self.case.output.gauges for field in equations.primitive_fields]
-            self.tables.append(Table(folder.path / GAUGES, ["time", *readings]))
+            self.tables.append(Table(folder.path / GAUGES, self.logbook.gauge_columns))
         self.snapshots, self.checkpoints = 0, 0  # the next one's number
         self.snapshot_time = -math.inf  # of the latest
         self.saved: tuple[int, int] | None = None  # the step and the count of snapshots in the latest checkpoint
@@ -70,18 +67,10 @@ class Outputs:
 
     def log(self, rows: NDArray[np.float64]) -> None:
         """Add the engine's rows to history.csv and gauges.csv."""
-        counts = ROW_HEAD + self.case.mesh.max_level + 1
-        sums = counts + self.stepper.engine.shape.fields
-        volume = self.stepper.grid.spacing(0).prod()
 
         def write() -> None:
-            rows[:, counts:sums] *= volume
-            listed = rows.tolist()
-            self.tables[0].append(
-                [int(r[0]), *r[1:ROW_HEAD], *map(int, r[ROW_HEAD:counts]), *r[counts:sums]] for r in listed
-            )
-            for gauges in self.tables[1:]:
-                gauges.append([row[1], *row[sums:]] for row in listed)
+            for table, lines in zip(self.tables, (self.logbook.history, self.logbook.gauges), strict=False):
+                table.append(lines(rows))
 
         if len(rows):
             self.writer.submit(self.folder.path / HISTORY, write)

@@ -17,11 +17,12 @@ from amr.initial import check_initial_state
 from amr.runner.outputs import Outputs
 from amr.runner.resume import Start, find_start
 from amr.runner.signals import Signals
-from amr.runner.timeline import Timeline
+from amr.runner.timeline import SOLVER, Timeline
 from amr.stepper import LAST_STEP, SAME_TIME, StepError, Stepper
 from amr.storage.folder import PICTURE, SUMMARY, TRACE, RunFolder
 from amr.storage.writer import Writer
 
+ATTEND_SECONDS = 0.05  # the least time between visits to the tables and the display, however short the launches
 WRITER_TURN = 0.1  # seconds. A CPU kernel holds the interpreter's lock, so the writer gets a turn after each launch
 
 
@@ -59,11 +60,13 @@ class Run:
         resume: bool = False,
         overwrite: bool = False,
         trace: bool = False,
+        overlap: bool = True,
         observer: Observer | None = None,
     ) -> None:
+        """Without `overlap`, the solver waits for each file, which shows what the overlap saves."""
         if resume and overwrite:
             raise InputError("Choose one of --resume and --overwrite.")
-        self.case, self.resume, self.overwrite = case, resume, overwrite
+        self.case, self.resume, self.overwrite, self.overlap = case, resume, overwrite, overlap
         self.path = Path("output", case.name) if output is None else Path(output)
         self.observer, self.timeline, self.signals = observer or Observer(), Timeline(trace), Signals()
         self.began = time.perf_counter()
@@ -102,13 +105,14 @@ class Run:
         self.observer.compiling(device)
         self.stepper = Stepper(self.case, checkpoint.frame if checkpoint else None)
         self.stepper.prepare_captures()
-        self.outputs = Outputs(folder, self.stepper, writer, self.timeline)
+        self.outputs = Outputs(folder, self.stepper, writer, self.timeline, self.overlap)
         try:
             self.outputs.rewind(checkpoint) if checkpoint else self.outputs.begin()
         except OSError as error:
             raise RunError(f"Could not write to {self.path}: {error.strerror}.") from error
+        self.profile = self.stepper.engine.start_profile() if self.timeline.enabled else None
         self.updates_before = self.stepper.counts["leaf_cell_updates"]
-        self.looping_since = self.checkpointed = time.perf_counter()
+        self.looping_since = self.checkpointed = self.attended = time.perf_counter()
         self.looping_until: float | None = None
 
     def step_through(self) -> str:
@@ -122,13 +126,14 @@ class Run:
         while target < math.inf and not (reason := self.reason_to_stop()):
             stepper.aim(target, pause, self.last_step)
             for launch in stepper.launches():
-                self.timeline.add("solver", "launch", launch.span, step=stepper.step, time=stepper.time)
+                self.timeline.add(SOLVER, "launch", launch.span, step=stepper.step, time=stepper.time)
                 outputs.log(launch.log)
-                outputs.writer.wait(0 if stepper.device.card else WRITER_TURN)
-                self.observer.progress(stepper)
+                if time.perf_counter() - self.attended >= ATTEND_SECONDS:
+                    self.attend()
                 if self.reason_to_stop() or self.checkpoint_overdue():
                     stepper.halt()
             self.looping_until = time.perf_counter()
+            self.attend()
             if stepper.has_reached(target):
                 outputs.snapshot()
                 target = stepper.next_snapshot_time()
@@ -136,6 +141,12 @@ class Run:
                 outputs.checkpoint()
                 pause, self.checkpointed = self.next_checkpoint_time(), time.perf_counter()
         return reason
+
+    def attend(self) -> None:
+        self.outputs.flush()
+        self.outputs.writer.wait(0 if self.stepper.device.card else WRITER_TURN)
+        self.observer.progress(self.stepper)
+        self.attended = time.perf_counter()
 
     def next_checkpoint_time(self) -> float:
         every = self.case.output.checkpoint_every
@@ -208,6 +219,8 @@ class Run:
             "loop_seconds_with_files": (self.looping_until or self.looping_since) - self.looping_since,
             "cells_per_second": updates / stepper.loop_seconds if updates else 0.0,
         }
+        if self.profile:
+            summary |= {"seconds_by_phase": self.profile.seconds(), "phase_method": self.profile.method}
         self.outputs.folder.write_text(SUMMARY, json.dumps(summary, indent=2) + "\n")
         if self.timeline.enabled:
             self.outputs.folder.write_text(TRACE, self.timeline.to_json())

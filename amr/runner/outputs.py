@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from amr.device import Span
 from amr.logbook import Logbook
 from amr.runner.resume import Start
-from amr.runner.timeline import Timeline
+from amr.runner.timeline import COPIES, WRITES, Timeline
 from amr.stepper import Stepper
 from amr.storage import checkpoint_name, list_frames, snapshot_name, write_frame
 from amr.storage.folder import GAUGES, HISTORY, SUMMARY, RunFolder
@@ -21,8 +21,10 @@ from amr.storage.writer import Writer
 
 
 class Outputs:
-    def __init__(self, folder: RunFolder, stepper: Stepper, writer: Writer, timeline: Timeline) -> None:
+    def __init__(self, folder: RunFolder, stepper: Stepper, writer: Writer, timeline: Timeline, overlap: bool) -> None:
         self.folder, self.stepper, self.writer, self.timeline = folder, stepper, writer, timeline
+        self.overlap = overlap
+        self.rows: list[NDArray[np.float64]] = []  # of the engine's log, not yet handed to the writer
         self.case, self.logbook = stepper.case, Logbook(stepper.case)
         self.tables = [Table(folder.path / HISTORY, self.logbook.history_columns)]
         if self.case.output.gauges:
@@ -66,14 +68,20 @@ class Outputs:
         self.remove(checkpoint_name, lambda number: number <= newest - self.case.output.keep_checkpoints)
 
     def log(self, rows: NDArray[np.float64]) -> None:
-        """Add the engine's rows to history.csv and gauges.csv."""
+        if len(rows):
+            self.rows.append(rows)
+
+    def flush(self) -> None:
+        """Add the rows logged so far to history.csv and gauges.csv."""
+        if not self.rows:
+            return
+        rows, self.rows = np.concatenate(self.rows), []
 
         def write() -> None:
             for table, lines in zip(self.tables, (self.logbook.history, self.logbook.gauges), strict=False):
                 table.append(lines(rows))
 
-        if len(rows):
-            self.writer.submit(self.folder.path / HISTORY, write)
+        self.writer.submit(self.folder.path / HISTORY, write)
 
     def snapshot(self) -> None:
         self.send("snapshot", self.folder.path / snapshot_name(self.case.name, self.snapshots))
@@ -85,6 +93,7 @@ class Outputs:
             return
         number = self.checkpoints
         path = self.folder.path / checkpoint_name(self.case.name, number)
+        self.flush()
         for table in self.tables:
             self.writer.submit(table.path, table.sync)
         self.send("checkpoint", path, snapshots=self.snapshots, snapshot_time=self.snapshot_time)
@@ -102,9 +111,11 @@ class Outputs:
 
         def write() -> None:
             if copy := parcel.wait():
-                self.timeline.add("copy to host", path.name, copy, bytes=size)
+                self.timeline.add(COPIES, path.name, copy, bytes=size)
             began = time.perf_counter()
             write_frame(path, frame)
-            self.timeline.add("file writes", path.name, Span(began, time.perf_counter()), bytes=size)
+            self.timeline.add(WRITES, path.name, Span(began, time.perf_counter()), bytes=size)
 
         self.writer.submit(path, write, parcel.release)
+        if not self.overlap:
+            self.writer.wait()

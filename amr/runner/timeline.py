@@ -2,26 +2,64 @@
 
 import json
 import time
+from dataclasses import dataclass
 from typing import Any
 
 from amr.device import Span
 
-TRACKS = ("solver", "copy to host", "file writes")
+SOLVER, COPIES, WRITES = TRACKS = ("solver", "copy to host", "file writes")
+MOST_EVENTS = 10_000  # on a track. Past that, neighbours are joined in pairs
+
+
+@dataclass
+class Event:
+    """One span, or several in a row under the name and the details of the last."""
+
+    name: str
+    details: dict[str, Any]
+    start: float
+    end: float
+    busy_seconds: float
+    count: int = 1
+
+    def join(self, later: "Event") -> "Event":
+        busy, count = self.busy_seconds + later.busy_seconds, self.count + later.count
+        return Event(later.name, later.details, self.start, later.end, busy, count)
+
+
+class Track:
+    """Keeps a bounded number of events, however long the run. Only one thread adds to a track."""
+
+    def __init__(self) -> None:
+        self.events: list[Event] = []
+        self.grain = 1  # spans to an event
+
+    def add(self, event: Event) -> None:
+        if self.events and self.events[-1].count < self.grain:
+            self.events[-1] = self.events[-1].join(event)
+            return
+        if len(self.events) == MOST_EVENTS:
+            self.events = list(map(Event.join, self.events[::2], self.events[1::2]))
+            self.grain *= 2
+        self.events.append(event)
 
 
 class Timeline:
     def __init__(self, enabled: bool) -> None:
         self.enabled, self.origin = enabled, time.perf_counter()
-        self.events: list[dict[str, Any]] = [
-            {"ph": "M", "name": "thread_name", "pid": 1, "tid": number, "args": {"name": track}}
-            for number, track in enumerate(TRACKS, 1)
-        ]
+        self.tracks = {name: Track() for name in TRACKS}
 
     def add(self, track: str, name: str, span: Span, **details: Any) -> None:
         if self.enabled:
-            times = {"ts": 1e6 * (span.start - self.origin), "dur": 1e6 * span.seconds}
-            where = {"pid": 1, "tid": TRACKS.index(track) + 1, "cat": track}
-            self.events.append({"ph": "X", "name": name, "args": details} | times | where)
+            self.tracks[track].add(Event(name, details, span.start, span.end, span.seconds))
 
     def to_json(self) -> str:
-        return json.dumps({"traceEvents": self.events, "displayTimeUnit": "ms"})
+        events: list[dict[str, Any]] = []
+        for number, (name, track) in enumerate(self.tracks.items(), 1):
+            where = {"pid": 1, "tid": number}
+            events.append({"ph": "M", "name": "thread_name", "args": {"name": name}} | where)
+            for event in track.events:
+                times = {"ts": 1e6 * (event.start - self.origin), "dur": 1e6 * (event.end - event.start)}
+                details = event.details | {"count": event.count, "busy_seconds": event.busy_seconds}
+                events.append({"ph": "X", "cat": name, "name": event.name, "args": details} | times | where)
+        return json.dumps({"traceEvents": events, "displayTimeUnit": "ms"})

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from amr.cli import export, inspect, plot, run
+from amr.cli import export, inspect, plot, run, study
 from amr.errors import AmrError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -16,6 +16,7 @@ app.command()(inspect.info)
 app.command()(plot.plot)
 app.command()(export.export)
 app.command()(inspect.diff)
+app.command()(study.bench)
 
 
 @app.callback()

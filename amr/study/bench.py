@@ -1,0 +1,109 @@
+"""The four benchmarks, and the accuracy at which a blast's time counts."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+import amr
+from amr.analysis import Snapshot
+from amr.case import Case, load_case
+from amr.device import start
+from amr.device.bandwidth import copy_bandwidth
+from amr.errors import InputError
+from amr.study.meshes import cells_text, finest_cells, uniform
+from amr.study.shock import find_shock
+from amr.study.trial import Timing, Trial, l1_difference, require_steps
+
+# Each benchmark is the bundled case of its name, with these changes on a CPU. The uniform ones keep their steps.
+ON_CPU: dict[str, dict[str, Any]] = {
+    "uniform2d": {"mesh.cells": [512, 512], "time.end": 0.016},
+    "uniform3d": {"mesh.cells": [64, 64, 64], "time.end": 0.04},
+    "blast2d": {"mesh.cells": [64, 64], "mesh.max_level": 3},
+    "blast3d": {"mesh.cells": [16, 16, 16], "mesh.max_level": 2, "mesh.block": 8},
+}
+BLASTS = ("blast2d", "blast3d")
+
+Say = Callable[[str], None]
+
+
+def bench(
+    names: Sequence[str], overrides: Mapping[str, Any], repeats: int, check: bool, say: Say
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each benchmark's name and figures, as it finishes. No names means all."""
+    for name in names:
+        if name not in ON_CPU:
+            raise InputError(f"There is no benchmark {name!r}. Choose from {', '.join(ON_CPU)}.")
+    choice = {key: value for key, value in overrides.items() if key == "compute.device"}
+    device = start(load_case("uniform2d", choice).compute.device)
+    changes = {name: {} if device.card else ON_CPU[name] for name in names or ON_CPU}
+    cases = {name: load_case(name, {**smaller, **overrides}) for name, smaller in changes.items()}
+    for case in cases.values():
+        require_steps(case)
+
+    bandwidth = copy_bandwidth(device)
+    shared = {"version": amr.__version__, "device": device.kind, "device_name": device.name}
+    shared_settings = {key: str(value) for key, value in overrides.items() if key not in choice}
+    for name, case in cases.items():
+        say(f"{name}: timing {repeats} run{'s' * (repeats > 1)}")
+        checked = check and name in BLASTS and case.mesh.max_level > 0
+        figures, state = measure(case, repeats, bandwidth, keep_state=checked)
+        if name in BLASTS:
+            figures["accurate"] = None
+        if state:
+            figures |= check_blast(case, state, say)
+        yield name, figures | shared | {"overrides": shared_settings}
+
+
+def measure(case: Case, repeats: int, bandwidth: float, keep_state: bool) -> tuple[dict[str, Any], Snapshot | None]:
+    earlier = [Trial(case).run().seconds for _ in range(repeats - 1)]
+    trial = Trial(case).run()
+    timing = Timing([*earlier, trial.seconds])
+    rate = trial.updates / timing.median
+    bytes_per_update = 2 * len(case.physics().conserved_fields) * np.dtype(case.compute.precision).itemsize
+    figures = {
+        "cells_per_second": rate,
+        "loop_seconds": timing.median,
+        "loop_seconds_each": timing.repeats,
+        "spread": timing.spread,
+        "leaf_cell_updates": trial.updates,
+        "steps": trial.stepper.step,
+        "time": trial.stepper.time,
+        "cells": list(case.mesh.cells),
+        "max_level": case.mesh.max_level,
+        "block": case.mesh.block,
+        "precision": case.compute.precision,
+        "memory_bytes": trial.peak_bytes(),
+        "copy_bytes_per_second": bandwidth,
+        "bandwidth_share": rate * bytes_per_update / bandwidth,
+    }
+    return figures, Snapshot(trial.state("density")) if keep_state else None
+
+
+def check_blast(case: Case, state: Snapshot, say: Say) -> dict[str, Any]:
+    """Whether the shock is on the finest level all round, and the density beats a uniform mesh one level coarser."""
+    finest = case.mesh.max_level
+    until_then = case.with_overrides({"time.end": state.time, "time.max_steps": None})
+
+    def solve(level: int) -> tuple[Snapshot, float]:
+        say(f"{case.name}: a uniform run on {cells_text(finest_cells(case, level))} cells, for the accuracy check")
+        trial = Trial(uniform(until_then, level)).run()
+        return Snapshot(trial.state("density")), trial.seconds
+
+    shock = find_shock(state, finest)
+    (reference, reference_seconds), (coarser, _) = solve(finest), solve(finest - 1)
+    error, bound = (l1_difference(solution, reference, "density") for solution in (state, coarser))
+    radii = shock.radius[np.isfinite(shock.radius)]
+    return {
+        "accurate": bool((shock.level == finest).all() and error < bound),
+        "accuracy": {
+            "rays": len(shock.level),
+            "rays_with_shock": len(radii),
+            "rays_on_finest_level": int((shock.level == finest).sum()),
+            "shock_radius": [float(radii.min()), float(radii.max())] if len(radii) else None,
+            "l1": error,
+            "l1_one_level_coarser": bound,
+            "reference_cells": finest_cells(case),
+            "reference_loop_seconds": reference_seconds,
+        },
+    }

@@ -1,32 +1,48 @@
 """The Euler equations of an ideal gas."""
 
+from collections.abc import Sequence
+
 import taichi as ti
 
-from solvers.equations import Equations
 from solvers.hll import flux_hll, outer_speeds
 from solvers.hllc import flux_hllc
+from solvers.tracers import TracerRules
 from solvers.types import Bool, Pair, Real, State, Static
 
 STRONG_SHOCK = 2.0  # the pressure ratio across a cell above which faces along the shock use HLL
 
 
-class Euler(Equations):
-    """q is density, momentum and total energy per volume; w is density, velocity and pressure."""
+class Euler(TracerRules):
+    """q is density, momentum and total energy per volume; w is density, velocity and pressure. Tracers follow."""
 
     positive_fields = ("density", "pressure")
     refine_fields = ("density", "pressure")
     riemann_solvers = ("hllc", "hll")
     parameters = ("gamma", "heat_capacity")
+    gamma: float
+    heat_capacity: float
 
-    def __init__(self, dimensions: int, riemann: str | None = None, gamma: float = 1.4) -> None:
-        super().__init__(dimensions, riemann)
-        axes = "xyz"[:dimensions]
-        self.resting_fields = tuple(f"velocity_{axis}" for axis in axes)
-        self.primitive_fields = ("density", *self.resting_fields, "pressure")
-        self.conserved_fields = ("density", *(f"momentum_{axis}" for axis in axes), "energy")
+    def __init__(
+        self,
+        dimensions: int,
+        riemann: str | None = None,
+        coefficients: Sequence[str] = (),
+        gamma: float = 1.4,
+        tracers: Sequence[str] = (),
+    ) -> None:
+        axes, self.tracers = "xyz"[:dimensions], tuple(tracers)
+        velocity = [f"velocity_{axis}" for axis in axes]
+        self.fields = ("density", *(f"momentum_{axis}" for axis in axes), "energy", *tracers)
+        self.primitive_fields = ("density", *velocity, "pressure", *tracers)
+        self.resting_fields = (*velocity, *tracers)
+        self.coefficient_names = tuple(f"gravity_{axis}" for axis in axes)
         self.last = dimensions + 1  # where pressure and energy stand
-        self.gamma = gamma
-        self.heat_capacity = 1 / (gamma - 1)
+        super().__init__(dimensions, riemann, coefficients, gamma=gamma, heat_capacity=1 / (gamma - 1))
+        vars(self).update(dict.fromkeys(self.measured, 0.0))
+
+    @property
+    def has_source(self) -> bool:
+        return bool(self.coefficients)
 
     @ti.func
     def speed_squared(self, w: State) -> Real:
@@ -71,6 +87,24 @@ class Euler(Equations):
         return w[1 + axis] - sound, w[1 + axis] + sound
 
     @ti.func
+    def source(self, w: State) -> State:
+        source = 0.0 * w
+        for axis in ti.static(range(self.dimensions)):
+            source[1 + axis] = w[0] * self.coefficient(self.coefficient_names[axis])
+            source[self.last] += source[1 + axis] * w[1 + axis]
+        return source
+
+    @ti.func
+    def driven(self, w: State, dt: Real) -> State:
+        for axis in ti.static(range(self.dimensions)):
+            w[1 + axis] += dt * self.coefficient(self.coefficient_names[axis])
+        return w
+
+    @ti.func
+    def half_step(self, w: State, change: State) -> State:
+        return w - change
+
+    @ti.func
     def change(self, w: State, slope: State, axis: Static) -> State:
         change = w[1 + axis] * slope
         change[0] += w[0] * slope[1 + axis]
@@ -91,6 +125,8 @@ class Euler(Equations):
         flux = left
         if careful | ti.static(self.riemann == "hll"):
             flux = flux_hll(self, left, right, speeds, axis)
+            for field in ti.static(range(self.last + 1, left.n)):  # tracers ride on the mass (Larrouturou 1991)
+                flux[field] = flux[0] * ti.select(flux[0] > 0, left[field], right[field])
         else:
             flux = flux_hllc(self, left, right, speeds, axis)
         return flux
@@ -106,4 +142,6 @@ class Euler(Equations):
         size = abs(w)
         for axis in ti.static(range(self.dimensions)):
             size[1 + axis] += self.sound_speed(w)
+        for field, lowest, highest in ti.static(self.bounded):
+            size[field] = ti.select(highest > lowest, ti.min(highest - lowest, 1 + abs(w[field])), 1.0)
         return size

@@ -1,0 +1,62 @@
+"""A quantity carried by a given velocity, in conservation form: dq/dt + div(q u) = 0."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import taichi as ti
+
+from solvers.bounds import safe_share
+from solvers.equations import Equations, Ranges
+from solvers.types import Bool, Pair, Real, Slopes, State, Static
+
+
+class Advection(Equations):
+    fields = ("value",)
+    riemann_solvers = ("upwind",)
+
+    def __init__(self, dimensions: int, riemann: str | None = None, coefficients: Sequence[str] = ()) -> None:
+        self.coefficient_names = tuple(f"velocity_{axis}" for axis in "xyz"[:dimensions])
+        super().__init__(dimensions, riemann, coefficients)
+        self.lowest, self.highest = 0.0, 0.0
+
+    @property
+    def measured(self) -> tuple[str, ...]:
+        return "lowest", "highest"
+
+    def calibrate(self, state: Mapping[str, np.ndarray], boundaries: Ranges) -> None:
+        ends = [state["value"].min(), state["value"].max(), *filter(np.isfinite, boundaries.get("value", ()))]
+        self.lowest, self.highest = float(min(ends)), float(max(ends))
+
+    @ti.func
+    def velocity(self, axis: Static) -> Real:
+        return self.coefficient(self.coefficient_names[axis])
+
+    @ti.func
+    def flux(self, w: State, axis: Static) -> State:
+        return self.velocity(axis) * w
+
+    @ti.func
+    def wave_speeds(self, w: State, axis: Static) -> Pair:
+        velocity = self.velocity(axis)
+        return velocity, velocity
+
+    @ti.func
+    def face_flux(self, left: State, right: State, careful: Bool, axis: Static) -> State:
+        velocity = self.velocity(axis)
+        return velocity * ti.select(velocity > 0, left, right)
+
+    @ti.func
+    def confine(self, w: State, half: State, slopes: Slopes, ratio: Static) -> Pair:
+        """Flow without divergence keeps the initial range. Where a flow has squeezed a cell past it, it is free."""
+        below, above = ti.Vector([0.0] * self.dimensions), ti.Vector([0.0] * self.dimensions)
+        for axis in ti.static(range(self.dimensions)):
+            below[axis] = ratio[axis] * ti.max(-self.on_face(axis, -1).velocity(axis), 0.0)
+            above[axis] = ratio[axis] * ti.max(self.on_face(axis, 1).velocity(axis), 0.0)
+        room, span = ti.Vector([w[0] - self.lowest, self.highest - w[0]]), self.highest - self.lowest
+        share = safe_share(room, half[0] - w[0], slopes[:, 0], below, above)
+        share = ti.select((room.min() < -0.01 * span) | (span == 0), 1.0, share)
+        return w + share * (half - w), share * slopes
+
+    @ti.func
+    def magnitude(self, w: State) -> State:
+        return ti.select(self.highest > self.lowest, self.highest - self.lowest, abs(w))

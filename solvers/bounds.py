@@ -1,0 +1,32 @@
+"""Keeping a carried quantity within bounds. The unsplit scheme alone overshoots by about 2% in oblique flow."""
+
+import taichi as ti
+
+from solvers.types import Pair, Point, Real
+
+
+@ti.func
+def share(room: Real, wanted: Real) -> Real:
+    return ti.select(wanted > ti.max(room, 0.0), ti.max(room, 0.0) / wanted, 1.0)
+
+
+@ti.func
+def safe_share(room: Pair, drift: Real, slopes: Point, out_below: Point, out_above: Point) -> Real:
+    """The share of a cell's predicted face values that keeps both what leaves and what stays within bounds.
+
+    `room` is the cell's distance from its lower and upper bound. A face's value lies `drift` plus or minus a slope
+    from the cell's, and at most the share `out_below` or `out_above` of the cell leaves through that face. The new
+    value is then a convex mean of values within bounds, as in Zhang and Shu (2010).
+    """
+    most, least, excess, deficit, stays = 0.0, 0.0, 0.0, 0.0, 1.0
+    for axis in ti.static(range(slopes.n)):
+        for side in ti.static((-1, 1)):
+            leaves = out_above[axis] if ti.static(side > 0) else out_below[axis]
+            offset = ti.select(leaves > 0, drift + side * slopes[axis], 0.0)
+            most, least = ti.max(most, offset), ti.min(least, offset)
+            excess += leaves * ti.max(offset, 0.0)
+            deficit -= leaves * ti.min(offset, 0.0)
+            stays -= leaves
+    stays = ti.max(stays, 0.0)
+    leaving = ti.min(share(room[1], most), share(room[0], -least))
+    return ti.min(leaving, share(stays * room[0], excess), share(stays * room[1], deficit))

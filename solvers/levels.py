@@ -1,0 +1,98 @@
+"""How states pass between levels. These states carry their records, if the equations have any."""
+
+from typing import Any
+
+import taichi as ti
+
+from solvers.limiters import monotonised_central
+from solvers.types import Bool, Index, Int, Pair, Real, Slopes, State, Static
+
+SHRINKS = 3  # how often a prolongation's slopes are halved before they are dropped
+
+
+@ti.func
+def corner_offset(slopes: Slopes, child: Int) -> State:
+    """How far a child lies from its parent's value, where the slopes are the offsets of the upper children."""
+    offset = ti.select(child & 1, slopes[0, :], -slopes[0, :])
+    for axis in ti.static(range(1, slopes.n)):
+        offset += ti.select(child >> axis & 1, slopes[axis, :], -slopes[axis, :])
+    return offset
+
+
+@ti.func
+def mean_of(children: Static) -> State:
+    """Opposite corners meet first, so that mirrored and transposed children give the same bits."""
+    count = ti.static(len(children))
+    total = children[0] + children[count - 1]
+    for child in ti.static(range(1, count // 2)):
+        total += children[child] + children[count - 1 - child]
+    return total * (1 / count)
+
+
+class LevelRules:
+    """The part of `Equations` that a mesh with levels needs. `around` lists neighbours: lower x, upper x, lower y..."""
+
+    dimensions: int
+    admissible: Any
+    primitive: Any
+
+    @ti.func
+    def restrict(self, children: Static) -> State:
+        return mean_of(children)
+
+    @ti.func
+    def limited_slopes(self, centre: State, around: Static) -> Slopes:
+        slopes = ti.Matrix([[0.0] * centre.n] * self.dimensions)
+        for axis in ti.static(range(self.dimensions)):
+            slopes[axis, :] = 0.25 * monotonised_central(centre - around[2 * axis], around[2 * axis + 1] - centre)
+        return slopes
+
+    @ti.func
+    def plan_children(self, centre: State, around: Static, terrain: Index, halo: Bool) -> Pair:
+        """Whatever `child` needs. Here, limited slopes that shrink until every child is admissible."""
+        slopes = self.limited_slopes(centre, around)
+        for shrink in range(SHRINKS + 1):
+            slopes = self.confine_children(centre, slopes)
+            good = True
+            for child in range(1 << self.dimensions):
+                good &= self.admissible(self.primitive(centre + corner_offset(slopes, child)))
+            if good:
+                break
+            slopes *= ti.select(shrink < SHRINKS, 0.5, 0.0)
+        return centre, slopes
+
+    @ti.func
+    def confine_children(self, centre: State, slopes: Slopes) -> Slopes:
+        return slopes
+
+    @ti.func
+    def child(self, plan: Static, child: Int, terrain: Real) -> State:
+        return plan[0] + corner_offset(plan[1], child)
+
+    @ti.func
+    def detail(self, w: State, predicted: State, centre: State, around: Static) -> State:
+        """The error in each field, from a cell's primitive values and those of the coarser cells about it."""
+        return abs(w - predicted)
+
+    @ti.func
+    def keeps_children(self, q: State) -> Bool:
+        """Whether a cell's children hold something that must not be merged away."""
+        return False
+
+    @ti.func
+    def refluxed(self, q: State, correction: State) -> State:
+        return q + correction
+
+    @ti.func
+    def mixed(self, q: State, coarse: State, fine: State, is_coarse: Static) -> State:
+        """Cure a coarse cell that refluxing has spoilt, from the finer cells beside it, whose mean is `fine`.
+
+        This gives the new value of `q`, which is the coarse cell or one of those, and must conserve their sum.
+        """
+        mean = 0.5 * (coarse + fine)
+        return ti.select(self.admissible(self.primitive(mean)), mean, q)
+
+    @ti.func
+    def salvaged(self, q: State) -> State:
+        """The last resort for a cell that mixing did not cure. What it adds to the first field is reported."""
+        return q

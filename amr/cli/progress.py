@@ -1,30 +1,59 @@
 """What `amr run` shows while it works: a bar on a terminal, and plain lines anywhere else."""
 
+import os
+import sys
 import time
 from collections import deque
+from contextlib import suppress
 from datetime import timedelta
+from typing import IO, Any, cast
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
 
 from amr.device import Device
-from amr.runner.loop import Observer
+from amr.runner.observer import Observer
 from amr.stepper import Stepper
 from amr.wording import rate
 
 LINE_SECONDS = 5  # between plain lines at first. A long run prints fewer: one for each 2% that it ages
-RECENT_LAUNCHES = 50
+RECENT_VISITS = 50  # over which the time left is judged
+BAR_WIDTH = 10
+
+
+class Screen:
+    """Standard output that never fails: a closed pipe, a lost terminal or a full log must not cost the run."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(sys.stdout, name)
+
+    def write(self, text: str) -> None:
+        try:
+            print(text, end="", flush=True)
+        except OSError:
+            with suppress(OSError), open(os.devnull, "w") as nowhere:  # or Python fails on flushing it at exit
+                os.dup2(nowhere.fileno(), sys.stdout.fileno())
+
+    def flush(self) -> None:
+        pass
 
 
 class Display(Observer):
     def __init__(self, chosen_by_us: bool) -> None:
         self.chosen_by_us = chosen_by_us
-        self.console = Console(markup=False, highlight=False, soft_wrap=True)
-        columns = SpinnerColumn(), BarColumn(12), TextColumn("{task.description}", markup=False)
-        self.bar = Progress(*columns, console=self.console, transient=True, disable=not self.console.is_interactive)
+        self.console = Console(file=cast(IO[str], Screen()), markup=False, highlight=False, emoji=False, soft_wrap=True)
+        self.bar = Progress(
+            SpinnerColumn("dots" if self.console.encoding.startswith("utf") else "line"),
+            BarColumn(BAR_WIDTH),
+            TextColumn("{task.description}", markup=False),
+            console=self.console,
+            transient=True,
+            redirect_stdout=False,
+            disable=not self.console.is_interactive,
+        )
         self.task = self.bar.add_task("", total=None)
         self.began, self.next_line = time.perf_counter(), 0.0
-        self.recent: deque[tuple[float, float]] = deque(maxlen=RECENT_LAUNCHES)  # the clock, and simulated time
+        self.recent: deque[tuple[float, float]] = deque(maxlen=RECENT_VISITS)  # the clock, and simulated time
         self.updates_before = 0
 
     def say(self, message: str) -> None:
@@ -39,24 +68,36 @@ class Display(Observer):
         else:
             self.bar.update(self.task, description=message)
             self.bar.start()
+            self.console.show_cursor()  # a killed run could not bring it back
 
     def progress(self, stepper: Stepper) -> None:
-        now, end = time.perf_counter(), stepper.case.time.end
+        now = time.perf_counter()
         if not self.recent:
             self.updates_before = stepper.counts["leaf_cell_updates"]
-        if not self.recent or stepper.time > self.recent[-1][1]:
+        moved = not self.recent or stepper.time > self.recent[-1][1]
+        if moved:
             self.recent.append((now, stepper.time))
-        parts = [f"t = {stepper.time:.4g} of {end:g}", "blocks " + "/".join(map(str, stepper.blocks_per_level))]
+        if not self.bar.disable:
+            text = self.describe(stepper, self.console.width - BAR_WIDTH - 3)
+            self.bar.update(self.task, description=text, completed=stepper.time, total=stepper.case.time.end)
+        elif moved and now >= self.next_line:
+            self.say(f"step {stepper.step}  {self.describe(stepper, sys.maxsize)}")
+            self.next_line = now + max(LINE_SECONDS, (now - self.began) / 50) * (len(self.recent) > 1)
+
+    def describe(self, stepper: Stepper, width: int) -> str:
+        """Where the line is too narrow, the blocks of the coarsest levels give way."""
+        end, speed = stepper.case.time.end, ""
         if len(self.recent) > 1:
             (then, earlier), (latest, later) = self.recent[0], self.recent[-1]
             left = min((end - later) * (latest - then) / (later - earlier), 1e9)
             updates = stepper.counts["leaf_cell_updates"] - self.updates_before
-            parts += [rate(updates / stepper.loop_seconds), f"{timedelta(seconds=round(max(left, 0)))} left"]
-        if not self.bar.disable:
-            self.bar.update(self.task, description="  ".join(parts), completed=stepper.time, total=end)
-        elif now >= self.next_line:
-            self.say(f"step {stepper.step}  " + "  ".join(parts))
-            self.next_line = now + max(LINE_SECONDS, (now - self.began) / 50) * (len(self.recent) > 1)
+            speed = f"  {rate(updates / stepper.loop_seconds)}  {timedelta(seconds=round(max(left, 0)))} left"
+        counts = list(map(str, stepper.blocks_per_level))
+        lines = [
+            f"t = {stepper.time:.4g} of {end:g}  blocks {'../' * (first > 0)}{'/'.join(counts[first:])}{speed}"
+            for first in range(len(counts))
+        ]
+        return next((line for line in lines if len(line) <= width), lines[-1])
 
     def close(self) -> None:
         if not self.bar.disable:

@@ -2,16 +2,19 @@
 
 import signal
 from contextlib import closing
+from datetime import timedelta
 from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from amr.errors import InputError
 from amr.wording import rate, size
 
 if TYPE_CHECKING:
     from amr.case import Case
+    from amr.runner import Result
 
 
 class DeviceChoice(str, Enum):
@@ -60,15 +63,23 @@ def run(
 
     with closing(Display(case.compute.device == "auto")) as display:
         result = Run(case, output, resume=resume, overwrite=overwrite, trace=trace, observer=display).execute()
-    summary = result.summary
-    how = "Finished" if result.status == "finished" else f"Stopped by {summary['reason']}"
-    speed = f" ({summary['loop_seconds']:.3g} s, {rate(summary['cells_per_second'])})" * (
-        summary["cells_per_second"] > 0
-    )
-    more = " Add --resume to carry on." * (result.status == "stopped")
-    print(f"{how} at t = {result.time:g} after {result.steps} steps{speed}. The files are in {result.output}.{more}")
+    display.say(ending(result))
     if result.signal:
         raise typer.Exit(128 + result.signal)
+
+
+def ending(result: "Result") -> str:
+    summary = result.summary
+    how = "Finished" if result.status == "finished" else f"Stopped by {summary['reason']}"
+    seconds, pace = summary["loop_seconds"], summary["cells_per_second"]
+    speed = f" ({duration(seconds)}, {rate(pace)})" * (pace > 0)
+    steps = f"{result.steps} step{'s' * (result.steps != 1)}"
+    more = " Add --resume to carry on." * (result.status == "stopped")
+    return f"{how} at t = {result.time:g} after {steps}{speed}.\nThe files are in {result.output}.{more}"
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.3g} s" if seconds < 600 else str(timedelta(seconds=round(seconds)))
 
 
 def cases(name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="A case to print.")] = None) -> None:
@@ -90,8 +101,13 @@ def check(source: CaseArgument, settings: Settings = None) -> None:
     from amr.initial import check_initial_state
     from amr.setup import memory_range
 
+    mesh, (least, most), limit = case.mesh, memory_range(case), case.compute.memory_limit
+    if limit is not None and least > limit:
+        raise InputError(
+            f"{source}: compute.memory_limit is {size(limit)}, but the root level alone needs {size(least)}. "
+            "Raise it, or lower mesh.cells."
+        )
     check_initial_state(case)
-    mesh, (least, most) = case.mesh, memory_range(case)
     print(f"{case.name} is valid: {case.equations.kind} in {mesh.dimensions}D, to t = {case.time.end:g}.")
     print(f"Root level: {' x '.join(map(str, mesh.cells))} cells, in blocks of {mesh.block}.")
     if mesh.max_level:

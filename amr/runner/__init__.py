@@ -4,7 +4,7 @@ import os
 import signal
 
 from amr.case import Case
-from amr.runner.loop import Result, Run
+from amr.runner.job import Result, Run
 
 __all__ = ["Result", "Run", "run"]
 

@@ -3,13 +3,14 @@
 import math
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from amr.device import Span
-from amr.logbook import Logbook
+from amr.logbook import Logbook, Rows
 from amr.runner.resume import Start
 from amr.runner.timeline import COPIES, WRITES, Timeline
 from amr.stepper import Stepper
@@ -26,9 +27,9 @@ class Outputs:
         self.overlap = overlap
         self.rows: list[NDArray[np.float64]] = []  # of the engine's log, not yet handed to the writer
         self.case, self.logbook = stepper.case, Logbook(stepper.case)
-        self.tables = [Table(folder.path / HISTORY, self.logbook.history_columns)]
+        self.tables = [Table(folder, HISTORY, self.logbook.history_columns)]
         if self.case.output.gauges:
-            self.tables.append(Table(folder.path / GAUGES, self.logbook.gauge_columns))
+            self.tables.append(Table(folder, GAUGES, self.logbook.gauge_columns))
         self.snapshots, self.checkpoints = 0, 0  # the next one's number
         self.snapshot_time = -math.inf  # of the latest
         self.saved: tuple[int, int] | None = None  # the step and the count of snapshots in the latest checkpoint
@@ -36,28 +37,29 @@ class Outputs:
 
     def begin(self) -> None:
         self.folder.clear()
-        self.folder.write_case(self.case.to_toml())
         for table in self.tables:
             table.start()
+        self.folder.write_case(self.case.to_toml())
         self.log(self.stepper.engine.take_log())
 
-    def rewind(self, start: Start) -> None:
+    def rewind(self, start: Start, say: Callable[[str], None]) -> None:
         """Put the folder back as it was when a checkpoint was written."""
         frame, folder = start.frame, self.folder
         self.snapshots, self.snapshot_time = int(frame.resume["snapshots"]), frame.resume["snapshot_time"]
         self.checkpoints, self.last_checkpoint = start.number + 1, start.path
         self.saved = frame.step, self.snapshots
+        folder.remove_partial_files()
+        folder.write_case(self.case.to_toml())  # first: if the disk is still full, nothing has changed
+        (folder.path / SUMMARY).unlink(missing_ok=True)
         for path in start.skipped:
             path.replace(path.with_name(path.name + ".damaged"))
-        for path in folder.frame_files(folder.name):
-            if path.suffix == ".partial":
-                path.unlink()
         self.remove(snapshot_name, lambda number: number >= self.snapshots)
         self.prune(start.number)
-        (folder.path / SUMMARY).unlink(missing_ok=True)
-        folder.write_case(self.case.to_toml())
-        for table, last in zip(self.tables, (frame.step, frame.time), strict=False):
-            table.rewind(last)
+        if not self.tables[0].rewind(frame.step):
+            say(f"{self.tables[0].path} has lost rows up to step {frame.step}, and will have a gap.")
+        if self.case.output.gauges or folder.opening(GAUGES):
+            gauges = self.tables[1] if self.case.output.gauges else Table(folder, GAUGES, [])
+            gauges.rewind(frame.time)
 
     def remove(self, name_of: Callable[[str, int], str], unwanted: Callable[[int], bool]) -> None:
         for _, number, path in list_frames(self.folder.path):
@@ -77,11 +79,11 @@ class Outputs:
             return
         rows, self.rows = np.concatenate(self.rows), []
 
-        def write() -> None:
-            for table, lines in zip(self.tables, (self.logbook.history, self.logbook.gauges), strict=False):
-                table.append(lines(rows))
+        def write(table: Table, lines: Callable[[NDArray[np.float64]], Rows]) -> None:
+            table.append(lines(rows))
 
-        self.writer.submit(self.folder.path / HISTORY, write)
+        for table, lines in zip(self.tables, (self.logbook.history, self.logbook.gauges), strict=False):
+            self.writer.submit(table.path, partial(write, table, lines))
 
     def snapshot(self) -> None:
         self.send("snapshot", self.folder.path / snapshot_name(self.case.name, self.snapshots))
@@ -106,12 +108,14 @@ class Outputs:
         self.writer.submit(path, settle)
 
     def send(self, kind: Kind, path: Path, **resume: float) -> None:
+        self.writer.wait(0)
         frame, parcel = self.stepper.capture(kind, **resume)
         size = sum(values.nbytes for values in frame.fields.values())
 
         def write() -> None:
             if copy := parcel.wait():
                 self.timeline.add(COPIES, path.name, copy, bytes=size)
+            self.folder.hold()
             began = time.perf_counter()
             write_frame(path, frame)
             self.timeline.add(WRITES, path.name, Span(began, time.perf_counter()), bytes=size)

@@ -2,10 +2,12 @@
 
 import signal
 import threading
+import time
 from typing import Any
 
 # SIGUSR1 and SIGUSR2 are what schedulers send before a time limit, and SIGHUP is a lost terminal.
 NAMES = ("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
+ECHO_SECONDS = 0.05  # `timeout`, make and shells pass on a signal that the whole process group gets as well
 
 
 class Signals:
@@ -25,8 +27,10 @@ class Signals:
         return self
 
     def note(self, number: int, _frame: object) -> None:
-        self.caught = signal.Signals(number)
-        self.__exit__()
+        if self.caught is None:
+            self.caught = signal.Signals(number)
+            time.sleep(ECHO_SECONDS)
+            self.__exit__()
 
     def __exit__(self, *_: object) -> None:
         while self.former:

@@ -1,9 +1,10 @@
 """A run's folder: which files are the run's, and who may write them."""
 
+import errno
 import os
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,70 +12,133 @@ from amr.errors import InputError
 
 CASE, HISTORY, GAUGES = "case.toml", "history.csv", "gauges.csv"
 SUMMARY, PICTURE, TRACE = "summary.json", "mesh.png", "trace.json"
-FIXED_NAMES = (HISTORY, GAUGES, SUMMARY, PICTURE, TRACE, CASE)
+ALWAYS, SOMETIMES = (SUMMARY, PICTURE, HISTORY, CASE), (GAUGES, TRACE)
 CASE_HEADING = "# The case of the run {name}, with its defaults filled in.\n"
+OPENINGS = {  # by which a run's file is told from someone else's of the same name
+    CASE: re.escape(CASE_HEADING).replace(r"\{name\}", "(.+)"),
+    HISTORY: r"step,time,dt,blocks_0,",
+    GAUGES: r"time,[^,]+\.\w+[,\n]|$",
+    TRACE: r'\{"traceEvents": \[\{"ph": "M"',
+}
 
 
 class RunFolder:
     """Held by one run at a time. The lock is the system's, on history.csv, so it ends with the process."""
 
-    def __init__(self, path: Path, name: str, reuse: bool) -> None:
+    def __init__(self, path: Path, name: str, reuse: bool, extras: Collection[str] = ()) -> None:
+        """`extras` are those of SOMETIMES that this run writes."""
         self.path, self.name = path, name
+        self.lock: int | None = None
+        self.made: list[Path] = []
+        self.had_history = True
+        self.guarded = True  # some cluster file systems have no locks, and must still take runs
         try:
             self.made = [folder for folder in (path, *path.parents) if not folder.exists()]
             path.mkdir(parents=True, exist_ok=True)
+            self.had_history = (path / HISTORY).exists()
+            self.hold()
             self.earlier = self.earlier_run()
-            self.check_unused(reuse)
-            self.lock = os.open(path / HISTORY, os.O_RDWR | os.O_CREAT, 0o666)
+            self.check_unused(reuse, extras)
+        except BlockingIOError:
+            raise InputError(f"Another run is writing to {path}. Wait for it, or choose another --output.") from None
         except OSError as error:
-            raise InputError(f"Cannot use {path} as the output folder: {error.strerror}.") from None
-        if not try_lock(self.lock):
-            os.close(self.lock)
-            raise InputError(f"Another run is writing to {path}. Wait for it, or choose another --output.")
+            self.close()
+            cause = "it is a file" if path.is_file() else f"{error.strerror}: {error.filename}"
+            raise InputError(f"Cannot use {path} as the output folder: {cause}. Choose another --output.") from None
+        except InputError:
+            self.close()
+            raise
+
+    def hold(self) -> None:
+        """Take the lock, or take it again if its file has been replaced. Raises BlockingIOError if it is another's."""
+        for _ in range(3):  # a run that is just leaving can remove the file between the opening and the locking
+            if self.is_held():
+                return
+            self.release()
+            descriptor = os.open(self.path / HISTORY, os.O_RDWR | os.O_CREAT, 0o666)
+            try:
+                self.guarded = lock(descriptor)
+            except BlockingIOError:
+                os.close(descriptor)
+                raise BlockingIOError(errno.EAGAIN, "Another run has taken over the folder") from None
+            self.lock = descriptor
+
+    def release(self) -> None:
+        descriptor, self.lock = self.lock, None
+        if descriptor is not None:
+            with suppress(OSError):
+                os.close(descriptor)
+
+    def is_held(self) -> bool:
+        with suppress(OSError):
+            return self.lock is not None and os.path.samestat(os.fstat(self.lock), (self.path / HISTORY).stat())
+        return False
+
+    def opening(self, name: str) -> re.Match[str] | None:
+        """A match if the file is there and begins as a run's does."""
+        with suppress(FileNotFoundError), (self.path / name).open(encoding="utf-8-sig", errors="replace") as file:
+            return re.match(OPENINGS[name], file.readline(1000))
+        return None
 
     def earlier_run(self) -> str | None:
-        """The name of the run that the folder holds."""
-        with suppress(FileNotFoundError), (self.path / CASE).open(encoding="utf-8", errors="replace") as file:
-            heading = re.fullmatch(re.escape(CASE_HEADING).replace(r"\{name\}", "(.+)"), file.readline())
-            if heading is None:
-                raise InputError(
-                    f"{file.name} was not written by a run, which would replace it. Choose another --output."
-                )
-            return heading[1]
-        return self.name if self.frame_files(self.name) else None
+        """The name of the run that the folder holds. A copy of a run's case.toml does not make one."""
+        heading = self.opening(CASE)
+        name = heading[1] if heading else self.name
+        return name if (heading and self.had_history) or self.opening(HISTORY) or self.frame_files(name) else None
 
-    def check_unused(self, reuse: bool) -> None:
+    def check_unused(self, reuse: bool, extras: Collection[str]) -> None:
+        for name in (*ALWAYS, *extras):
+            path = self.path / name
+            if self.earlier is None:
+                foreign = path.stat().st_size > 0 if name == HISTORY else os.path.lexists(path)
+            else:
+                foreign = name in (CASE, *extras) and os.path.lexists(path) and not self.opening(name)
+            if foreign:
+                raise InputError(
+                    f"{path} belongs to no run, and a run would replace it. Move it, or choose another --output."
+                )
         if self.earlier is not None and not reuse:
             raise InputError(
                 f"{self.path} already holds a run. Add --resume to continue it, or --overwrite to replace it."
             )
-        if self.earlier is None:
-            for path in map(self.path.joinpath, FIXED_NAMES):
-                if path.exists() and path.stat().st_size:
-                    raise InputError(f"{path} belongs to no run, and a run would replace it. Choose another --output.")
 
     def frame_files(self, name: str) -> list[Path]:
-        """The snapshots and checkpoints of the run with that name, unfinished and damaged ones too."""
+        """The checkpoints, then the snapshots, of the run with that name, unfinished and damaged ones too."""
         pattern = re.compile(re.escape(name) + r"_hdf5_(plt_cnt|chk)_[0-9]{4,}\.hdf(\.partial|\.damaged)?")
         return sorted(path for path in self.path.iterdir() if pattern.fullmatch(path.name))
 
     def clear(self) -> None:
-        """Remove what an earlier run wrote, and nothing else. Its checkpoints go first, so it cannot be half resumed."""
-        for path in self.frame_files(self.earlier or self.name):
-            path.unlink()
-        for name in set(FIXED_NAMES) - {HISTORY, CASE}:
-            (self.path / name).unlink(missing_ok=True)
+        """Remove what an earlier run wrote, and nothing else. Checkpoints go before the files that they count on."""
+        self.remove_partial_files()
+        if self.earlier is not None:
+            doomed = [self.path / SUMMARY, *self.frame_files(self.earlier), *self.frame_files(self.name)]
+            for path in [*doomed, self.path / PICTURE, *(self.path / name for name in SOMETIMES if self.opening(name))]:
+                path.unlink(missing_ok=True)
+
+    def remove_partial_files(self) -> None:
+        """A killed run leaves the file that it was writing."""
+        frames = [path for path in self.frame_files(self.name) if path.suffix == ".partial"]
+        for path in [*frames, *map(self.partial, ALWAYS + SOMETIMES)]:
+            path.unlink(missing_ok=True)
+
+    def partial(self, name: str) -> Path:
+        return self.path / f".partial.{name}"
 
     def replace(self, name: str, write: Callable[[Path], object]) -> None:
         """Write a file that appears under its name only when it is whole."""
-        partial = self.path / f".partial.{name}"
+        self.hold()
+        partial = self.partial(name)
         try:
             write(partial)
             with partial.open("r+b") as file:
                 os.fsync(file.fileno())
             partial.replace(self.path / name)
+        except OSError as error:
+            error.filename = str(self.path / name)
+            raise
         finally:
             partial.unlink(missing_ok=True)
+        self.hold()
 
     def write_text(self, name: str, text: str) -> None:
         self.replace(name, lambda path: path.write_text(text, encoding="utf-8"))
@@ -85,21 +149,24 @@ class RunFolder:
     def close(self) -> None:
         """Release the folder. If the run never began, leave no trace."""
         with suppress(OSError):
-            if os.fstat(self.lock).st_size == 0:
+            if not self.had_history and self.is_held() and (self.path / HISTORY).stat().st_size == 0:
                 (self.path / HISTORY).unlink()
-                for folder in self.made:
-                    folder.rmdir()
-        os.close(self.lock)
+        self.release()
+        with suppress(OSError):
+            for folder in self.made:
+                folder.rmdir()
 
 
-def try_lock(descriptor: int) -> bool:
-    if sys.platform != "win32":
-        import fcntl
+def lock(descriptor: int) -> bool:
+    """Whether the file system has locks. Raises BlockingIOError if the file is locked already."""
+    if sys.platform == "win32":
+        return False
+    import fcntl
 
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return False
-        except OSError:  # some cluster file systems have no locks, and must still take runs
-            pass
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise
+    except OSError:
+        return False
     return True

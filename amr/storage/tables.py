@@ -1,58 +1,86 @@
 """The CSV files that grow by a row every root step."""
 
 import csv
+import io
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+
+from amr.storage.folder import RunFolder
 
 
 class Table:
     """Numbers are written so that they read back to the bit. The first column never falls."""
 
-    def __init__(self, path: Path, columns: Sequence[str]) -> None:
-        self.path, self.columns = path, list(columns)
+    def __init__(self, folder: RunFolder, name: str, columns: Sequence[str]) -> None:
+        self.folder, self.path, self.columns = folder, folder.path / name, list(columns)
 
     def start(self) -> None:
-        with self.path.open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file, lineterminator="\n").writerow(self.columns)
+        self.path.write_bytes(b"")
+        self.append([])
 
-    def rewind(self, last: float) -> None:
-        """Drop the rows past `last` in the first column, and a row that was cut short.
+    def rewind(self, last: float) -> bool:
+        """Drop the rows past `last` in the first column, and one that was cut short. Says if the row `last` is there.
 
-        If the case now has other columns, the rows that stay are rewritten under them, with blanks in the new ones.
+        If the case now has other columns, the file gets both the old and the new ones.
         """
-        if not self.path.exists():
-            self.start()
-            return
-        with self.path.open("r+b") as file:
+        reached = None
+        with self.path.open("a+b") as file:
+            file.seek(0)
             header = file.readline()
-            end = len(header)
+            end = len(header) * header.endswith(b"\n")
             for line in file:
-                if not line.endswith(b"\n") or not leads_with_at_most(line, last):
+                leading = leading_number(line)
+                if not line.endswith(b"\n") or leading is None or leading > last:
                     break
-                end += len(line)
+                end, reached = end + len(line), leading
             file.truncate(end)
-        old = next(csv.reader([header.decode("utf-8", "replace")]), [])
-        if old != self.columns:
+        if end:
+            old = next(csv.reader([header.decode("utf-8-sig", "replace")]))
             self.columns += [column for column in old if column not in self.columns]
-        if old != self.columns:
-            with self.path.open(encoding="utf-8", errors="replace", newline="") as file:
-                rows = [[row.get(column, "") for column in self.columns] for row in csv.DictReader(file)]
-            self.start()
-            self.append(rows)
+            if old != self.columns:
+                self.folder.replace(self.path.name, self.copy_under_columns)
+        self.append([])
+        return reached == last
 
-    def append(self, rows: Iterable[Sequence[float | str]]) -> None:
-        with self.path.open("a", encoding="utf-8", newline="") as file:
-            padded = ([*row, *[""] * (len(self.columns) - len(row))] for row in rows)
-            file.write("".join(",".join(map(str, row)) + "\n" for row in padded))
+    def copy_under_columns(self, target: Path) -> None:
+        with (
+            self.path.open(encoding="utf-8-sig", errors="replace", newline="") as old,
+            target.open("w", encoding="utf-8", newline="") as new,
+        ):
+            lines = csv.writer(new, lineterminator="\n")
+            lines.writerow(self.columns)
+            lines.writerows([row.get(name, absent(name)) for name in self.columns] for row in csv.DictReader(old))
+
+    def append(self, rows: Iterable[Sequence[float]]) -> None:
+        """Add all of the rows or, if the disk is full, none."""
+        self.folder.hold()
+        with self.path.open("ab", buffering=0) as file:
+            size, text = file.tell(), io.StringIO()
+            lines = csv.writer(text, lineterminator="\n")
+            if size == 0:
+                lines.writerow(self.columns)
+            lines.writerows([*row, *map(absent, self.columns[len(row) :])] for row in rows)
+            data = text.getvalue().encode()
+            try:
+                while data:
+                    data = data[file.write(data) :]
+            except OSError:
+                file.truncate(size)
+                raise
 
     def sync(self) -> None:
         with self.path.open("a") as file:
             os.fsync(file.fileno())
 
 
-def leads_with_at_most(line: bytes, limit: float) -> bool:
+def absent(column: str) -> str:
+    """The entry in rows from a part of the run that had no such level or gauge."""
+    return "0" if column.removeprefix("blocks_").isdigit() else "nan"
+
+
+def leading_number(line: bytes) -> float | None:
     try:
-        return float(line.split(b",")[0]) <= limit
+        return float(line.split(b",")[0])
     except ValueError:
-        return False
+        return None

@@ -24,7 +24,7 @@ class Writer:
                 if self.failure is None:
                     write()
             except OSError as error:
-                self.failure = RunError(f"Could not write {path}: {error.strerror or error}.")
+                self.failure = write_error(path, error)
             except BaseException as error:
                 self.failure = error
             finally:
@@ -41,4 +41,9 @@ class Writer:
             raise self.failure
 
     def close(self) -> None:
-        self.thread.shutdown()
+        """Drop the jobs that have not begun, as a kill would."""
+        self.thread.shutdown(cancel_futures=True)
+
+
+def write_error(path: Path | str, error: OSError) -> RunError:
+    return RunError(f"Could not write {path}: {error.strerror or error}.")

@@ -1,0 +1,174 @@
+"""A run from taking its folder to letting go of it: how it starts, and how it ends."""
+
+import json
+import os
+import time
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import amr
+from amr.case import Case
+from amr.device import start
+from amr.errors import InputError, RunError
+from amr.initial import check_initial_state
+from amr.runner.agenda import Agenda
+from amr.runner.loop import Loop
+from amr.runner.observer import Observer
+from amr.runner.outputs import Outputs
+from amr.runner.resume import Start, find_start
+from amr.runner.signals import Signals
+from amr.runner.summary import Account, Summary, earlier_summary
+from amr.runner.timeline import Timeline
+from amr.stepper import SAME_TIME, StepError, Stepper, memory_advice
+from amr.storage.folder import GAUGES, PICTURE, SUMMARY, TRACE, RunFolder
+from amr.storage.writer import Writer, write_error
+
+
+@dataclass(frozen=True)
+class Result:
+    """How a run ended."""
+
+    status: str  # "finished" or "stopped"
+    time: float
+    steps: int
+    output: Path
+    summary: Summary  # as in summary.json
+    signal: int | None = None  # that arrived during the run
+
+
+class Run:
+    def __init__(
+        self,
+        case: Case,
+        output: str | os.PathLike[str] | None = None,
+        *,
+        resume: bool = False,
+        overwrite: bool = False,
+        trace: bool = False,
+        overlap: bool = True,
+        observer: Observer | None = None,
+    ) -> None:
+        """Without `overlap`, the solver waits for each file, which shows what the overlap saves."""
+        if resume and overwrite:
+            raise InputError("Choose one of --resume and --overwrite.")
+        self.case, self.resume, self.overwrite, self.overlap = case, resume, overwrite, overlap
+        self.path = Path("output", case.name) if output is None else Path(output)
+        self.observer, self.timeline, self.signals = observer or Observer(), Timeline(trace), Signals()
+        self.began = time.perf_counter()
+
+    def execute(self) -> Result:
+        extras = [GAUGES] * bool(self.case.output.gauges) + [TRACE] * self.timeline.enabled
+        with (
+            self.signals,
+            closing(RunFolder(self.path, self.case.name, self.resume or self.overwrite, extras)) as folder,
+            closing(Writer()) as writer,
+        ):
+            if not folder.guarded:
+                self.observer.say(f"The file system of {self.path} has no locks. Keep other runs out of that folder.")
+            checkpoint = self.choose_start(folder) if self.resume else None
+            earlier = earlier_summary(folder, checkpoint.frame) if checkpoint else {}
+            if checkpoint and self.is_complete(checkpoint, earlier):
+                return self.result(earlier)
+            self.set_up(folder, writer, checkpoint)
+            del checkpoint  # it can be most of the host's memory
+            self.account = Account(self.stepper, earlier, profiled=self.timeline.enabled)
+            self.loop = Loop(self.outputs, Agenda(self.stepper, self.signals, self.began), self.observer)
+            try:
+                reason = self.loop.run()
+                summary = self.write_summary("stopped" if reason else "finished", reason)
+                self.write_trace()
+                self.write_picture()
+            except Exception as error:
+                raise self.fail(error) from error
+        return self.result(summary)
+
+    def result(self, summary: Summary) -> Result:
+        return Result(summary["status"], summary["time"], summary["steps"], self.path, summary, self.signals.caught)
+
+    def choose_start(self, folder: RunFolder) -> Start | None:
+        say, checkpoint = self.observer.say, find_start(folder, self.case, self.observer.say)
+        if checkpoint is None:
+            if (self.path / PICTURE).exists():  # which is drawn from a checkpoint
+                raise InputError(
+                    f"Cannot resume: the checkpoints of the run in {self.path} have been removed. "
+                    "Put one back, or use --overwrite to start again."
+                )
+            say(f"There is no checkpoint in {self.path}: starting from t = 0.")
+        elif self.is_at_end(checkpoint):
+            say(f"The run has already finished, at t = {checkpoint.frame.time:g}. Raise time.end to carry it on.")
+        else:
+            say(
+                f"Resuming from {checkpoint.path}, at t = {checkpoint.frame.time:g} after step {checkpoint.frame.step}."
+            )
+        return checkpoint
+
+    def is_at_end(self, checkpoint: Start) -> bool:
+        return checkpoint.frame.time >= self.case.time.end * (1 - SAME_TIME)
+
+    def is_complete(self, checkpoint: Start, summary: Summary) -> bool:
+        """Whether there is nothing left to compute or to write."""
+        concluded = summary.get("status") == "finished" and (self.path / PICTURE).exists()
+        return concluded and self.is_at_end(checkpoint) and not checkpoint.skipped
+
+    def set_up(self, folder: RunFolder, writer: Writer, checkpoint: Start | None) -> None:
+        """The folder is changed only once nothing more can be refused."""
+        device = start(self.case.compute.device)
+        if checkpoint is None:
+            check_initial_state(self.case)
+        self.observer.compiling(device)
+        self.stepper = Stepper(self.case, checkpoint.frame if checkpoint else None)
+        self.outputs = Outputs(folder, self.stepper, writer, self.timeline, self.overlap)
+        try:
+            self.stepper.prepare_captures()
+            if checkpoint:
+                self.outputs.rewind(checkpoint, self.observer.say)
+            else:
+                self.outputs.begin()
+        except (OSError, MemoryError) as error:
+            raise RunError("\n".join(self.explain(error))) from error
+
+    def fail(self, error: Exception) -> RunError:
+        """Save what can be saved, and say where it is. No later fault may hide the first."""
+        (cause, advice), outputs = self.explain(error), self.outputs
+        lines = [cause]
+        try:
+            if isinstance(error, StepError):
+                outputs.checkpoint()
+            outputs.writer.wait()
+        except Exception as later:
+            if later is not error:
+                lines.append(self.explain(later)[0])
+        for write in (lambda: self.write_summary("failed", cause), self.write_trace, self.write_picture):
+            with suppress(Exception):
+                write()
+        path = outputs.last_checkpoint
+        state = f"The last good state is in {path}." if path else "No checkpoint has been written."
+        return RunError("\n".join([*lines, f"{state} {advice}"]))
+
+    def explain(self, error: Exception) -> tuple[str, str]:
+        """The cause, and the way out."""
+        if isinstance(error, StepError):
+            return error.cause, error.advice
+        if isinstance(error, MemoryError):
+            return "There is no memory left for the copy of the state that a file needs.", memory_advice(error)
+        if isinstance(error, OSError):
+            error = write_error(error.filename or self.path, error)
+        if isinstance(error, RunError):
+            return str(error), "Once that is put right, --resume carries on."
+        return f"{type(error).__name__}: {error}", "Add --resume --debug to see where this happens."
+
+    def write_summary(self, status: str, reason: str) -> Summary:
+        summary = self.account.summary(status, reason, self.loop.seconds)
+        self.outputs.folder.write_text(SUMMARY, json.dumps(summary, indent=2) + "\n")
+        return summary
+
+    def write_trace(self) -> None:
+        if self.timeline.enabled:
+            self.outputs.folder.write_text(TRACE, self.timeline.to_json())
+
+    def write_picture(self) -> None:
+        from amr.analysis import save_mesh_picture
+
+        if last := self.outputs.last_checkpoint:
+            self.outputs.folder.replace(PICTURE, lambda path: save_mesh_picture(amr.open(last), path))

@@ -1,0 +1,62 @@
+"""What summary.json holds. Timings live only there, so that checkpoints can repeat to the bit."""
+
+import json
+from contextlib import suppress
+from typing import Any
+
+import amr
+from amr.stepper import Stepper
+from amr.storage import Frame
+from amr.storage.folder import SUMMARY, RunFolder
+
+Summary = dict[str, Any]
+
+ADDED_UP = ("compile_seconds", "loop_seconds", "loop_seconds_with_files", "timed_cell_updates")  # over resumes
+
+
+def earlier_summary(folder: RunFolder, checkpoint: Frame) -> Summary:
+    """The folder's summary if it ended at the checkpoint, and else an empty one."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        summary: Summary = json.loads((folder.path / SUMMARY).read_bytes())
+        whole = all(summary[key] >= 0 for key in (*ADDED_UP, "cells_per_second")) and "status" in summary
+        if whole and (summary["steps"], summary["time"]) == (checkpoint.step, checkpoint.time):
+            return summary
+    return {}
+
+
+class Account:
+    """Measures a run from the start of its loop, on top of the summary of its earlier parts."""
+
+    def __init__(self, stepper: Stepper, earlier: Summary, profiled: bool) -> None:
+        self.stepper, self.earlier = stepper, earlier
+        self.profile = stepper.engine.start_profile() if profiled else None
+        self.first_step, self.first_updates = stepper.step, stepper.counts["leaf_cell_updates"]
+
+    def summary(self, status: str, reason: str, seconds_with_files: float) -> Summary:
+        stepper, pool, counts = self.stepper, self.stepper.engine.pool, self.stepper.counts
+        ending = {"status": status, "reason": reason or None}
+        if self.earlier and stepper.step == self.first_step:
+            return self.earlier | ending  # whose figures stay with the device that they were measured on
+        summary: Summary = ending | {
+            "version": amr.__version__,
+            "device": stepper.device.kind,
+            "device_name": stepper.device.name,
+            "workers": stepper.engine.workers,
+            "time": stepper.time,
+            "steps": stepper.step,
+            **counts,
+            "blocks_per_level": stepper.blocks_per_level,
+            "pool_blocks": pool.slots,
+            "pool_bytes": pool.bytes_for(pool.slots),
+            "compile_seconds": stepper.compile_seconds,
+            "loop_seconds": stepper.loop_seconds,
+            "loop_seconds_with_files": seconds_with_files,
+            "timed_cell_updates": counts["leaf_cell_updates"] - self.first_updates,
+        }
+        for key in ADDED_UP:
+            summary[key] += self.earlier.get(key, 0)
+        updates = summary["timed_cell_updates"]
+        summary["cells_per_second"] = updates / summary["loop_seconds"] if updates else 0.0
+        if self.profile:
+            summary |= {"seconds_by_phase": self.profile.seconds(), "phase_method": self.profile.method}
+        return summary

@@ -34,7 +34,7 @@ def problem_of(case: Case) -> Problem:
     sides = [
         Side(side.kind, {name: expression.program for name, expression in side.fields.items()})
         for pair in case.boundary.sides
-        for side in pair
+        for side, *_ in pair
     ]
     regions = [
         Region(

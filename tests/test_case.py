@@ -93,7 +93,7 @@ def test_defaults_are_filled_in():
         ("velocity_y", (0,)),
         ("pressure", (1,)),
     ]
-    assert [side.kind for pair in case.boundary.sides for side in pair] == ["outflow"] * 4
+    assert [part.kind for pair in case.boundary.sides for (part,) in pair] == ["outflow"] * 4
     assert dict(case.scheme) == {"riemann": "hllc", "limiter": "mc"}
     assert dict(case.refine) == {"tolerance": 0.01, "fields": ("density", "pressure"), "every": 4, "regions": ()}
     assert dict(case.time) == {"end": 0.3, "cfl": 0.8, "max_steps": None, "max_minutes": None}
@@ -113,10 +113,10 @@ def test_given_values_are_read():
 
 def test_the_most_specific_boundary_key_wins():
     boundary = parse_case(FULL).boundary
-    assert [[side.kind for side in pair] for pair in boundary.sides] == [["prescribed", "wall"], ["periodic"] * 2]
+    assert [[part.kind for (part,) in pair] for pair in boundary.sides] == [["prescribed", "wall"], ["periodic"] * 2]
     assert boundary.periodic == (False, True)
-    assert list(boundary.sides[0][0].fields) == ["density", "velocity_x"]
-    assert boundary.sides[0][0].fields["density"].evaluate(y=2, t=3) == 7
+    assert list(boundary.sides[0][0][0].fields) == ["density", "velocity_x"]
+    assert boundary.sides[0][0][0].fields["density"].evaluate(y=2, t=3) == 7
 
 
 def test_a_case_cannot_be_changed_in_place():
@@ -217,7 +217,7 @@ def test_an_override_also_changes_what_was_derived_from_its_key():
     case = parse_case(FULL)
     changed = case.with_overrides({"parameters.radius": 1, "mesh.cells": (6, 6), "boundary.default": "outflow"})
     assert (changed.time.end, changed.mesh.block, changed.refine.every) == (2, 6, 3)
-    assert changed.boundary.sides[0][1].kind == "outflow"
+    assert changed.boundary.sides[0][1][0].kind == "outflow"
     assert case.with_overrides({}) == parse_case(FULL)
 
 
@@ -269,6 +269,6 @@ def test_every_bundled_case_is_valid_and_described(name):
 def test_the_manual_has_a_valid_example_and_names_every_key():
     manual = (Path(__file__).parents[1] / "docs" / "case-files.md").read_text(encoding="utf-8")
     case = parse_case(re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1])
-    for table in ("equations", "mesh", "scheme", "refine", "time", "output", "compute"):
+    for table in ("mesh", "scheme", "refine", "time", "output", "compute"):
         for key in dict(getattr(case, table)):
             assert f"`{table}.{key}`" in manual

@@ -2,6 +2,7 @@
 
 from amr.case.bundled import bundled_cases, bundled_text
 from amr.case.case import Case
+from amr.case.data import Function, Raster, Series
 from amr.case.expressions import Expression
 from amr.case.limits import MAX_STACK
 from amr.case.loading import load_case, parse_case
@@ -13,6 +14,9 @@ __all__ = [
     "OPERATIONS",
     "Case",
     "Expression",
+    "Function",
+    "Raster",
+    "Series",
     "bundled_cases",
     "bundled_text",
     "load_case",

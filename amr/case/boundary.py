@@ -1,66 +1,134 @@
 """The [boundary] table: what lies beyond each side of the domain."""
 
-from typing import Any, Literal
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
 
+from amr.case.data import Series
 from amr.case.expressions import Expression
-from amr.case.faults import Faults, UnknownKey, loosely, shown
-from amr.case.fields import field_values
+from amr.case.faults import Faults, UnknownKey, loosely, read_each
+from amr.case.fields import bound_of, bounded, field_values
+from amr.case.limits import MAX_PARTS
 from amr.case.operations import AXES
-from amr.case.scope import EMPTY, Frozen, Scope
+from amr.case.refine import condition
+from amr.case.scope import Scope
+from amr.case.sources import SERIES_KEYS, Source
 from amr.case.values import choice, table
 
 NAMED_KINDS = ("outflow", "wall", "periodic")
 ENDS = ("lower", "upper")
 
 
-class Side(Frozen):
-    """One side of the domain. A prescribed side takes the fields that it leaves out from the interior."""
+@dataclass(frozen=True)
+class Part:
+    """A side where a condition holds. A prescribed part takes the fields that it leaves out from the interior."""
 
-    kind: Literal["outflow", "wall", "periodic", "prescribed"] = "outflow"
-    fields: dict[str, Expression] = EMPTY
+    kind: Literal["outflow", "wall", "periodic", "prescribed", "discharge"] = "outflow"
+    fields: dict[str, Expression | Series] = field(default_factory=dict)
+    where: Expression | None = None
 
-    def written(self) -> str | dict[str, Expression]:
-        return self.fields or self.kind
+    def written(self) -> str | dict[str, Any]:
+        if self.where is None:
+            return self.fields or self.kind
+        return {"where": self.where, **(self.fields or {"kind": self.kind})}
 
 
-class Boundary(Frozen):
+Side: TypeAlias = tuple[Part, ...]  # the first part that applies wins; where none does, it is outflow
+
+
+@dataclass(frozen=True)
+class Boundary:
     sides: tuple[tuple[Side, Side], ...]  # lower and upper, for each axis
 
     @property
     def periodic(self) -> tuple[bool, ...]:
-        return tuple(lower.kind == "periodic" for lower, _ in self.sides)
+        return tuple(lower[0].kind == "periodic" for lower, _ in self.sides)
+
+    def by_name(self) -> dict[str, Side]:
+        pairs = zip(AXES, self.sides, strict=False)
+        return {f"{axis}_{end}": side for axis, pair in pairs for end, side in zip(ENDS, pair, strict=True)}
 
     def written(self) -> dict[str, Any]:
         """The table for a case file, with the most general keys that say the same."""
         first = self.sides[0][0]
-        if all(pair == (first, first) for pair in self.sides):
-            return {"default": first.written()}
-        entries: dict[str, Any] = {}
-        for axis, (lower, upper) in zip(AXES, self.sides, strict=False):
-            sides = {axis: lower} if lower == upper else {f"{axis}_lower": lower, f"{axis}_upper": upper}
-            entries |= {key: side.written() for key, side in sides.items()}
-        return entries
+        sides = {"default": first}
+        if any(pair != (first, first) for pair in self.sides):
+            sides = {}
+            for axis, (lower, upper) in zip(AXES, self.sides, strict=False):
+                sides |= {axis: lower} if lower == upper else {f"{axis}_lower": lower, f"{axis}_upper": upper}
+        parts = {key: tuple(part.written() for part in side) for key, side in sides.items()}
+        return {key: side if len(side) > 1 else side[0] for key, side in parts.items()}
 
 
 def boundary_keys(axes: tuple[str, ...]) -> tuple[str, ...]:
     return ("default", *axes, *(f"{axis}_{end}" for axis in axes for end in ENDS))
 
 
+def named_kind(value: Any, scope: Scope) -> Any:
+    if value == {} or loosely(str(value)) in ("prescribed", "inflow", "dirichlet", "fixed", "discharge"):
+        example = "discharge" if scope.has_terrain else scope.physics.primitive_fields[0]
+        raise ValueError(f"must name the fields to prescribe, as in {{ {example} = 1 }}.")
+    kind = choice(value, scope, NAMED_KINDS)
+    if kind == "wall" and not scope.physics.has_walls:
+        raise ValueError(
+            f"is a wall, but {type(scope.physics).__name__} does not say how its fields mirror. "
+            "The class needs a `reflect` method."
+        )
+    return kind
+
+
+def part(value: Any, scope: Scope) -> Part:
+    if not value or not isinstance(value, dict):
+        return Part(named_kind(value, scope))
+    names = (*scope.physics.primitive_fields, *["discharge"] * scope.has_terrain, "where", "kind")
+    given = [name for name in value if name not in ("where", "kind")]
+    kind: Any = "discharge" if "discharge" in given else "prescribed"
+
+    def entry(name: str, entry: Any) -> Any:
+        if name == "where":
+            where = condition(entry, scope)
+            if kind == "discharge" and "t" in where.variables:
+                raise ValueError("uses t, but the stretch that a discharge enters by is fixed. Vary the discharge.")
+            return where
+        if name == "kind":
+            if given and loosely(str(entry)) != kind:
+                raise ValueError(f"is given together with {given[0]}. Give a kind or fields, not both.")
+            return kind if given else named_kind(entry, scope)
+        if kind == "discharge" and name != "discharge" and "discharge" in names:
+            raise ValueError("is given together with discharge, which stands alone: the water finds its own depth.")
+        if isinstance(entry, dict):
+            return Source(entry, scope, SERIES_KEYS).series(**bound_of(name, scope))
+        return bounded(entry, scope, ("t",) if name == "discharge" else (*scope.axes, "t"), **bound_of(name, scope))
+
+    fields = field_values(value, names, scope, entry)
+    if list(fields) == ["where"]:
+        raise ValueError('says where, but not what. Add fields, or a kind as in kind = "wall".')
+    where, kind = fields.pop("where", None), fields.pop("kind", kind)
+    return Part(kind, fields, where)
+
+
 def side(key: str, value: Any, scope: Scope) -> Side:
     valid = boundary_keys(scope.axes)
     if key not in valid:
         raise UnknownKey(valid, f"The mesh has no {key[0]} axis." if key in boundary_keys(AXES) else "")
-    if value and isinstance(value, dict):
-        return Side(kind="prescribed", fields=field_values(value, scope, (*scope.axes, "t")))
-    if value == {} or loosely(str(value)) in ("prescribed", "inflow", "dirichlet", "fixed"):
-        raise ValueError(f"must name the fields to prescribe, as in {{ {scope.physics.primitive_fields[0]} = 1 }}.")
-    if isinstance(value, list):
-        raise ValueError(f"must be one kind, not {shown(value)}. Give each side its own key, such as x_lower.")
-    return Side.model_validate({"kind": choice(value, scope, NAMED_KINDS)})
+    if not isinstance(value, list):
+        parts: Side = (part(value, scope),)
+    elif not 1 <= len(value) <= MAX_PARTS:
+        raise ValueError(f"has {len(value)} parts, and must have from 1 to {MAX_PARTS}.")
+    else:
+        parts = tuple(read_each(dict(enumerate(value)), lambda _, entry: part(entry, scope)).values())
+    if any(each.kind == "periodic" for each in parts) and parts != (Part("periodic"),):
+        raise ValueError("is periodic in part, but only a whole side can be periodic.")
+    if any(each.where is None for each in parts[:-1]):
+        raise ValueError(
+            "has a part without `where` before its last, so the later ones never apply. "
+            "Put that part last, or give each side its own key, such as x_lower."
+        )
+    return parts
 
 
 def boundary_sides(value: Any, scope: Scope) -> Boundary:
-    given, faults = {"default": Side()}, {}
+    given: dict[str, Side] = {"default": (Part(),)}
+    faults = {}
     for key, entry in table(value).items():
         try:
             given[key] = side(key, entry, scope)
@@ -71,13 +139,13 @@ def boundary_sides(value: Any, scope: Scope) -> Boundary:
     for axis in scope.axes:
         keys = [next((key for key in (f"{axis}_{end}", axis) if key in value), "default") for end in ENDS]
         if not faults.keys() & keys:
-            lower, upper = (given[key] for key in keys)
-            sides.append((lower, upper))
-            if (lower.kind == "periodic") != (upper.kind == "periodic"):
+            sides.append((given[keys[0]], given[keys[1]]))
+            lower, upper = (given[key][0].kind for key in keys)
+            if (lower == "periodic") != (upper == "periodic"):
                 faults[max(keys, key=lambda key: key.endswith(ENDS))] = ValueError(
-                    f"leaves {axis} periodic on one side only: {axis}_lower is {lower.kind} and {axis}_upper is "
-                    f"{upper.kind}. Make both periodic, or neither."
+                    f"leaves {axis} periodic on one side only: {axis}_lower is {lower} and {axis}_upper is "
+                    f"{upper}. Make both periodic, or neither."
                 )
     if faults:
         raise Faults(faults)
-    return Boundary(sides=tuple(sides))
+    return Boundary(tuple(sides))

@@ -1,6 +1,7 @@
 """From a file's bytes to nested tables and lists, however an editor saved it."""
 
 import codecs
+import os
 import re
 import sys
 import unicodedata
@@ -117,6 +118,8 @@ def plain(value: Any, depth: int = 0) -> Any:
             return plain(value.tolist(), depth + 1)
         case Expression():
             return value.text
+        case os.PathLike():
+            return plain(os.fspath(value))
         case str():
             return unicodedata.normalize("NFC", value)
         case int() if value.bit_length() > 1024:

@@ -57,3 +57,9 @@ def as_array(values: ArrayLike) -> Array:
 def spread(result: Array, inputs: list[Array]) -> Array:
     shape = np.broadcast_shapes(*(array.shape for array in inputs))
     return result if result.shape == shape else np.broadcast_to(result, shape)
+
+
+def unbounded(ranges: Mapping[str, tuple[ArrayLike, ArrayLike]]) -> tuple[Array, Array]:
+    """The bounds of a value about which nothing is known, in the shape of the boxes."""
+    ends = [as_array(end) for pair in ranges.values() for end in pair]
+    return spread(as_array(-np.inf), ends), spread(as_array(np.inf), ends)

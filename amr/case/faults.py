@@ -19,15 +19,23 @@ Location: TypeAlias = tuple[str | int, ...]
 
 # Other codes' words for ours, where spelling alone would not find them.
 SYNONYMS = {
+    "bed": ("topo", "topography", "terrain", "bathymetry", "elevation", "dem", "b"),
     "cells": ("nx", "resolution"),
     "cfl": ("courant",),
     "cuda": ("gpu",),
     "density": ("rho",),
+    "depth": ("h",),
+    "discharge": ("q", "flow", "inflow"),
     "end": ("tend", "tmax", "tfinal", "tlim", "stoptime", "endtime"),
     "float32": ("single", "f32", "fp32", "32"),
     "float64": ("double", "f64", "fp64", "64"),
+    "file": ("path", "filename"),
+    "fill": ("nodata",),
+    "manning": ("n", "friction", "roughness"),
     "outflow": ("open", "transmissive", "extrap", "zerogradient"),
     "pressure": ("p",),
+    "shallow_water": ("swe", "saintvenant"),
+    "surface": ("eta", "stage", "waterlevel", "sealevel"),
     "velocity_x": ("u", "vx", "velocity"),
     "velocity_y": ("v", "vy"),
     "velocity_z": ("w", "vz"),
@@ -43,7 +51,7 @@ class UnknownKey(ValueError):
 
 
 class MissingKey(ValueError):
-    """A key that has no default."""
+    """A key that has no default. A message, if there is one, says what to give."""
 
 
 class Undecided(ValueError):

@@ -1,45 +1,105 @@
-"""Tables that give primitive fields as expressions: [initial], and prescribed boundaries."""
+"""Tables that give fields: [initial], and prescribed boundaries."""
 
-from collections.abc import Collection
-from typing import Any
+import math
+import re
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from typing import Any, TypeAlias, TypeVar
 
+from amr.case.data import Function, Raster
 from amr.case.expressions import Expression
-from amr.case.faults import MissingKey, UnknownKey, listed, read_each
+from amr.case.faults import Faults, MissingKey, UnknownKey, listed, read_each, shown
 from amr.case.operations import AXES
 from amr.case.scope import Scope
+from amr.case.sources import RASTER_KEYS, Source, rule
 from amr.case.values import expression, table
 
+Initial: TypeAlias = Expression | Raster | Function
+Value = TypeVar("Value")
 
-def field_values(entries: dict[str, Any], scope: Scope, variables: Collection[str]) -> dict[str, Expression]:
-    """The fields of a table, in the order of the equations. An entry of None is a field that must be given."""
-    physics = scope.physics
-    names = physics.primitive_fields
+WATER_LEVELS = ("surface", "depth")
+FILE_NAME = re.compile(r".*\.(asc|csv|dat|gz|npy|tiff?|tt[123]|txt|xyz)", re.IGNORECASE)
 
-    def field(name: str, entry: Any) -> Expression:
+
+def bounded(
+    value: Any, scope: Scope, variables: Collection[str], least: float = -math.inf, above: float = -math.inf
+) -> Expression:
+    """An expression in a place that could also take a file. If it is a constant, it keeps to a bound."""
+    if isinstance(value, str) and FILE_NAME.fullmatch(value):
+        raise ValueError(f"looks like the name of a file. Write {{ file = {shown(value)} }}.")
+    result = expression(value, scope, variables)
+    if result.constant is not None and (result.constant < least or result.constant <= above):
+        raise ValueError(f"must be {rule(least, above)}, not {result.constant:.12g}.")
+    return result
+
+
+def bound_of(name: str, scope: Scope) -> dict[str, float]:
+    if scope.has_terrain and name in ("depth", "discharge"):
+        return {"least": 0}
+    return {"above": 0} if name in scope.physics.positive_fields else {}
+
+
+def field_values(
+    entries: dict[str, Any], names: tuple[str, ...], scope: Scope, read: Callable[[str, Any], Value]
+) -> dict[str, Value]:
+    """The fields of a table, in the order of `names`. An entry of None is a field that must be given."""
+
+    def field(name: str, entry: Any) -> Value:
         if name not in names:
-            raise unknown_field(name, scope)
+            raise unknown_field(name, names, scope)
         if entry is None:
             raise MissingKey
-        value = expression(entry, scope, variables)
-        if name in physics.positive_fields and value.constant is not None and value.constant <= 0:
-            raise ValueError(f"must be above 0, not {value.constant:.12g}.")
-        return value
+        if scope.has_terrain and name == "depth" and entries.get("surface") is not None:
+            raise ValueError("is given together with surface. Give one: the surface is the bed plus the depth.")
+        return read(name, entry)
 
     values = read_each(entries, field)
     return {name: values[name] for name in names if name in values}
 
 
-def unknown_field(name: str, scope: Scope) -> UnknownKey:
-    names = scope.physics.primitive_fields
+def unknown_field(name: str, names: tuple[str, ...], scope: Scope) -> UnknownKey:
     stem, _, axis = name.rpartition("_")
     if axis in AXES and f"{stem}_x" in names:
         return UnknownKey(names, f"The mesh has no {axis} axis.")
     if name in scope.physics.conserved_fields:
         return UnknownKey(names, f"Give the primitive fields: {listed(names)}.")
+    if name in ("bed", "discharge", *WATER_LEVELS) and not scope.has_terrain:
+        return UnknownKey(names, 'It needs kind = "shallow_water" under [equations].')
+    if name == "file":
+        return UnknownKey(names, f'Say which field the file gives, as in {names[0]} = {{ file = "..." }}.')
     return UnknownKey(names)
 
 
-def initial_fields(value: Any, scope: Scope) -> dict[str, Expression]:
-    physics = scope.physics
-    defaults = {name: 0 if name in physics.resting_fields else None for name in physics.primitive_fields}
-    return field_values(defaults | table(value), scope, scope.axes)
+def initial_names(scope: Scope) -> tuple[str, ...]:
+    return (*scope.physics.primitive_fields, *["bed"] * scope.has_terrain)
+
+
+def initial_fields(value: Any, scope: Scope) -> dict[str, Initial]:
+    names, given = initial_names(scope), table(value)
+    defaults = {name: 0 if name in scope.physics.resting_fields else None for name in names}
+    if scope.has_terrain:
+        defaults = {name: default for name, default in defaults.items() if name not in WATER_LEVELS} | {"bed": 0}
+    faults: dict[str, ValueError] = {}
+    if scope.has_terrain and not given.keys() & WATER_LEVELS:
+        faults["surface"] = MissingKey("Give it, or initial.depth, which is 0 for dry land.")
+    try:
+        fields = field_values(defaults | given, names, scope, lambda name, entry: initial_field(name, entry, scope))
+    except Faults as others:
+        faults |= others.faults
+    if faults:
+        raise Faults(faults)
+    return fields
+
+
+def initial_field(name: str, entry: Any, scope: Scope) -> Initial:
+    if callable(entry):
+        function = Function(entry, f"initial.{name}", scope.axes)
+        return replace(function, sha256=function.fingerprint(scope["mesh.lower"], scope["mesh.upper"]))
+    if isinstance(entry, dict) and "function" in entry:
+        raise ValueError(
+            "was a Python function, which a case file cannot hold. "
+            f'Pass it again, as in amr.load_case(path, {{"initial.{name}": function}}).'
+        )
+    if isinstance(entry, dict):
+        return Source(entry, scope, RASTER_KEYS).raster(**bound_of(name, scope))
+    return bounded(entry, scope, scope.axes, **bound_of(name, scope))

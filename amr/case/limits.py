@@ -19,3 +19,11 @@ MAX_SNAPSHOTS = 10_000  # file names have four digits
 MAX_GAUGES = 1000
 MAX_REGIONS = 256
 MAX_WORKERS = 4096
+
+MAX_DATA_BYTES = 2**30  # of a raster or series, packed or unpacked
+MAX_SAMPLES = 2**27  # of a raster
+MAX_SERIES_ROWS = 10**6
+MAX_TITLE_LINES = 1000
+MAX_CODE_BYTES = 2**20  # of a file of equations
+MAX_TRACERS = 32
+MAX_PARTS = 32  # of one side of the domain

@@ -19,20 +19,25 @@ def load_case(source: str | Path, overrides: Mapping[str, Any] | None = None) ->
     """
     path = Path(os.path.expanduser(source))
     if os.path.exists(path) and not os.path.isdir(path):
-        return read_case(read_text(path), path.stem, str(source), overrides)
+        return read_case(read_text(path), path.stem, str(source), (path.absolute().parent,), overrides)
     name = str(source).lower()
     if name in bundled_paths():
-        return parse_case(bundled_text(name), name, overrides)
+        return read_case(bundled_text(name), name, name, (Path.cwd(), bundled_paths()[name].parent), overrides)
     raise InputError(not_found(path))
 
 
 def parse_case(text: str, name: str = "case", overrides: Mapping[str, Any] | None = None) -> Case:
-    """Read TOML text. `name` stands for the file in messages, and names the case unless the text does."""
-    return read_case(text, name, name, overrides)
+    """Read TOML text. `name` stands for the file in messages, and names the case unless the text does.
+
+    Paths are relative to the working folder.
+    """
+    return read_case(text, name, name, (Path.cwd(),), overrides)
 
 
-def read_case(text: str, name: str, source: str, overrides: Mapping[str, Any] | None) -> Case:
-    return build_case({"name": plain(name), **parse_document(text, source)}, source, overrides)
+def read_case(
+    text: str, name: str, source: str, folders: tuple[Path, ...], overrides: Mapping[str, Any] | None
+) -> Case:
+    return build_case({"name": plain(name), **parse_document(text, source)}, source, folders, overrides)
 
 
 def not_found(path: Path) -> str:

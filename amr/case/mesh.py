@@ -5,10 +5,13 @@ from functools import partial
 from statistics import mode
 from typing import Annotated, Any
 
+from amr.case.faults import MissingKey, Undecided
 from amr.case.limits import MAX_BLOCK_CELLS, MAX_FINEST_CELLS, MAX_LEVEL, MAX_ROOT_CELLS
 from amr.case.scope import DERIVED, Scope, Table, read
+from amr.case.sources import outline, settle_axes
 from amr.case.values import as_list, integer, per_axis, point
 
+NEAR = 0.1  # the share by which cells may miss the spacing of a raster for the sake of larger blocks
 PREFERRED_BLOCK = 16
 DEFAULT_BLOCKS = sorted(range(4, 65, 2), key=lambda size: abs(math.log(size / PREFERRED_BLOCK)))
 
@@ -20,15 +23,45 @@ def count_axes(mesh: Any) -> int | None:
     return mode(lengths) if lengths else None
 
 
+def lower_corner(value: Any, scope: Scope) -> tuple[float, ...]:
+    settle_axes(scope)
+    return like_mesh(outline(scope).lower, scope) if value is DERIVED else point(value, scope)
+
+
+def like_mesh(values: tuple[float, ...], scope: Scope) -> tuple[float, ...]:
+    if len(values) != scope.dimensions:
+        raise MissingKey(f"The raster gives it only for {len(values)} axes.")
+    return values
+
+
 def upper_corner(value: Any, scope: Scope) -> tuple[float, ...]:
-    upper = point(value, scope)
+    upper = like_mesh(outline(scope).upper, scope) if value is DERIVED else point(value, scope)
     for axis, low, high in zip(scope.axes, scope["mesh.lower"], upper, strict=True):
         if not 0 < high - low < math.inf:
             raise ValueError(f"must be above mesh.lower by a finite width, but {axis} runs from {low} to {high}.")
     return upper
 
 
+def cells_for_raster(scope: Scope) -> list[int]:
+    """Root cells that bring the finest level near the raster's spacing, and that a good block size divides."""
+    spacing, mesh = like_mesh(outline(scope).spacing, scope), scope.document.get("mesh", {})
+    try:
+        level = integer(mesh.get("max_level", 0), scope, most=MAX_LEVEL)
+        block = integer(mesh["block"], scope, least=4, most=MAX_BLOCK_CELLS) if "block" in mesh else None
+    except ValueError:
+        raise Undecided from None
+    sides = zip(scope["mesh.lower"], scope["mesh.upper"], spacing, strict=True)
+    ideal = [min((high - low) / step / 2**level, MAX_FINEST_CELLS) for low, high, step in sides]
+    exact = [(size, 1e-9) for size in DEFAULT_BLOCKS if 8 <= size <= 32]
+    for size, tolerance in [(block, math.inf)] if block else [*exact, (16, NEAR), (8, NEAR), (4, math.inf)]:
+        cells = [size * max(1, round(count / size)) for count in ideal]
+        if all(abs(count - wanted) <= tolerance * count for count, wanted in zip(cells, ideal, strict=True)):
+            break
+    return cells
+
+
 def root_cells(value: Any, scope: Scope) -> tuple[int, ...]:
+    value = cells_for_raster(scope) if value is DERIVED else value
     cells = per_axis(value, scope, partial(integer, least=1, most=MAX_FINEST_CELLS))
     if math.prod(cells) > MAX_ROOT_CELLS:
         raise ValueError(
@@ -82,9 +115,9 @@ def finest_level(value: Any, scope: Scope) -> int:
 
 
 class Mesh(Table):
-    lower: Annotated[tuple[float, ...], read(point)]
-    upper: Annotated[tuple[float, ...], read(upper_corner)]
-    cells: Annotated[tuple[int, ...], read(root_cells)]
+    lower: Annotated[tuple[float, ...], read(lower_corner)] = DERIVED
+    upper: Annotated[tuple[float, ...], read(upper_corner)] = DERIVED
+    cells: Annotated[tuple[int, ...], read(root_cells)] = DERIVED
     block: Annotated[int, read(block_size)] = DERIVED
     max_level: Annotated[int, read(finest_level)] = 0
 

@@ -53,7 +53,7 @@ def report(source: str, faults: list[Fault], known: KnownKeys, overridden: list[
         elif within(location, meant):
             continue
         else:
-            line = f"{dotted(location)} is missing, and has no default."
+            line = f"{dotted(location)} is missing, and has no default. {fault}".rstrip()
         from_override = within(location, overridden) or any(key[: len(location)] == location for key in overridden)
         lines.append(f"{source}{', as overridden' if from_override else ''}: {line}")
     if len(faults) > MAX_FAULTS:

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, PlainValidator, ValidationInfo, field_validator
 
 from amr.case.faults import Undecided
 from amr.case.operations import AXES
-from solvers import EQUATIONS, Equations
+from solvers import Equations
 
 DERIVED: Any = None  # the default of a key whose reader works it out from other keys
 EMPTY: Any = {}  # the default of a table
@@ -22,6 +22,11 @@ class Scope:
     axis_count: int | None = None
     parameters: dict[str, float | None] = field(default_factory=dict)
     accepted: dict[str, Any] = field(default_factory=dict)
+    document: dict[str, Any] = field(default_factory=dict)
+    folders: tuple[Path, ...] = (Path(),)  # where a relative path is looked for
+    files: dict[Any, Any] = field(default_factory=dict)  # each data file that was parsed, or its fault
+    instance: Equations | None = None
+    equation_keys: tuple[str, ...] = ("kind",)
 
     def __getitem__(self, key: str) -> Any:
         if key not in self.accepted:
@@ -39,10 +44,16 @@ class Scope:
         """All three while the mesh is in doubt, so that other faults of an expression are still found."""
         return AXES[: self.axis_count]
 
-    @cached_property
+    @property
     def physics(self) -> Equations:
-        """The equations with their default settings, for the names of their fields."""
-        return EQUATIONS[self["equations.kind"]](self.dimensions)
+        """The equations with those of their settings that are valid, for the names of their fields."""
+        if self.instance is None:
+            raise Undecided
+        return self.instance
+
+    @property
+    def has_terrain(self) -> bool:
+        return self.physics.terrain_field is not None
 
 
 def read(reader: Callable[..., Any], **options: Any) -> PlainValidator:

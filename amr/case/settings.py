@@ -1,4 +1,4 @@
-"""The tables that are plain lists of settings: [equations], [scheme], [time] and [compute]."""
+"""The tables that are plain lists of settings: [scheme], [time] and [compute]."""
 
 from typing import Annotated, Any, Literal
 
@@ -10,19 +10,8 @@ from amr.case.values import byte_size, choice, integer, real
 
 
 def riemann_solver(value: Any, scope: Scope) -> str:
-    names = solvers.EQUATIONS[scope["equations.kind"]].riemann_solvers
+    names = scope.physics.riemann_solvers
     return names[0] if value is DERIVED else choice(value, scope, names)
-
-
-class Equations(Table):
-    """The kind of equations. Every other key is an argument of that kind's class."""
-
-    kind: Annotated[str, read(choice, among=solvers.EQUATIONS)] = "euler"
-    gamma: Annotated[float, read(real, above=1)] = 1.4
-
-    def build(self, dimensions: int, riemann: str) -> solvers.Equations:
-        settings = {key: value for key, value in self if key != "kind"}
-        return solvers.EQUATIONS[self.kind](dimensions, riemann, **settings)
 
 
 class Scheme(Table):

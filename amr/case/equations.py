@@ -1,0 +1,132 @@
+"""The [equations] table: which class, its settings and its coefficients."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import solvers
+from amr.case.faults import Faults, MissingKey, Undecided, UnknownKey, listed, shown
+from amr.case.kinds import KEYS, Coefficient, Key, keys_of
+from amr.case.names import check_names
+from amr.case.scope import Scope
+from amr.case.sources import file_path
+from amr.case.user_code import UserCode
+from amr.case.values import choice, table
+
+
+@dataclass(frozen=True)
+class Equations:
+    kind: str  # a built-in kind, or the absolute path of a file, a colon and a class
+    code: UserCode | None = None
+    entries: dict[str, Any] = field(default_factory=dict)  # the other keys; each is also an attribute
+    settings: dict[str, Any] = field(default_factory=dict)  # those that differ from the class's defaults
+    coefficients: dict[str, Coefficient] = field(default_factory=dict)  # those that are not the constant 0
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in vars(self).get("entries", ()):
+            raise AttributeError(name)
+        return self.entries[name]
+
+    def build(self, dimensions: int, riemann: str | None = None) -> solvers.Equations:
+        chosen = self.code.load() if self.code else solvers.EQUATIONS[self.kind]
+        try:
+            return chosen(dimensions, riemann, coefficients=tuple(self.coefficients), **self.settings)
+        except Exception as error:
+            if self.code:
+                raise self.code.fault(error) from error
+            raise ValueError(f"cannot be {self.kind} here: {error}.") from error
+
+    def written(self) -> dict[str, Any]:
+        return {"kind": self.kind, **self.entries}
+
+
+def named_kind(value: Any, scope: Scope) -> Equations:
+    if not isinstance(value, str) or (":" not in value and not value.strip().lower().endswith(".py")):
+        return Equations(choice(value, scope, solvers.EQUATIONS))
+    path, _, name = value.strip().rpartition(":")
+    if not path.strip().lower().endswith(".py") or not name.strip().isidentifier():
+        raise ValueError(f'must name a Python file and a class in it, as in "my_file.py:MyClass", not {shown(value)}.')
+    code = UserCode.read(file_path(path, scope), name.strip())
+    code.load()
+    return Equations(f"{code.path}:{code.name}", code)
+
+
+def checked(equations: Equations, dimensions: int) -> solvers.Equations:
+    """An instance whose names are fit for the files."""
+    physics = equations.build(dimensions)
+    if equations.code:
+        try:
+            for names in (physics.conserved_fields, physics.primitive_fields, physics.shown_fields):
+                check_names(names)
+            keys = [*physics.parameters, *physics.coefficient_names]
+            if isinstance(physics.coefficient_names, str) or len({*keys, "kind"}) <= len(keys):
+                raise ValueError(
+                    "needs tuples of distinct names, other than kind, in parameters and coefficient_names."
+                )
+        except (ValueError, AttributeError, TypeError) as fault:
+            cause = fault if isinstance(fault, ValueError) else "must call super().__init__ and list names in tuples."
+            raise ValueError(f"cannot use {equations.code.place()}: {equations.code.name} {cause}") from None
+    return physics
+
+
+def unknown_key(name: str, keys: dict[str, Key], scope: Scope) -> UnknownKey:
+    kinds = [shown(kind) for kind, chosen in solvers.EQUATIONS.items() if name in KEYS.get(chosen, ())]
+    cause = (
+        f"It is a key of kind = {listed(kinds, 'or')}, and the keys here are {listed(['kind', *keys])}."
+        if kinds
+        else ""
+    )
+    return UnknownKey(("kind", *keys), cause)
+
+
+def with_entries(equations: Equations, entries: dict[str, Any], keys: dict[str, Key], scope: Scope) -> Equations:
+    settings, coefficients = {}, {}
+    for name, value in entries.items():
+        if not keys[name].is_coefficient:
+            settings |= {name: value} if value != keys[name].default else {}
+        elif isinstance(value, tuple):
+            coefficients |= {f"{name}_{axis}": entry for axis, entry in zip(scope.axes, value, strict=True)}
+        else:
+            coefficients[name] = value
+    coefficients = {name: value for name, value in coefficients.items() if value.constant != 0}
+    return replace(equations, entries=entries, settings=settings, coefficients=coefficients)
+
+
+def equations_table(value: Any, scope: Scope) -> Equations:
+    given = dict(table(value))
+    try:
+        equations = named_kind(given.pop("kind", "euler"), scope)
+        keys = keys_of(checked(equations, scope.dimensions))
+    except ValueError as fault:
+        raise Faults({"kind": fault}) from None
+    scope.equation_keys = ("kind", *keys)
+
+    entries = {}
+    faults: dict[str, ValueError] = {name: unknown_key(name, keys, scope) for name in given if name not in keys}
+    for name, key in keys.items():
+        try:
+            if (entry := given.get(name, key.default)) is not None:
+                entries[name] = key.read(entry, scope) if name in given or key.is_coefficient else entry
+                scope.accepted[f"equations.{name}"] = getattr(entries[name], "constant", entries[name])
+            elif key.required:
+                raise MissingKey
+        except ValueError as fault:
+            faults[name] = fault
+    equations = with_entries(equations, entries, keys, scope)
+    try:
+        if "tracers" in faults:  # the fields are in doubt
+            raise Undecided
+        scope.instance = physics = checked(equations, scope.dimensions)
+    except ValueError as fault:
+        faults["kind"] = fault
+    else:
+        for name in [
+            name for name in physics.parameters if name in entries and entries[name] != getattr(physics, name)
+        ]:
+            if name in given:
+                faults[name] = ValueError(
+                    f"has no effect: {type(physics).__name__} sets it to {getattr(physics, name)}."
+                )
+            del entries[name]
+    if faults:
+        raise Faults(faults)
+    return equations

@@ -1,0 +1,118 @@
+"""A case as text: writing it, and reading back from the text alone what a run's state rests on."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import tomli_w
+from pydantic import BaseModel
+
+from amr.case.boundary import ENDS, Boundary
+from amr.case.data import Function, Raster, Series
+from amr.case.document import tomllib
+from amr.case.equations import Equations
+from amr.case.expressions import Expression
+from amr.case.faults import Location, dotted
+from amr.case.operations import AXES
+from amr.case.values import size_text
+
+if TYPE_CHECKING:
+    from amr.case.case import Case
+
+INPUTS = "inputs"  # the table of paths and hashes
+
+
+def case_text(case: "Case", hashes: bool) -> str:
+    document = dict.fromkeys(("name", "parameters", "equations")) | written(case)
+    if case.compute.memory_limit is not None:
+        document["compute"]["memory_limit"] = size_text(case.compute.memory_limit)
+    if hashes:
+        document[INPUTS] = inputs_of(case)
+    return tomli_w.dumps({key: value for key, value in document.items() if value != {}})
+
+
+def written(value: Any) -> Any:
+    """A value in TOML's types."""
+    match value:
+        case Expression():
+            return value.constant if re.fullmatch(r"-?[\d.]+(e[-+]?\d+)?", value.text) else value.text
+        case Raster() | Series():
+            return {"file": str(value.path), **dict(value.options)}
+        case Function():
+            return {"function": f"{value.name} was passed from Python, and must be passed again as an override"}
+        case Boundary() | Equations():
+            return written(value.written())
+        case BaseModel() | dict():
+            return {key: written(entry) for key, entry in dict(value).items() if entry is not None}
+        case tuple():
+            return [written(entry) for entry in value]
+    return value
+
+
+def leaves(value: Any, location: Location = ()) -> Iterator[tuple[Location, Any]]:
+    if isinstance(value, dict | tuple):
+        for key, entry in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(entry, (*location, key))
+    else:
+        yield location, value
+
+
+def data_of(case: "Case") -> dict[str, Raster | Series | Function]:
+    """What comes from outside the case file, by dotted key."""
+    sides = {
+        name: side[0].fields if len(side) == 1 else tuple(part.fields for part in side)
+        for name, side in case.boundary.by_name().items()
+    }
+    tables = {"equations": case.equations.entries, "initial": case.initial, "boundary": sides}
+    return {dotted(key): value for key, value in leaves(tables) if isinstance(value, Raster | Series | Function)}
+
+
+def inputs_of(case: "Case") -> dict[str, dict[str, str]]:
+    sources = ({"equations.kind": case.equations.code} if case.equations.code else {}) | data_of(case)
+    return {
+        key: ({} if isinstance(source, Function) else {"path": str(source.path)}) | {"sha256": source.sha256}
+        for key, source in sources.items()
+    }
+
+
+@dataclass(frozen=True)
+class Setting:
+    meaning: Any
+    text: str = field(compare=False)
+
+
+class Record:
+    """The text of `Case.to_toml`. No file that it names is opened, and no code is run."""
+
+    def __init__(self, text: str) -> None:
+        self.document = tomllib.loads(text)
+        self.inputs: Mapping[str, Mapping[str, str]] = self.document.get(INPUTS, {})
+
+    def settings(self, table: str) -> dict[str, Setting]:
+        """A table's values by dotted key. Expressions count by what they compute, and files not by their place."""
+        entries = self.document.get(table, {})
+        return {f"{table}.{key}": Setting(self.meaning(key, value), spelled(value)) for key, value in entries.items()}
+
+    def meaning(self, key: str, value: Any) -> Any:
+        if key == "kind":
+            return value.rpartition(":")[2], ":" in value
+        if key == "tracers":
+            return value
+        if isinstance(value, list):
+            return [self.meaning(key, entry) for entry in value]
+        if isinstance(value, dict):
+            return {name: None if name in ("file", "function") else entry for name, entry in value.items()}
+        return Expression.parse(str(value), parameters=self.document.get("parameters"))
+
+    def periodic_axes(self) -> list[str]:
+        sides, axes = self.document["boundary"], AXES[: len(self.document["mesh"]["cells"])]
+        keys = {axis: next(key for key in (f"{axis}_{ENDS[0]}", axis, "default") if key in sides) for axis in axes}
+        return [axis for axis in axes if sides[keys[axis]] == "periodic"]
+
+
+def spelled(value: Any) -> str:
+    if isinstance(value, dict):
+        entries = ", ".join(f"{key} = {entry}" for key, entry in value.items())
+        return "a Python function" if "function" in value else f"{{ {entries} }}"
+    return f"[{', '.join(map(spelled, value))}]" if isinstance(value, list) else str(value)

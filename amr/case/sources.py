@@ -1,0 +1,132 @@
+"""Values that a case takes from files, as in { file = "terrain.asc", scale = -1 }."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from amr.case.data import DataFile, Raster, Series
+from amr.case.data.files import find_file
+from amr.case.faults import Faults, MissingKey, Undecided, UnknownKey, read_each, shown
+from amr.case.scope import Scope
+from amr.case.values import choice, has_control_characters, integer, real
+
+SERIES_KEYS = ("file", "scale", "column", "decimal")
+RASTER_KEYS = ("file", "scale", "fill", "column", "decimal")
+
+
+def file_path(value: Any, scope: Scope) -> Path:
+    if not isinstance(value, str) or not value.strip() or has_control_characters(value):
+        raise ValueError(f"must be a path in quotes, with / between folders, not {shown(value)}.")
+    return find_file(value.strip(), scope.folders)
+
+
+def decimal_mark(value: Any, scope: Scope) -> str:
+    if value not in (".", ","):
+        raise ValueError(f'must be "." or ",", not {shown(value)}.')
+    return value
+
+
+OPTIONS: dict[str, Callable[[Any, Scope], Any]] = {
+    "file": file_path,
+    "scale": real,
+    "fill": real,
+    "column": lambda value, scope: integer(value, scope, least=1),
+    "decimal": decimal_mark,
+    "along": lambda value, scope: choice(value, scope, ("x", "t")),
+}
+
+
+class Source:
+    """A table that names a file, with its options read and the file parsed."""
+
+    def __init__(self, entries: dict[str, Any], scope: Scope, keys: tuple[str, ...]) -> None:
+        def option(key: str, entry: Any) -> Any:
+            if key not in keys:
+                raise UnknownKey(keys)
+            if entry is None:
+                raise MissingKey
+            return OPTIONS[key](entry, scope)
+
+        self.scope, self.options = scope, read_each({"file": None} | entries, option)
+        self.path = self.options.pop("file")
+        self.scale, self.column = self.options.get("scale", 1.0), self.options.get("column")
+        key = (self.path, self.options.get("decimal"))
+        if key not in scope.files:
+            try:
+                scope.files[key] = DataFile(*key)
+            except ValueError as fault:
+                scope.files[key] = fault
+        with self.blamed():
+            if isinstance(scope.files[key], ValueError):
+                raise scope.files[key]
+        self.file: DataFile = scope.files[key]
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Give a reader's fault its subject."""
+        try:
+            with np.errstate(all="ignore"):
+                yield
+        except (Undecided, Faults):
+            raise
+        except ValueError as fault:
+            raise ValueError(f"cannot use {self.path}: it {fault}") from None
+
+    def raster(self, least: float = -np.inf, above: float = -np.inf) -> Raster:
+        """A raster that covers the domain, has no gaps, and keeps to a bound within the domain."""
+        scope = self.scope
+        with self.blamed():
+            raw = None if self.file.is_array else self.file.raster(scope.dimensions, self.column)
+            lower, upper = scope["mesh.lower"], scope["mesh.upper"]
+            raw = raw or self.file.array(lower, upper)
+            window = raw.window(lower, upper)
+            raster = raw.completed(window, self.scale, self.options.get("fill"))
+            inside = raster.values[window]
+            if (lowest := float(inside.min())) < least or lowest <= above:
+                index = np.unravel_index(inside.argmin(), inside.shape)
+                place = raster.position([at + cells.start for at, cells in zip(index, window, strict=True)])
+                raise ValueError(f"gives {lowest:.12g} at {place}, and values must be {rule(least, above)}.")
+        floor = lowest if above > -np.inf else least
+        return replace(raster, options=tuple(sorted(self.options.items())), floor=floor)
+
+    def series(self, least: float = -np.inf, above: float = -np.inf) -> Series:
+        with self.blamed():
+            if "fill" in self.options:
+                raise ValueError("is a series, which has no gaps to fill. Remove fill.")
+            series = self.file.series(self.scale, self.column)
+            if (lowest := float(series.values.min())) < least or lowest <= above:
+                time = series.times[series.values.argmin()]
+                raise ValueError(f"gives {lowest:.12g} at t = {time:.12g}, and values must be {rule(least, above)}.")
+        return replace(series, options=tuple(sorted(self.options.items())))
+
+
+def rule(least: float, above: float) -> str:
+    return f"above {above:g}" if above > -np.inf else f"{least:g} or more"
+
+
+def outline(scope: Scope) -> Raster:
+    """The raster from which the mesh takes what it leaves out: the bed's, or else the first in [initial]."""
+    initial = scope.document.get("initial")
+    entries = initial if isinstance(initial, dict) else {}
+    for name in sorted(entries, key=lambda name: name != "bed"):
+        if isinstance(entries[name], dict) and "function" not in entries[name]:
+            try:
+                source = Source(entries[name], scope, RASTER_KEYS)
+                if not source.file.is_array:
+                    with source.blamed():
+                        return source.file.raster(scope.axis_count or 2 - source.file.has_two_columns, source.column)
+            except ValueError:
+                scope.axis_count = scope.axis_count or 2  # so that [initial] is read, and reports this fault
+                raise Undecided from None
+    raise MissingKey
+
+
+def settle_axes(scope: Scope) -> None:
+    """Where the mesh has no list to count, a raster's axes are the case's."""
+    if scope.axis_count is None:
+        with suppress(MissingKey, Undecided):
+            scope.axis_count = outline(scope).values.ndim

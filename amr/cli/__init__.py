@@ -16,6 +16,7 @@ app.command()(inspect.info)
 app.command()(plot.plot)
 app.command()(export.export)
 app.command()(inspect.diff)
+app.command()(study.study)
 app.command()(study.bench)
 
 

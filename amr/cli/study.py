@@ -1,12 +1,18 @@
 """The commands that measure: bench and study."""
 
 import json
-from typing import Annotated
+import signal
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, TypeVar
 
 import typer
 
 from amr.cli.inspect import AsJson
-from amr.cli.run import DeviceOption, Settings
+from amr.cli.run import CaseArgument, DeviceOption, Settings, load
+from amr.errors import InputError
+
+Number = TypeVar("Number", int, float)
 
 
 def bench(
@@ -33,6 +39,64 @@ def bench(
     finally:  # a case that fails or is interrupted does not lose those before it
         if results:
             print(json.dumps(results, indent=2) if as_json else bench_text(results))
+
+
+def study(
+    source: CaseArgument,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="DIR", help="By default output/NAME_study.")
+    ] = None,
+    device: DeviceOption = None,
+    settings: Settings = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Make only the runs that the folder lacks.")] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the study in the folder.")] = False,
+    field: Annotated[
+        str | None, typer.Option("--field", "-f", help="Whose error to measure. Default: the first of refine.fields.")
+    ] = None,
+    tolerances: Annotated[
+        str | None, typer.Option(metavar="0.1,0.01", help="To try beside the case's. Default: 0.3 to 30 times it.")
+    ] = None,
+    blocks: Annotated[
+        str | None, typer.Option(metavar="8,32", help="Sizes to try beside the case's. Default: half and twice it.")
+    ] = None,
+    reference_level: Annotated[
+        int | None, typer.Option(min=1, help="The reference's level. Default: up to one finer than the case.")
+    ] = None,
+    reference_minutes: Annotated[
+        float, typer.Option(min=0, help="The longest that the reference may take, unless its level is given.")
+    ] = 3,
+    repeats: Annotated[int, typer.Option(min=1, help="Timings of each short run, and of each mechanism.")] = 3,
+    mechanisms: Annotated[
+        bool, typer.Option("--mechanisms", help="Also time the case without each of the solver's mechanisms.")
+    ] = False,
+    sweep: Annotated[bool, typer.Option(help="Sweep the meshes. Leave that out for the mechanisms alone.")] = True,
+) -> None:
+    """Measure what refinement buys a case: error against cost, where the time goes, and the settings to use."""
+    case = load(source, settings, device)
+    output = output or Path("output", f"{case.name}_study")
+    lists = _numbers("--tolerances", tolerances, float, "0.1,0.01"), _numbers("--blocks", blocks, int, "8,32")
+
+    from amr.study.conduct import conduct
+    from amr.study.plan import Options
+    from amr.study.text import study_text
+
+    def stop(number: int, _frame: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        _say(f"Stopped by {signal.Signals(number).name}. Add --resume to carry on from the last finished run.")
+        raise SystemExit(128 + number)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, stop)
+    options = Options(field, *lists, reference_level, reference_minutes, repeats, sweep, mechanisms)
+    results = conduct(case, output, options, resume=resume, overwrite=overwrite, say=_say)
+    print(f"The files are in {output}.\n\n{study_text(results)}")
+
+
+def _numbers(option: str, text: str | None, kind: Callable[[str], Number], example: str) -> list[Number]:
+    try:
+        return [] if text is None else [kind(part) for part in text.split(",")]
+    except ValueError:
+        raise InputError(f"{option} {text} cannot be read. Write it like {option} {example}") from None
 
 
 def _say(message: str) -> None:

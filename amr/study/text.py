@@ -1,9 +1,13 @@
 """Results as plain text for a terminal."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import shlex
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from amr.study.meshes import cells_text
+from amr.study.results import Outcome, Results
+from amr.study.trial import Timing
+from amr.study.verdict import ERROR_SLACK
 from amr.wording import rate, size
 
 
@@ -55,3 +59,96 @@ def bench_text(results: Mapping[str, Mapping[str, Any]]) -> str:
                 f"one level coarser, a uniform mesh has {found['l1_one_level_coarser']:.3e}.",
             ]
     return "\n".join(lines)
+
+
+def describe(run: Outcome) -> str:
+    if run.tolerance is None:
+        return f"uniform {cells_text(run.finest_cells)} cells, blocks of {run.block}"
+    return f"{run.level} level{'s' * (run.level > 1)}, tolerance {run.tolerance:g}, blocks of {run.block}"
+
+
+def factor(value: float | None, estimated: bool | None = False) -> str:
+    return "-" if value is None else f"{'~' * bool(estimated)}{value:.2f}x"
+
+
+def run_rows(runs: Iterable[Outcome]) -> Iterator[list[str]]:
+    for run in sorted(runs, key=lambda run: (run.kind != "uniform", run.level, -(run.tolerance or 0), run.block)):
+        tolerance = "-" if run.tolerance is None else f"{run.tolerance:g}"
+        mesh = [run.kind, str(run.level), cells_text(run.finest_cells), tolerance, str(run.block)]
+        cost = [f"{run.loop_seconds:.3g} s", f"{run.leaf_cell_updates:.2e}", size(run.memory_bytes)]
+        gains = [factor(gain, run.estimated) for gain in (run.speed_up, run.memory_saving)]
+        yield [*mesh, "-" if run.error is None else f"{run.error:.3e}", *cost, *gains]
+
+
+def reference_text(results: Results) -> str:
+    assert results.reference is not None
+    return (
+        f"Errors are L1 differences in {results.subject['field']} at the end from a uniform run on "
+        f"{cells_text(results.reference['cells'])} cells"
+    )
+
+
+def recommendation(results: Results) -> list[str]:
+    """Sentences, the last of which holds the settings to use."""
+    assert results.recommended is not None
+    found = results.recommended
+    best = Outcome(**{name: found[name] for name in Outcome.__dataclass_fields__})
+    lines = [
+        f"Recommended: {describe(best)}. It takes {best.loop_seconds:.3g} s for an error of {best.error:.3g}, "
+        f"the fastest within {ERROR_SLACK - 1:.0%} of the {found['target_error']:.3g} of {found['target_from']}."
+    ]
+    if best.kind == "uniform":
+        lines.append("Refinement does not pay for this case at this error.")
+    elif best.speed_up is not None:
+        lines.append(
+            f"A uniform mesh of equal error takes {'an estimated ' * bool(best.estimated)}{best.speed_up:.2f} times "
+            f"the time and {best.memory_saving:.2f} times the memory."
+        )
+    if not found["overrides"]:
+        return [*lines, "These are the case's own settings."]
+    if found["own"]:
+        lines.append(f"The case's own settings take {found['own']['loop_seconds']:.3g} s.")
+    return [*lines, " ".join(f"--set {shlex.quote(f'{key}={value}')}" for key, value in found["overrides"].items())]
+
+
+def mechanisms_text(mechanisms: Iterable[Mapping[str, Any]]) -> list[str]:
+    header = ["Mechanism", "Against", "With", "Without", "Spread", "Speed-up", "Same result", "Verdict"]
+    rows, notes = [], []
+    for found in mechanisms:
+        spreads = [Timing(found[f"seconds_{side}_each"]).spread for side in ("with", "without")]
+        rows.append(
+            [
+                *(found["mechanism"], found["alternative"]),
+                *(f"{found['seconds_with']:.3g} s", f"{found['seconds_without']:.3g} s"),
+                percent(max((spread for spread in spreads if spread is not None), default=None)),
+                *(factor(found["speed_up"]), "yes" if found["identical"] else "NO", found["verdict"]),
+            ]
+        )
+        notes += [f"{found['mechanism'].capitalize()}: {found['note']}"] * bool(found["note"])
+    return table(header, rows) + notes
+
+
+def study_text(results: Results) -> str:
+    """It ends with the recommended settings."""
+    parts = []
+    if results.reference and results.recommended:
+        header = ["Mesh", "Level", "As fine as", "Tolerance", "Block", "Error", "Loop", "Updates", "Memory"]
+        lines = table([*header, "Speed-up", "Memory saving"], run_rows(results.finished()))
+        lines += [f"Failed: {describe(run)}. {run.failure}." for run in results.runs if run.failure]
+        lines += [
+            f"{reference_text(results)}. That is the reference because {results.reference['limit']}.",
+            "The last two columns compare with a uniform mesh of equal error.",
+        ]
+        if any(run.estimated for run in results.runs):
+            lines.append("~ marks an estimate: of the uniform runs, only the reference itself is that accurate.")
+        parts.append(lines)
+    if results.detail:
+        seconds = results.detail["seconds_by_phase"]
+        total = sum(seconds.values()) or 1
+        shares = ", ".join(f"{phase} {percent(part / total)}" for phase, part in seconds.items())
+        parts.append([f"Time by phase ({results.detail['phase_method']}): {shares}."])
+    if results.mechanisms:
+        parts.append(mechanisms_text(results.mechanisms.values()))
+    if results.recommended:
+        parts.append(recommendation(results))
+    return "\n\n".join(map("\n".join, parts))

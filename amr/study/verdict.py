@@ -1,0 +1,63 @@
+"""From errors and costs to what refinement buys, and to the settings to use."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict
+from itertools import pairwise
+from typing import Any
+
+from amr.study.plan import Plan
+from amr.study.results import Outcome, Results, Setting
+
+ERROR_SLACK = 1.1  # errors within this factor count as equal
+TIME_NOISE = 1.05  # the case's own settings stand unless others are faster by more than this factor
+
+
+def compare_with_uniform(run: Outcome, uniform: Sequence[Outcome]) -> None:
+    """Fill in how many times more a uniform mesh of equal error would cost. `uniform` ends with the reference.
+
+    Between two uniform runs, error and cost are powers of the spacing. The reference's error is 0 by definition,
+    so on the way to it the error is taken as linear in the spacing. A run worse than the root level gets nothing.
+    """
+    assert run.error is not None
+    for coarse, fine in pairwise(sorted(uniform, key=lambda other: other.level)):
+        assert coarse.error is not None and fine.error is not None
+        if coarse.error > 0 and fine.error <= run.error <= coarse.error and fine.error < coarse.error:
+            run.estimated = fine.error == 0
+            if run.estimated:
+                along = 1 - math.log2(1 + run.error / coarse.error)
+            else:
+                along = math.log(coarse.error / run.error) / math.log(coarse.error / fine.error)
+            run.speed_up, run.update_saving, run.memory_saving = (
+                getattr(coarse, cost) ** (1 - along) * getattr(fine, cost) ** along / getattr(run, cost)
+                for cost in ("loop_seconds", "leaf_cell_updates", "memory_bytes")
+            )
+            return
+
+
+def target_error(results: Results, own: Setting, central: Setting) -> tuple[float, str]:
+    """The error that a recommended run has to match, and where it comes from."""
+    if (run := results.find(own)) and run.error:
+        return run.error, "the case's own settings"
+    if not own.uniform and (run := results.find(central)) and run.error:
+        return run.error, f"the case's settings with {central.level} level{'s' * (central.level > 1)}"
+    errors = [run.error for run in results.finished("uniform") if run.error]
+    return min(errors) / 2, "a uniform mesh with half the error of the last before the reference"
+
+
+def choose(runs: Sequence[Outcome], target: tuple[float, str], own: Outcome | None) -> Outcome | None:
+    """The fastest run that is as accurate as the target, with the benefit of the doubt for `own`."""
+    accurate = [run for run in runs if run.error is not None and run.error <= ERROR_SLACK * target[0]]
+    return min(accurate, key=lambda run: run.loop_seconds / (TIME_NOISE if run is own else 1), default=None)
+
+
+def recommend(results: Results, plan: Plan, target: tuple[float, str]) -> dict[str, Any]:
+    own = results.find(plan.own)
+    best = choose(results.finished(), target, own)
+    assert best is not None, "the reference meets any target"
+    return asdict(best) | {
+        "overrides": plan.overrides_for(best.setting),
+        "target_error": target[0],
+        "target_from": target[1],
+        "own": asdict(own) if own else None,
+    }

@@ -18,7 +18,6 @@ from amr.wording import rate
 
 LINE_SECONDS = 5  # between plain lines at first. A long run prints fewer: one for each 2% that it ages
 RECENT_VISITS = 50  # over which the time left is judged
-BAR_WIDTH = 10
 
 
 class Screen:
@@ -44,7 +43,7 @@ class Display(Observer):
         self.console = Console(file=cast(IO[str], Screen()), markup=False, highlight=False, emoji=False, soft_wrap=True)
         self.bar = Progress(
             SpinnerColumn("dots" if self.console.encoding.startswith("utf") else "line"),
-            BarColumn(BAR_WIDTH),
+            BarColumn(12),
             TextColumn("{task.description}", markup=False),
             console=self.console,
             transient=True,
@@ -77,27 +76,22 @@ class Display(Observer):
         moved = not self.recent or stepper.time > self.recent[-1][1]
         if moved:
             self.recent.append((now, stepper.time))
+        end = stepper.case.time.end
+        status = f"t = {stepper.time:.4g} of {end:g}{self.pace(stepper)}"
+        blocks = "blocks " + "/".join(map(str, stepper.blocks_per_level))
         if not self.bar.disable:
-            text = self.describe(stepper, self.console.width - BAR_WIDTH - 3)
-            self.bar.update(self.task, description=text, completed=stepper.time, total=stepper.case.time.end)
+            self.bar.update(self.task, description=f"{status}\n{blocks}", completed=stepper.time, total=end)
         elif moved and now >= self.next_line:
-            self.say(f"step {stepper.step}  {self.describe(stepper, sys.maxsize)}")
+            self.say(f"step {stepper.step}  {status}  {blocks}")
             self.next_line = now + max(LINE_SECONDS, (now - self.began) / 50) * (len(self.recent) > 1)
 
-    def describe(self, stepper: Stepper, width: int) -> str:
-        """Where the line is too narrow, the blocks of the coarsest levels give way."""
-        end, speed = stepper.case.time.end, ""
-        if len(self.recent) > 1:
-            (then, earlier), (latest, later) = self.recent[0], self.recent[-1]
-            left = min((end - later) * (latest - then) / (later - earlier), 1e9)
-            updates = stepper.counts["leaf_cell_updates"] - self.updates_before
-            speed = f"  {rate(updates / stepper.loop_seconds)}  {timedelta(seconds=round(max(left, 0)))} left"
-        counts = list(map(str, stepper.blocks_per_level))
-        lines = [
-            f"t = {stepper.time:.4g} of {end:g}  blocks {'../' * (first > 0)}{'/'.join(counts[first:])}{speed}"
-            for first in range(len(counts))
-        ]
-        return next((line for line in lines if len(line) <= width), lines[-1])
+    def pace(self, stepper: Stepper) -> str:
+        if len(self.recent) < 2:
+            return ""
+        (then, earlier), (latest, later) = self.recent[0], self.recent[-1]
+        left = min((stepper.case.time.end - later) * (latest - then) / (later - earlier), 1e9)
+        updates = stepper.counts["leaf_cell_updates"] - self.updates_before
+        return f"  {rate(updates / stepper.loop_seconds)}  {timedelta(seconds=round(max(left, 0)))} left"
 
     def close(self) -> None:
         if not self.bar.disable:

@@ -15,7 +15,7 @@ from amr.runner.resume import Start
 from amr.runner.timeline import COPIES, WRITES, Timeline
 from amr.stepper import Stepper
 from amr.storage import checkpoint_name, list_frames, snapshot_name, write_frame
-from amr.storage.folder import GAUGES, HISTORY, SUMMARY, RunFolder
+from amr.storage.folder import GAUGES, HISTORY, RunFolder
 from amr.storage.frame import Kind
 from amr.storage.tables import Table
 from amr.storage.writer import Writer
@@ -50,7 +50,7 @@ class Outputs:
         self.saved = frame.step, self.snapshots
         folder.remove_partial_files()
         folder.write_case(self.case.to_toml())  # first: if the disk is still full, nothing has changed
-        (folder.path / SUMMARY).unlink(missing_ok=True)
+        folder.remove_conclusion()
         for path in start.skipped:
             path.replace(path.with_name(path.name + ".damaged"))
         self.remove(snapshot_name, lambda number: number >= self.snapshots)

@@ -111,9 +111,15 @@ class RunFolder:
         """Remove what an earlier run wrote, and nothing else. Checkpoints go before the files that they count on."""
         self.remove_partial_files()
         if self.earlier is not None:
-            doomed = [self.path / SUMMARY, *self.frame_files(self.earlier), *self.frame_files(self.name)]
-            for path in [*doomed, self.path / PICTURE, *(self.path / name for name in SOMETIMES if self.opening(name))]:
+            self.remove_conclusion()
+            extras = [self.path / name for name in SOMETIMES if self.opening(name)]
+            for path in [*self.frame_files(self.earlier), *self.frame_files(self.name), *extras]:
                 path.unlink(missing_ok=True)
+
+    def remove_conclusion(self) -> None:
+        """These two say how a run ended, and must not outlive that ending."""
+        for name in (PICTURE, SUMMARY):
+            (self.path / name).unlink(missing_ok=True)
 
     def remove_partial_files(self) -> None:
         """A killed run leaves the file that it was writing."""

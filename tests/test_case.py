@@ -10,6 +10,7 @@ import pytest
 from pydantic import ValidationError
 
 from amr.case import bundled, bundled_cases, bundled_text, load_case, parse_case, parse_override
+from amr.case.kinds import KEYS
 from amr.errors import InputError
 
 MINIMAL = """
@@ -272,3 +273,5 @@ def test_the_manual_has_a_valid_example_and_names_every_key():
     for table in ("mesh", "scheme", "refine", "time", "output", "compute"):
         for key in dict(getattr(case, table)):
             assert f"`{table}.{key}`" in manual
+    for keys in KEYS.values():
+        assert all(f"`{key}`" in manual for key in keys)

@@ -211,6 +211,7 @@ KEYS = """
 name parameters parameters.radius parameters.end equations equations.kind mesh mesh.lower mesh.upper mesh.cells
 mesh.cells.0 mesh.block mesh.max_level initial initial.density boundary boundary.default boundary.x boundary.y_upper
 scheme.riemann refine refine.tolerance refine.fields refine.every refine.regions refine.regions.where time time.end
+equations.gravity equations.tracers equations.tracers.0 initial.density.file boundary.x.where boundary.x.kind
 output.snapshot_every output.precision output.gauges output.gauges.a compute.workers compute.memory_limit"""
 WORDS = st.sampled_from(["x", "density", "wall", "periodic", "radius", "where", "1 GB"]) | st.text(max_size=3)
 VALUES = st.recursive(

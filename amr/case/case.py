@@ -20,6 +20,7 @@ from amr.case.messages import report, unpack
 from amr.case.output import Output, snapshot_times
 from amr.case.overrides import apply_overrides
 from amr.case.parameters import misplaced_settings, parameter_values
+from amr.case.probes import probe_case
 from amr.case.record import INPUTS, case_text, data_of
 from amr.case.refine import Refine, Region
 from amr.case.scope import EMPTY, Scope, Table, read
@@ -89,6 +90,8 @@ def build_case(
         case = Case.model_validate(document, context=scope)
     except ValidationError as error:
         faults += unpack(error)
+    else:
+        faults += probe_case(case)
     faults += misplaced_settings(document, scope)
     if faults:
         raise report(source, faults, known_keys(scope), overridden)

@@ -55,6 +55,8 @@ def checked(equations: Equations, dimensions: int) -> solvers.Equations:
     physics = equations.build(dimensions)
     if equations.code:
         try:
+            if not hasattr(physics, "dimensions"):
+                raise ValueError("must call super().__init__ in its constructor.")
             for names in (physics.conserved_fields, physics.primitive_fields, physics.shown_fields):
                 check_names(names)
             keys = [*physics.parameters, *physics.coefficient_names]
@@ -62,9 +64,8 @@ def checked(equations: Equations, dimensions: int) -> solvers.Equations:
                 raise ValueError(
                     "needs tuples of distinct names, other than kind, in parameters and coefficient_names."
                 )
-        except (ValueError, AttributeError, TypeError) as fault:
-            cause = fault if isinstance(fault, ValueError) else "must call super().__init__ and list names in tuples."
-            raise ValueError(f"cannot use {equations.code.place()}: {equations.code.name} {cause}") from None
+        except ValueError as fault:
+            raise ValueError(f"cannot use {equations.code.place()}: {equations.code.name} {fault}") from None
     return physics
 
 
@@ -79,12 +80,13 @@ def unknown_key(name: str, keys: dict[str, Key], scope: Scope) -> UnknownKey:
 
 
 def with_entries(equations: Equations, entries: dict[str, Any], keys: dict[str, Key], scope: Scope) -> Equations:
-    settings, coefficients = {}, {}
+    settings: dict[str, Any] = {}
+    coefficients: dict[str, Coefficient] = {}
     for name, value in entries.items():
         if not keys[name].is_coefficient:
             settings |= {name: value} if value != keys[name].default else {}
         elif isinstance(value, tuple):
-            coefficients |= {f"{name}_{axis}": entry for axis, entry in zip(scope.axes, value, strict=True)}
+            coefficients |= {f"{name}_{axis}": entry for axis, entry in zip(scope.axes, value, strict=False)}
         else:
             coefficients[name] = value
     coefficients = {name: value for name, value in coefficients.items() if value.constant != 0}
@@ -95,7 +97,8 @@ def equations_table(value: Any, scope: Scope) -> Equations:
     given = dict(table(value))
     try:
         equations = named_kind(given.pop("kind", "euler"), scope)
-        keys = keys_of(checked(equations, scope.dimensions))
+        # While the mesh is in doubt, the faults of a built-in kind's keys can still be found.
+        keys = keys_of(checked(equations, scope.dimensions if equations.code else scope.axis_count or 2))
     except ValueError as fault:
         raise Faults({"kind": fault}) from None
     scope.equation_keys = ("kind", *keys)

@@ -114,13 +114,15 @@ def outline(scope: Scope) -> Raster:
     entries = initial if isinstance(initial, dict) else {}
     for name in sorted(entries, key=lambda name: name != "bed"):
         if isinstance(entries[name], dict) and "function" not in entries[name]:
+            dimensions = scope.axis_count
             try:
                 source = Source(entries[name], scope, RASTER_KEYS)
                 if not source.file.is_array:
+                    dimensions = dimensions or (1 if source.file.has_two_columns else 2)
                     with source.blamed():
-                        return source.file.raster(scope.axis_count or 2 - source.file.has_two_columns, source.column)
+                        return source.file.raster(dimensions, source.column)
             except ValueError:
-                scope.axis_count = scope.axis_count or 2  # so that [initial] is read, and reports this fault
+                scope.axis_count = dimensions or 2  # so that [initial] is read, and reports this fault
                 raise Undecided from None
     raise MissingKey
 

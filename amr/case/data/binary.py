@@ -46,7 +46,7 @@ def read_band(image: Any) -> Raster:
     steps = (transform.a, transform.e)
     ends = zip((transform.c, transform.f), steps, (image.width, image.height), strict=True)
     origin = tuple(corner + step * (0.5 if step > 0 else count - 0.5) for corner, step, count in ends)
-    values = np.flip(values.T, [axis for axis, step in enumerate(steps) if step < 0])
+    values = np.flip(values.T, tuple(axis for axis, step in enumerate(steps) if step < 0))
     crs = image.crs.to_wkt() if image.crs else None
     return Raster(np.ascontiguousarray(values), origin, tuple(map(abs, steps)), crs)
 

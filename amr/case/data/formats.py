@@ -11,7 +11,7 @@ from amr.case.data.grid import read_grid, read_header
 from amr.case.data.points import read_points, read_profile
 from amr.case.data.raster import Raster, scaled
 from amr.case.data.series import Series, series_columns
-from amr.case.data.table import Table, read_table
+from amr.case.data.table import Table
 from amr.case.limits import MAX_DATA_BYTES
 
 
@@ -31,7 +31,7 @@ class DataFile:
 
     @property
     def has_two_columns(self) -> bool:
-        return isinstance(self.content, Table) and self.content.rows.shape[1] == 2
+        return isinstance(self.content, Table) and len(self.content.filled) == 2
 
     def raster(self, dimensions: int, column: int | None = None) -> Raster:
         """The values as the file has them, with NaN for no-data."""
@@ -67,7 +67,7 @@ def parse(data: bytes, decimal: str | None) -> Raster | Table | bytes:
     text = plain_text(data)
     if header := read_header(text):
         return read_grid(text, *header)
-    return read_table(text, decimal)
+    return Table(text, decimal)
 
 
 def projection_beside(path: Path) -> str | None:

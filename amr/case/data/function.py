@@ -66,7 +66,9 @@ class Function:
 
     def fingerprint(self, lower: Sequence[float], upper: Sequence[float]) -> str:
         """A hash of some values in a domain, in single precision so that another machine's round-off is ignored."""
-        lines = [np.linspace(*ends, count + 2)[1:-1] for *ends, count in zip(lower, upper, PROBES, strict=False)]
+        lines = [
+            np.linspace(low, high, count + 2)[1:-1] for low, high, count in zip(lower, upper, PROBES, strict=False)
+        ]
         with np.errstate(all="ignore"):
             first, again = (self.call(np.ix_(*lines)).astype("<f4").tobytes() for _ in range(2))
         return hashlib.sha256(first).hexdigest() if first == again else ""

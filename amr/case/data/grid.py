@@ -10,9 +10,8 @@ from itertools import islice
 import numpy as np
 
 from amr.case.data.files import chunks_of, line_at, lines_of
-from amr.case.data.numbers import is_number, not_a_number, number
+from amr.case.data.numbers import NO_DATA, is_number, not_a_number, number
 from amr.case.data.raster import Raster, check_size
-from amr.case.data.table import NO_DATA
 from amr.case.limits import MAX_TITLE_LINES
 from amr.case.operations import Array
 
@@ -50,14 +49,17 @@ def read_header(text: bytes) -> tuple[Header, int] | None:
         if names and values and (words[0] in KEYS or is_number(words[0])) and len(values) <= 2:
             if header.setdefault(KEYS[names[0]], Entry(names[0], values, at)).line != at:
                 raise ValueError(f"gives {names[0]} again on line {at}.")
-        elif words and len(values) == len(words) and (header or len(words) > 1):
+        elif starts_values(words, len(values), header):
             start = offset
             break
-        elif words and "ncols" in header and "nrows" in header and values and words[0] not in KEYS:
-            start = offset if is_number(words[0]) or len(words) > 2 else start
-            if start == offset:
-                break
-    return (header, start) if {"ncols", "nrows"} & header.keys() else None
+    return (header, start) if len(header) > 1 and {"ncols", "nrows"} & header.keys() else None
+
+
+def starts_values(words: list[str], numbers: int, header: Header) -> bool:
+    """Whether a line with no known key holds values, perhaps with a slip among them, and is no title or other key."""
+    if numbers == len(words):
+        return numbers > (0 if header else 1)
+    return header.keys() >= {*REQUIRED} and (is_number(words[0]) or 2 * numbers > len(words))
 
 
 def read_grid(text: bytes, header: Header, start: int) -> Raster:
@@ -88,13 +90,18 @@ def read_grid(text: bytes, header: Header, start: int) -> Raster:
     return Raster(np.ascontiguousarray(values.reshape(rows, columns)[::-1].T), tuple(origin), spacing)
 
 
+def commas_mark_decimals(sample: str, columns: int) -> bool:
+    """Whether commas stand only within numbers. The count of the values, checked later, shows a wrong guess."""
+    if re.search(r",\s|\s,|,[^\s;,]*,|,-|\.", sample):
+        return False
+    return columns != 2 or bool(re.search(r"\d[ \t;]+[-\d]", sample))
+
+
 def read_values(text: bytes, start: int, columns: int, rows: int) -> Array:
     """All values in the order of the file, however they are spread over lines."""
-    sample = text[start : start + 2**16].decode(errors="replace").strip()
-    separates = re.search(r",\s|\s,|,[^\s;,]*,|,-|\.\d*,|,\d*\.", sample) or not re.search(r"[ \t;]", sample)
-    decimal = "," if text.find(b",", start) >= 0 and not (separates and "," in sample) else "."
-    if decimal == "." and re.fullmatch(r"(-?\d+(,\d+)?([eE][-+]?\d+)?\n)+[^\n]*", sample) and columns != 2:
-        decimal = ","
+    comma = text.find(b",", start)
+    sample = text[max(start, comma - 2**12) : comma + 2**12].decode(errors="replace")
+    decimal = "," if comma >= 0 and commas_mark_decimals(sample, columns) else "."
     spaces = str.maketrans({";": " ", '"': " "} | ({",": " "} if decimal == "." else {}))
 
     values, count = np.empty(min(columns * rows, len(text))), 0

@@ -11,6 +11,7 @@ GROUPED = {
     ".": re.compile(r"[-+]?[1-9]\d{0,2}([,' \u2019]\d{3})+(\.\d*)?"),
     ",": re.compile(r"[-+]?[1-9]\d{0,2}([.' \u2019]\d{3})+(,\d*)?"),
 }
+NO_DATA = -9999.0  # the usual mark, in a file that names none
 GAPS = ("", "nan", "-nan", "+nan", "na", "n/a", "#n/a", "null", "none", "-", "*")
 
 # A mark that cannot be one between thousands: three digits do not follow it, or 0 or four digits precede it.
@@ -34,18 +35,23 @@ def is_number(word: str) -> bool:
 
 
 def not_a_number(word: str, line: int, decimal: str) -> ValueError:
-    advice = "Remove it, or start the line with #."
-    if is_number(word):
+    advice = "Correct it, or start the line with #."
+    if is_number(word) and number(word, decimal) is None:
         advice = f"The decimal mark elsewhere is {shown(decimal)}: use one throughout."
     elif re.search(r"\d[-/:.]\d+[-/:.]\d|\d:\d", word):
         advice = "Write times as plain numbers, such as seconds since the start."
     return ValueError(f"has {shown(word)} on line {line}, which is not a number. {advice}")
 
 
-def decimal_mark(text: bytes, start: int) -> str:
-    """The decimal mark of text in which commas do not separate values."""
-    comma = text.find(b",", start)
-    if comma < 0:
+def decimal_mark(text: bytes, start: int, semicolons: bool) -> str:
+    """The decimal mark of text in which commas do not separate values.
+
+    Where semicolons do, points may stand between thousands, unless every number has one.
+    """
+    doubt = re.compile(rb",\d").search(text, start)
+    if not doubt and semicolons and re.compile(rb"(?m)(^|;) *-?\d+ *(;|$)").search(text, start, start + 2**16):
+        doubt = re.compile(rb"\.\d").search(text, start)
+    if not doubt:
         return "."
     found = {mark: re.compile(DECIMAL.replace(b"M", re.escape(mark.encode()))) for mark in ".,"}
     for end in (start + 2**16, len(text)):
@@ -55,8 +61,8 @@ def decimal_mark(text: bytes, start: int) -> str:
     if both := re.compile(rb"[.,]\d{3}([.,])\d").search(text, start):
         repeated = both[0][:1] == both[1]
         return "," if (both[1] == b",") != repeated else "."
-    word = re.findall(rb"[-\d]*,\d*", text[max(start, comma - 4) : comma + 4])[0].decode()
+    word = re.findall(rb"[-\d]*[.,]\d+", text[max(start, doubt.start() - 4) : doubt.start() + 4])[0].decode()
     raise ValueError(
-        f"has {word} on line {line_at(text, comma)}, where the comma may mark decimals or thousands. "
+        f"has {word} on line {line_at(text, doubt.start())}, where the mark may stand for decimals or thousands. "
         'Add decimal = "," or decimal = "." beside the file\'s name.'
     )

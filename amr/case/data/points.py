@@ -23,7 +23,7 @@ def lattice(positions: Array) -> tuple[float, float, Array]:
 
 
 def read_points(table: Table, column: int | None) -> Raster:
-    *coordinates, heights = table.columns("xy", column)
+    *coordinates, heights = table.columns(("x", "y"), column)
     origin, spacing, places = [], [], []
     for axis, positions in zip("xy", coordinates, strict=True):
         if positions.min() == positions.max():
@@ -63,7 +63,7 @@ def place_once(table: Table, values: Array, index: NDArray[np.intp], heights: Ar
 
 def read_profile(table: Table, column: int | None) -> Raster:
     """Uneven points are joined by straight lines, and sampled on a lattice that holds them all if there is one."""
-    positions, heights = table.columns("x", column)
+    positions, heights = table.columns(("x",), column)
     distinct, index = np.unique(positions, return_inverse=True)
     if len(distinct) < 2:
         raise ValueError("has one point, and a profile needs two or more. For a constant, give a number.")

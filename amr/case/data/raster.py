@@ -111,7 +111,7 @@ class Raster:
         gaps = ~np.isfinite(self.values)
         if fill is None and gaps[window].any():
             first = np.unravel_index(gaps[window].argmax(), gaps[window].shape)
-            count = np.count_nonzero(gaps[window])
+            count = int(np.count_nonzero(gaps[window]))
             raise ValueError(
                 f"has no data at {self.position([at + cells.start for at, cells in zip(first, window, strict=True)])}"
                 + f" and at {count - 1} more sample{'s' * (count > 2)}" * (count > 1)

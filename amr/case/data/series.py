@@ -37,7 +37,7 @@ class Series:
 
 def series_columns(table: Table, column: int | None) -> tuple[Array, Array]:
     """Rising times and their values. A table may run backwards throughout, and may repeat a row."""
-    times, values = table.columns("t", column)
+    times, values = table.columns(("time",), column)
     if len(times) > MAX_SERIES_ROWS:
         raise ValueError(f"has {len(times)} rows, and the limit for a series is {MAX_SERIES_ROWS}. Thin it.")
     if (gaps := np.isnan(values)).any():

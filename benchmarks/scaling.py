@@ -24,12 +24,12 @@ SIZES = {
     ("cuda", 2): (1024, 16, 2, 50),
     ("cuda", 3): (128, 16, 1, 10),
     ("cpu", 2): (128, 8, 2, 10),
-    ("cpu", 3): (32, 8, 1, 2),
+    ("cpu", 3): (48, 8, 1, 2),
 }
 RUNS = {"base": (1, 1), "10 x steps": (1, 10), "10 x blocks": (10, 1)}  # in order of memory, which malloc may keep
 REPEATS = 2
 TIME_NOISE, MEMORY_NOISE = 1.25, 1.1
-ALLOCATOR_BYTES = 2**25  # the process takes memory in pieces of up to this size
+ALLOCATOR_BYTES = {"cuda": 2**25, "cpu": 2**22}  # the process takes memory in pieces of up to this size
 
 
 @dataclass(frozen=True)
@@ -70,6 +70,9 @@ def bytes_in_use(device: Device) -> float:
 def measure(case: Case, device: Device, idle_bytes: float) -> Cost:
     trial = Trial(case).run()
     blocks, engine = trial.peak_blocks(), trial.stepper.engine
+    if not device.card:  # spare slots become resident only as the mesh wanders into them, which looks like a leak
+        for buffer in engine.pool.buffers.values():
+            buffer.array.fill(0)
     return Cost(
         blocks=blocks,
         slots=engine.pool.slots,
@@ -81,13 +84,13 @@ def measure(case: Case, device: Device, idle_bytes: float) -> Cost:
     )
 
 
-def grown(base: Cost, cost: Cost) -> list[str]:
+def grown(base: Cost, cost: Cost, device: Device) -> list[str]:
     """The pool grows by doubling, so the process may hold more spare slots per block in one run than in another."""
     size, spare = cost.cells / base.cells, max(1, (cost.slots / cost.blocks) / (base.slots / base.blocks))
     excess = {
         "time": cost.seconds_per_update - TIME_NOISE * base.seconds_per_update,
         "pool": cost.pool_bytes - MEMORY_NOISE * size * base.pool_bytes,
-        "process": cost.process_bytes - MEMORY_NOISE * size * spare * max(base.process_bytes, 0) - ALLOCATOR_BYTES,
+        "process": cost.process_bytes - MEMORY_NOISE * size * spare * base.process_bytes - ALLOCATOR_BYTES[device.kind],
     }
     return [name for name, amount in excess.items() if amount > 0]
 
@@ -112,12 +115,12 @@ def main() -> int:
             *map(str, (cost.blocks, cost.slots, cost.steps)),
             f"{1e9 * cost.seconds_per_update:.3g}",
             *(f"{amount / cost.cells:.0f}" for amount in (cost.pool_bytes, cost.process_bytes)),
-            ", ".join(grown(costs["base"], cost)) or "nothing",
+            ", ".join(grown(costs["base"], cost, device)) or "nothing",
         ]
         for name, cost in costs.items()
     ]
     print(f"{device.name}, {arguments.dimensions}D, the faster of {REPEATS} runs", *table(header, rows), sep="\n")
-    return int(any(grown(costs["base"], cost) for cost in costs.values()))
+    return int(any(grown(costs["base"], cost, device) for cost in costs.values()))
 
 
 if __name__ == "__main__":

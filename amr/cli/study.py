@@ -2,6 +2,7 @@
 
 import json
 import signal
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, TypeVar
@@ -76,6 +77,7 @@ def study(
     output = output or Path("output", f"{case.name}_study")
     lists = _numbers("--tolerances", tolerances, float, "0.1,0.01"), _numbers("--blocks", blocks, int, "8,32")
 
+    from amr.case.cautions import CaseWarning
     from amr.study.conduct import conduct
     from amr.study.plan import Options
     from amr.study.text import study_text
@@ -85,6 +87,7 @@ def study(
         _say(f"Stopped by {signal.Signals(number).name}. Add --resume to carry on from the last finished run.")
         raise SystemExit(128 + number)
 
+    warnings.simplefilter("ignore", CaseWarning)  # each variant of the case would repeat what loading it has said
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, stop)
     options = Options(field, *lists, reference_level, reference_minutes, repeats, sweep, mechanisms)

@@ -35,7 +35,7 @@ def conduct(
     check_initial_state(case)
     device = start(case.compute.device)
     subject = {
-        "case": case.with_overrides({"compute.device": None}).to_toml(),
+        "case": case.with_overrides({"compute.device": None}).to_toml(hashes=True),
         "version": amr.__version__,
         "device": device.kind,
         "device_name": device.name,

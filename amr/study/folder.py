@@ -13,7 +13,7 @@ RECORD, TABLE, PAGE = "study.json", "study.csv", "study.png"
 WORK = "study_work"  # a folder for the reference's state, and for files that are needed only for a while
 
 SUBJECT_NAMES = {
-    "case": "another case, or other --set values",
+    "case": "another case, other input files or other --set values",
     "version": "another version of amr",
     "device": "another device",
     "device_name": "other hardware",

@@ -13,7 +13,7 @@ from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import NullFormatter
+from matplotlib.ticker import MaxNLocator, NullFormatter
 
 from amr.analysis.figure import DPI, label
 from amr.analysis.files import replacing
@@ -55,7 +55,7 @@ class Page:
         height = HEAD + PANELS + foot
         figure = Figure((WIDTH, height), dpi=DPI)
         FigureCanvasAgg(figure)
-        layout = {"left": 0.07, "right": 0.98, "top": 1 - HEAD / height, "bottom": (foot + 0.65) / height}
+        layout = {"left": 0.07, "right": 0.97, "top": 1 - HEAD / height, "bottom": (foot + 0.65) / height}
         panels = figure.subplots(2, 3, gridspec_kw=layout | {"wspace": 0.36, "hspace": 0.38}).ravel()
         self.error_against(panels[0], lambda run: run.loop_seconds, "time in the main loop (s)")
         self.error_against(panels[1], lambda run: run.leaf_cell_updates, "cell updates")
@@ -65,7 +65,7 @@ class Page:
             self.blocks(panels[2], detail)
             self.phases(panels[5], detail)
         titles = ["Error against time", "Error against work", "Blocks per level"]
-        titles += ["Speed-up at equal error", "Memory saved at equal error", "Time by phase"]
+        titles += ["Speed-up at equal error", "Memory at equal error", "Time by phase"]
         for letter, ax, title in zip("abcdef", panels, titles, strict=True):
             ax.set_title(f"({letter}) {title}", loc="left", fontsize=10)
         heading = f"What refinement buys: {self.results.name} on {self.results.subject['device_name']}"
@@ -123,7 +123,7 @@ class Page:
         ax.plot(list(map(cost, self.uniform)), list(map(self.error, self.uniform)), "ks-", ms=4, lw=1)
         for run in self.uniform:
             place = cost(run), self.error(run)
-            ax.annotate(mesh_label(run), place, (5, 4), textcoords="offset points", size=8)
+            ax.annotate(mesh_label(run), place, (7, 4), textcoords="offset points", size=8)
         ax.axvline(cost(self.reference), color="black", ls=":", lw=1)
         place = (cost(self.reference), 0.99)
         side: dict[str, Any] = {"rotation": 90, "ha": "right", "va": "top", "size": 8, "textcoords": "offset points"}
@@ -151,13 +151,19 @@ class Page:
         for level, counts in enumerate(detail["blocks_per_level"]):
             ax.plot(detail["times"], counts, color=self.colour(level), lw=1.3, label=f"level {level}")
         levels = len(detail["blocks_per_level"])
-        rows, most = math.ceil(levels / 3), max(map(max, detail["blocks_per_level"]))
+        rows, most = math.ceil(levels / 4), max(map(max, detail["blocks_per_level"]))
         ax.set(xlabel="simulated time", ylabel="blocks, parents included", xlim=(0, detail["times"][-1]))
         ax.set_ylim(0, most * (1.08 + 0.11 * rows))
         ax.locator_params(axis="x", nbins=5)
         ax.locator_params(axis="y", integer=True)
         ax.legend(
-            loc="upper left", ncols=min(3, levels), fontsize=8, handlelength=1.2, columnspacing=1, borderaxespad=0.2
+            loc="upper left",
+            ncols=min(4, levels),
+            fontsize=8,
+            handlelength=0.8,
+            handletextpad=0.4,
+            columnspacing=0.7,
+            borderaxespad=0.2,
         )
 
     def phases(self, ax: Axes, detail: dict[str, Any]) -> None:
@@ -193,19 +199,21 @@ def plain_log_ticks(axis: Axis) -> None:
     """Round numbers, as few as label the axis well. Wide ranges and extreme values keep their powers of ten."""
     low, high = axis.get_view_interval()
     axis.set_minor_formatter(NullFormatter())
-    for steps in ((1,), (1, 3), (1, 2, 5), (1, 1.5, 2, 3, 5, 7), (1, 1.2, 1.4, 1.6, 1.8, *range(2, 10))):
+    for steps in ((1,), (1, 3), (1, 2, 5), (1, 1.5, 2, 3, 5, 7), (1, 1.2, 1.5, 2, 2.5, 3, 3.5, *range(4, 10))):
         powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)))
         ticks = [step * 10.0**power for power in powers for step in steps if low <= step * 10.0**power <= high]
-        if len(ticks) >= 3:
+        if len(ticks) >= (4 if axis is axis.axes.yaxis else 3):
             break
-    if low > 1e-4 and high < 1e4 and len(ticks) <= 6:
+    else:
+        ticks = [tick for tick in MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high) if low <= tick <= high]
+    if low > 1e-4 and high < 1e4 and len(ticks) <= 8:
         axis.set_ticks(ticks, [f"{tick:.3g}" if tick < 1000 else f"{tick:.0f}" for tick in ticks])
     elif len(steps) > 1:
         axis.set_ticks(ticks, list(map(scientific, ticks)))
 
 
 def scientific(value: float) -> str:
-    digits, power = f"{value:.1e}".split("e")
+    digits, power = f"{value:.2e}".split("e")
     return f"${float(digits):g}{{\\times}}10^{{{int(power)}}}$"
 
 

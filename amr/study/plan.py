@@ -101,10 +101,10 @@ class Plan:
 
 
 def measured_field(case: Case, field: str | None) -> str:
-    known = case.physics().primitive_fields
+    known = case.physics().shown_fields
     if field is not None and field not in known:
         raise InputError(f"{case.name} has no field {field!r}. Give --field one of {', '.join(known)}.")
-    return field or (*case.refine.fields, *known)[0]
+    return field or next(name for name in (*case.refine.fields, *known) if name in known)
 
 
 def coarsened(case: Case) -> tuple[Case, int]:

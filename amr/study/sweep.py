@@ -96,7 +96,7 @@ class Sweep:
         gc.collect()  # the pool of the run before
         case = plan.case_for(plan.uniform(level))
         needed = memory_range(case)[0]
-        values = math.prod(case.mesh.cells) * (len(case.physics().primitive_fields) + 1)
+        values = math.prod(case.mesh.cells) * (len(case.physics().shown_fields) + 1)
         copied = values * np.dtype(case.compute.precision).itemsize
         if needed > min(self.device.free_bytes(), case.compute.memory_limit or needed):
             return f"{mesh} would need {size(needed)}, which does not fit"

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from amr.case import Case
+from amr.case import Case, Expression
 from amr.engine.engine import Engine
 from amr.errors import InputError
 from amr.mesh.pool import Listing
-from amr.setup import grid_of
+from amr.setup import boundary_ranges, grid_of, sides_of
+from amr.terrain import terrain_pyramid
 from amr.wording import fault_in, place
 
 SUBSAMPLES = 4  # along each axis of a cell
@@ -22,7 +23,8 @@ class Sampler:
 
     def __init__(self, case: Case) -> None:
         self.case, self.grid, self.equations = case, grid_of(case), case.physics()
-        self.expressions = [case.initial[field] for field in self.equations.primitive_fields]
+        absent = {field: Expression.parse(repr(value), ()) for field, value in self.equations.absent.items()}
+        self.expressions = [(absent | case.initial)[field] for field in self.equations.primitive_fields]
         self.samples = SUBSAMPLES**self.grid.dimensions
 
     def coordinates(self, blocks: Listing) -> list[NDArray[np.float64]]:
@@ -60,11 +62,14 @@ class Sampler:
         variables, fields = dict(zip(self.grid.axes, positions, strict=True)), []
         for name, expression in zip(self.equations.primitive_fields, self.expressions, strict=True):
             values = expression.evaluate(**variables)
-            floor = 0 if name in self.equations.positive_fields else -np.inf
+            floor, rule = -np.inf, "finite"
+            if name in self.equations.positive_fields:
+                floor, rule = 0.0, "positive and finite"
+            elif name in self.case.initial and self.equations.absent.get(name, 0) < 0:
+                floor, rule = -np.finfo(float).tiny, "finite, and not negative"
             if not (values.min() > floor and values.max() < np.inf):
                 worst = np.unravel_index(np.argmin((values > floor) & (values < np.inf)), values.shape)
                 point = [np.broadcast_to(along, values.shape)[worst] for along in positions]
-                rule = "positive and finite" if floor == 0 else "finite"
                 raise InputError(
                     f"{self.case.name}: initial.{name} is {values[worst]:g} at {place(point)}. It must be {rule}."
                 )
@@ -80,20 +85,25 @@ def roots_of(case: Case) -> Listing:
 
 def check_initial_state(case: Case) -> None:
     """Raise InputError if the initial data are not admissible on the root level. This compiles nothing."""
+    sides_of(case)
+    terrain_pyramid(case, max_level=0)
     for _ in Sampler(case).batches(roots_of(case)):
         pass
 
 
 def set_initial_state(case: Case, engine: Engine) -> None:
     """Sample the roots, then split and sample in rounds. Finer samples may show more, so each round looks again."""
-    sampler, blocks = Sampler(case), roots_of(case)
+    sampler, blocks, equations = Sampler(case), roots_of(case), engine.problem.equations
     engine.pool.plant(blocks.level, blocks.index, np.full((len(blocks), engine.shape.family), -1))
     while len(blocks):
         for some, fields, samples in sampler.batches(blocks):
-            if bad := engine.load(some.slot, fields, samples, primitive=True):
-                fault, value = fault_in(bad.values, sampler.equations.positive_fields)
+            if bad := engine.load("start", some.slot, fields, samples):
+                fault, value = fault_in(bad.values, equations.positive_fields)
                 raise InputError(
                     f"{case.name}: the initial {fault} becomes {value:g} at {place(bad.position)} when it is held "
                     f"as conserved values in {case.compute.precision}. Rescale the problem, or raise small values."
                 )
+        if equations.measured:
+            equations.calibrate(engine.read(engine.pool.listing().slot), boundary_ranges(case))
+            engine.send_parameters()
         blocks = engine.sweep() if case.mesh.max_level else blocks[:0]

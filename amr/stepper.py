@@ -18,10 +18,18 @@ from amr.initial import set_initial_state
 from amr.setup import grid_of, problem_of
 from amr.storage import Frame, Tree
 from amr.storage.frame import Kind
+from amr.terrain import terrain_pyramid
 from amr.wording import fault_in, place, size
 
 LAST_STEP = 2**31 - 1
-CARRIED = ("speed", "free_dt", "updates", "fallbacks", "retries")  # what a checkpoint keeps of the engine's clock
+CARRIED = (
+    "speed",
+    "free_dt",
+    "updates",
+    "fallbacks",
+    "retries",
+    "made",
+)  # what a checkpoint keeps of the engine's clock
 SAME_TIME = 1e-13  # times this close, relative to their size, are one time spelt in two ways
 RESTORED_AT_ONCE = 2**24  # cells
 
@@ -48,16 +56,17 @@ class Stepper:
     def __init__(self, case: Case, checkpoint: Frame | None = None) -> None:
         self.case = case
         self.device = start(case.compute.device)
-        self.grid, self.equations, self.snapshot_times = grid_of(case), case.physics(), case.snapshot_times()
+        self.grid, self.snapshot_times, self.case_text = grid_of(case), case.snapshot_times(), case.to_toml(hashes=True)
         self.precisions = {"checkpoint": np.dtype(case.compute.precision)}
         self.precisions["snapshot"] = np.dtype(case.output.precision or case.compute.precision)
         self.courier = Courier(self.device)
         self.loop_seconds = 0.0
         try:
             blocks = len(checkpoint.tree) if checkpoint else math.prod(self.grid.root_blocks.tolist())
-            self.engine = Engine(self.device, problem_of(case), blocks)
+            self.engine = Engine(self.device, problem_of(case, terrain_pyramid(case)), blocks)
+            self.equations = self.engine.problem.equations
             began = time.perf_counter()
-            self.engine.compile(sorted(set(self.precisions.values())))
+            self.engine.compile(self.precisions["snapshot"])
             self.compile_seconds = time.perf_counter() - began
             if checkpoint:
                 self.restore(checkpoint)
@@ -82,11 +91,17 @@ class Stepper:
         return self.engine.pool.blocks_per_level
 
     @property
-    def counts(self) -> dict[str, int]:
-        """Root steps that were retried, cells that were repaired, and leaf cells advanced a step, since t = 0."""
+    def counts(self) -> dict[str, float]:
+        """Root steps that were retried, cells that were repaired, and leaf cells advanced a step, since t = 0.
+
+        Over terrain, also the volume that regrids have added.
+        """
         clock = self.engine.clock
         names = {"retries": "retries", "fallbacks": "fallbacks", "leaf_cell_updates": "updates"}
-        return {name: int(clock[member]) for name, member in names.items()}
+        counts: dict[str, float] = {name: int(clock[member]) for name, member in names.items()}
+        if self.equations.terrain_field:
+            counts["regrid_volume"] = clock["made"] * float(self.grid.spacing(0).prod())
+        return counts
 
     def has_reached(self, moment: float) -> bool:
         return self.time >= moment * (1 - SAME_TIME)
@@ -151,38 +166,48 @@ class Stepper:
     def prepare_captures(self) -> None:
         """Make the staging arrays and pin the host's memory now, rather than when the first file is due."""
         shape = self.engine.shape
-        self.courier.prepare(self.precisions["checkpoint"], shape.fields, self.engine.pool.slots * shape.cells)
+        self.courier.prepare(
+            self.precisions["checkpoint"], max(shape.stored, shape.shown), self.engine.pool.slots * shape.cells
+        )
 
     def capture(self, kind: Kind, **resume: float) -> tuple[Frame, Parcel]:
         """Start copying the state to the host. The frame's fields are whole once the parcel has arrived."""
         self.device.enter()
         self.finish_step()
-        engine, primitive = self.engine, kind == "snapshot"
+        engine, names = self.engine, self.equations.shown_fields if kind == "snapshot" else self.stored_fields
         blocks, cells = engine.pool.listing(), engine.shape.cells
         tree, order = Tree.sort(self.grid, blocks.level, blocks.index)
         parcel = self.courier.send(
-            lambda flat: engine.pack(blocks.slot[order], flat, primitive),
+            lambda flat: engine.exchange(kind, blocks.slot[order], flat),
             self.precisions[kind],
-            engine.shape.fields,
+            len(names),
             count=len(tree) * cells,
             room=engine.pool.slots * cells,
         )
-        names = self.equations.primitive_fields if primitive else self.equations.conserved_fields
-        fields = {
-            name: flat.reshape(-1, *self.grid.block_shape) for name, flat in zip(names, parcel.arrays, strict=True)
-        }
-        carried = {} if primitive else {name: engine.clock[name] for name in CARRIED} | resume
-        return Frame(kind, self.time, self.step, tree, fields, self.case.to_toml(), carried), parcel
+        arrays = [flat.reshape(-1, *self.grid.block_shape) for flat in parcel.arrays]
+        if kind == "checkpoint":
+            resume |= {name: engine.clock[name] for name in CARRIED}
+            resume |= {f"equations.{name}": getattr(self.equations, name) for name in self.equations.measured}
+        fields = dict(zip(names, arrays, strict=True))
+        return Frame(kind, self.time, self.step, tree, fields, self.case_text, resume), parcel
+
+    @property
+    def stored_fields(self) -> tuple[str, ...]:
+        return *self.equations.fields, *self.equations.record_fields
 
     def restore(self, checkpoint: Frame) -> None:
         engine, tree = self.engine, checkpoint.tree
+        for name in self.equations.measured:
+            setattr(self.equations, name, checkpoint.resume[f"equations.{name}"])
+        engine.send_parameters()
         slots = engine.pool.plant(tree.level, tree.index, tree.children)
         engine.link()
         step = max(1, RESTORED_AT_ONCE // engine.shape.cells)
         for first in range(0, len(tree), step):
             rows = slice(first, first + step)
-            fields = [checkpoint.fields[name][rows] for name in self.equations.conserved_fields]
-            if bad := engine.load(slots[rows], fields, samples=1, primitive=False):
+            if bad := engine.load(
+                "restore", slots[rows], [checkpoint.fields[name][rows] for name in self.stored_fields]
+            ):
                 where = f"near {place(bad.position)} is not admissible in {self.case.compute.precision}"
                 raise InputError(f"The checkpoint's state {where}.")
         engine.clock.update(time=checkpoint.time, **{name: checkpoint.resume[name] for name in CARRIED})

@@ -47,14 +47,16 @@ class Advection(Equations):
 
     @ti.func
     def confine(self, w: State, half: State, slopes: Slopes, ratio: Static) -> Pair:
-        """Flow without divergence keeps the initial range. Where a flow has squeezed a cell past it, it is free."""
+        """Flow without divergence keeps the initial range. Any other keeps only the sign."""
         below, above = ti.Vector([0.0] * self.dimensions), ti.Vector([0.0] * self.dimensions)
         for axis in ti.static(range(self.dimensions)):
-            below[axis] = ratio[axis] * ti.max(-self.on_face(axis, -1).velocity(axis), 0.0)
-            above[axis] = ratio[axis] * ti.max(self.on_face(axis, 1).velocity(axis), 0.0)
-        room, span = ti.Vector([w[0] - self.lowest, self.highest - w[0]]), self.highest - self.lowest
-        share = safe_share(room, half[0] - w[0], slopes[:, 0], below, above)
-        share = ti.select((room.min() < -0.01 * span) | (span == 0), 1.0, share)
+            below[axis] = ratio[axis] * self.on_face(axis, -1).velocity(axis)
+            above[axis] = ratio[axis] * self.on_face(axis, 1).velocity(axis)
+        room = ti.Vector([w[0] - self.lowest, self.highest - w[0]])
+        squeezed = abs((above - below).sum()) > 0.05 * abs(above - below).sum()
+        if squeezed | (room.min() < -0.01 * (self.highest - self.lowest)):
+            room = ti.Vector([ti.select(self.lowest < 0, 1e30, w[0]), ti.select(self.highest > 0, 1e30, -w[0])])
+        share = safe_share(room, half[0] - w[0], slopes[:, 0], ti.max(-below, 0.0), ti.max(above, 0.0))
         return w + share * (half - w), share * slopes
 
     @ti.func

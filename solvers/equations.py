@@ -29,10 +29,13 @@ class Equations(LevelRules):
     parameters: tuple[str, ...] = ()  # numeric attributes that are read from memory, so that a change compiles nothing
     coefficient_names: tuple[str, ...] = ()  # functions of place and time that a case may give
 
+    autonomous = False  # True promises that nothing but the state and the coefficients changes the wave speeds
+
     # For equations like shallow water's.
     record_fields: tuple[str, ...] = ()  # stored after the conserved fields, and kept up by `track`
     shown_fields: tuple[str, ...] = ()  # what `show` returns for snapshots and gauges; by default the primitive ones
     terrain_field: str | None = None  # a conserved field that never changes, and that finer levels see more finely
+    absent: ClassVar[Mapping[str, float]] = {}  # what `start` gets for an initial field that a case may leave out
 
     epsilon = 2.0**-52  # of the run's precision
     site: Any = None  # the engine's: where and when a method is being asked
@@ -81,6 +84,10 @@ class Equations(LevelRules):
     @property
     def has_source(self) -> bool:
         return self.overrides("source")
+
+    @property
+    def has_terrain(self) -> bool:
+        return self.terrain_field is not None
 
     @property
     def has_walls(self) -> bool:

@@ -10,6 +10,7 @@ from solvers.tracers import TracerRules
 from solvers.types import Bool, Pair, Real, State, Static
 
 STRONG_SHOCK = 2.0  # the pressure ratio across a cell above which faces along the shock use HLL
+CLOSING = 1e-4  # about the squared Mach number at which flow counts as converging, so that rounding cannot decide
 
 
 class Euler(TracerRules):
@@ -19,6 +20,7 @@ class Euler(TracerRules):
     refine_fields = ("density", "pressure")
     riemann_solvers = ("hllc", "hll")
     parameters = ("gamma", "heat_capacity")
+    autonomous = True
     gamma: float
     heat_capacity: float
 
@@ -116,8 +118,11 @@ class Euler(TracerRules):
     def strong_shock(self, before: State, after: State, axis: Static) -> Bool:
         """A large pressure jump in converging flow. HLLC along such a shock grows stripes (Quirk 1994)."""
         p_before, p_after = before[self.last], after[self.last]
-        jump = (p_before > STRONG_SHOCK * p_after) | (p_after > STRONG_SHOCK * p_before)
-        return jump & (before[1 + axis] > after[1 + axis])
+        found = False
+        if (p_before > STRONG_SHOCK * p_after) | (p_after > STRONG_SHOCK * p_before):
+            closing = before[1 + axis] - after[1 + axis]
+            found = closing * abs(closing) * (before[0] + after[0]) > CLOSING * (p_before + p_after)
+        return found
 
     @ti.func
     def face_flux(self, left: State, right: State, careful: Bool, axis: Static) -> State:

@@ -10,6 +10,11 @@ from solvers.types import Bool, Index, Int, Pair, Real, Slopes, State, Static
 SHRINKS = 3  # how often a prolongation's slopes are halved before they are dropped
 
 
+def listed(*items: Any) -> list[Any]:
+    """Taichi unpacks `*items` in a call, but not in a list."""
+    return list(items)
+
+
 @ti.func
 def corner_offset(slopes: Slopes, child: Int) -> State:
     """How far a child lies from its parent's value, where the slopes are the offsets of the upper children."""
@@ -32,6 +37,7 @@ def mean_of(children: Static) -> State:
 class LevelRules:
     """The part of `Equations` that a mesh with levels needs. `around` lists neighbours: lower x, upper x, lower y..."""
 
+    _data_oriented = True  # so that device code may name the equations
     dimensions: int
     admissible: Any
     primitive: Any

@@ -6,11 +6,13 @@ Bristeau, Klein and Perthame 2004). That keeps a lake at rest and depths from go
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import ClassVar
 
 import numpy as np
 import taichi as ti
 
 from solvers.equations import Equations, Ranges
+from solvers.levels import listed
 from solvers.limiters import minmod
 from solvers.shorelines import RECORDS, ShorelineRules
 from solvers.types import Bool, Int, Pair, Real, State, Static
@@ -28,6 +30,8 @@ class ShallowWater(ShorelineRules, Equations):
     coefficient_names = ("manning", "rain")
     record_fields = RECORDS
     terrain_field = "bed"
+    absent: ClassVar[Mapping[str, float]] = {"depth": -1.0, "surface": 1e30}
+    autonomous = True
     gravity, dry_depth, arrival_height = 9.81, 1e-5, 1e-3
 
     def __init__(
@@ -77,7 +81,7 @@ class ShallowWater(ShorelineRules, Equations):
     def primitive(self, q: State) -> State:
         per_depth = ti.select(q[0] > self.dry_depth, 1 / ti.select(q[0] > self.dry_depth, q[0], 1.0), 0.0)
         velocity = [q[1 + axis] * per_depth for axis in ti.static(range(self.dimensions))]
-        return ti.Vector([q[0], *velocity, q[self.last] + q[0]])
+        return ti.Vector(listed(q[0], *velocity, q[self.last] + q[0]))
 
     @ti.func
     def conserved(self, w: State) -> State:
@@ -103,7 +107,7 @@ class ShallowWater(ShorelineRules, Equations):
 
     @ti.func
     def source(self, w: State) -> State:
-        return ti.Vector([self.coefficient("rain"), *[0.0] * self.last])
+        return ti.Vector(listed(self.coefficient("rain"), *[0.0] * self.last))
 
     @ti.func
     def reflect(self, q: State, axis: Static) -> State:

@@ -10,7 +10,7 @@ from typing import Any
 
 import taichi as ti
 
-from solvers.levels import LevelRules, corner_offset, mean_of
+from solvers.levels import LevelRules, corner_offset, listed, mean_of
 from solvers.limiters import minmod
 from solvers.types import Bool, Index, Int, Pair, Real, State, Static
 
@@ -38,7 +38,7 @@ class ShorelineRules(LevelRules):
         momentum = [w[0] * w[1 + axis] for axis in ti.static(range(self.dimensions))]
         surface, speed = terrain + depth, ti.select(w[0] > 0, self.speed(w), 0.0)
         first = ti.select(depth > 0, surface, ti.min(w[self.last], terrain))
-        return ti.Vector([depth, *momentum, terrain, depth, surface, speed, math.inf, first])
+        return ti.Vector(listed(depth, *momentum, terrain, depth, surface, speed, math.inf, first))
 
     @ti.func
     def track(self, q: State, old: State, time: Real) -> State:
@@ -67,7 +67,7 @@ class ShorelineRules(LevelRules):
         arrival = ti.select(q[self.last + ARRIVAL] < math.inf, q[self.last + ARRIVAL], math.nan)
         moving = [w[n] for n in ti.static(range(self.last))]
         maxima = [q[bed + record] for record in ti.static((MAX_DEPTH, MAX_SURFACE, MAX_SPEED))]
-        return ti.Vector([*moving, q[bed], w[bed], *maxima, arrival])
+        return ti.Vector(listed(*moving, q[bed], w[bed], *maxima, arrival))
 
     @ti.func
     def still(self, cells: Static, level: Real, relief: Real) -> Bool:
@@ -125,7 +125,9 @@ class ShorelineRules(LevelRules):
         height = ti.select(depth > 0, height, -math.inf)
 
         film, first = 0.0, centre[bed + START]
-        still = (not deep) & self.still([centre, *around], first, relief) & (terrain.min() < first < terrain.max())
+        still = (
+            (not deep) & self.still(listed(centre, *around), first, relief) & (terrain.min() < first < terrain.max())
+        )
         if still:
             slopes[:, 0] = ti.Vector([0.0] * self.dimensions)
             height, film = (
@@ -163,7 +165,7 @@ class ShorelineRules(LevelRules):
     def detail(self, w: State, predicted: State, centre: State, around: Static) -> State:
         """Terrain shows in the depth of still water and in the surface of a film, but a wave or front shows in both."""
         detail, top, bottom, current = abs(w - predicted), -math.inf, math.inf, 0.0
-        for cell in ti.static([w, centre, *around]):
+        for cell in ti.static(listed(w, centre, *around)):
             bottom = ti.min(bottom, cell[self.last])
             top = ti.max(top, ti.select(cell[0] > self.dry_depth, cell[self.last], -math.inf))
             current = ti.max(current, self.speed(cell) * ti.sqrt(cell[0] / self.gravity))

@@ -58,7 +58,7 @@ def gauge_points(value: Any, scope: Scope) -> dict[str, tuple[float, ...]]:
 class Output(Table):
     snapshot_every: Annotated[float, read(snapshot_interval)] | None = None
     checkpoint_every: Positive | None = None
-    checkpoint_minutes: Positive | None = None
+    checkpoint_minutes: Positive = 30.0
     keep_checkpoints: Annotated[int, read(integer, least=1)] = 2
     precision: Precision | None = None  # of snapshots; None is the run's
     gauges: Annotated[dict[str, tuple[float, ...]], read(gauge_points)] = EMPTY

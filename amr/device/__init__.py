@@ -10,7 +10,7 @@ from amr.device.kernel import Kernel
 from amr.device.memory import MAX_ELEMENTS, Buffer, Mirror
 from amr.device.runtime import Device, Span, start
 from amr.device.transfer import Courier, Parcel
-from amr.device.views import Fields, Record, Run, Table, Traced, record
+from amr.device.views import Fields, Record, Run, Table, Traced, evaluated, record, shape_of
 from amr.device.worker import Worker, Workspace
 
 __all__ = [
@@ -29,6 +29,8 @@ __all__ = [
     "Traced",
     "Worker",
     "Workspace",
+    "evaluated",
     "record",
+    "shape_of",
     "start",
 ]

@@ -113,12 +113,16 @@ class Courier:
         for other in self.berths:
             other.ended.wait()  # the staging arrays are free again
         first = arrays[0]
-        if not self.staging or self.staging[0].length < first.size or self.staging[0].dtype != first.dtype:
+        if (
+            len(self.staging) < len(arrays)
+            or self.staging[0].length < first.size
+            or self.staging[0].dtype != first.dtype
+        ):
             self.stage(first.dtype, len(arrays), room)
-        pack(self.staging)
+        pack(self.staging[: len(arrays)])
         self.packed.record()
         cuda.call("cuStreamWaitEvent", self.stream, self.packed.handle, 0)
         berth.began.record(self.stream)
-        for array, staged in zip(arrays, self.staging, strict=True):
+        for array, staged in zip(arrays, self.staging, strict=False):
             cuda.call("cuMemcpyDtoHAsync", array.ctypes.data, staged.address, array.nbytes, self.stream)
         berth.ended.record(self.stream)

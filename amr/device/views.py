@@ -35,6 +35,15 @@ def evaluated(value: Any) -> Any:
     return value if isinstance(value, int) else impl.expr_init(value)
 
 
+def shape_of(value: Any) -> Any:
+    """A device value's shape, which is () for a number, or a list of the shapes in a tuple. Anything else has None."""
+    if isinstance(value, tuple | list):
+        return [shape_of(item) for item in value]
+    if isinstance(value, impl.Expr):
+        return tuple(value.get_shape()) if value.is_tensor() else ()
+    return () if isinstance(value, int | float) else None
+
+
 class Traced:
     """A Python object that device code may name and pass around. Its `ti.func` methods are inlined."""
 
@@ -51,6 +60,7 @@ class Places(Traced):
         return impl.expr_init(matrix.make_matrix(list(self.places)))
 
     def store(self, vector: Any) -> None:
+        """Of a longer vector, the first elements."""
         vector = impl.expr_init(vector)
         for n, place in enumerate(self.places):
             place._assign(impl.subscript(None, vector, n))

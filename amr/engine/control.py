@@ -82,11 +82,12 @@ CLOCK = record(
     "f8",
     "time",
     "dt",
-    "now",  # the time at which the current level stands
     "speed",  # the fastest signal in the last root step, as `Monitor.judge` measures it
     "free_dt",  # the last step's dt before a target shortened it
     "trial_dt",  # the same for this attempt
     "cfl",
+    "longest",  # if finite, no step is longer, and the speeds at the end of a step must meet the CFL limit too
+    "made",  # of the first field, by regrids over terrain, in root cells
     "target",  # a step ends exactly here
     "pause",  # stop after the first step that reaches this time
     "work",  # in blocks, done in this launch

@@ -12,19 +12,22 @@ from numpy.typing import NDArray
 from amr.device import Buffer, Device, Kernel, Mirror, Span, Worker, Workspace
 from amr.engine.control import CLOCK, CONTROL, Phase, Status
 from amr.engine.exchange import ORDER, Exchange
-from amr.engine.problem import Problem
+from amr.engine.problem import Problem, Programs
 from amr.engine.profile import Profile
 from amr.engine.queue import QUEUE
 from amr.engine.solver import Design, Solver
 from amr.engine.tally import row_length
+from amr.engine.trial import blaming, try_methods
 from amr.errors import RunError
-from amr.mesh.layout import BOUNDARY_KINDS, Shape
+from amr.mesh.layout import PERIODIC
 from amr.mesh.pool import Integers, Listing, Pool
+from solvers import EQUATIONS
 
 LAUNCH_SECONDS = 0.2  # short enough for Ctrl-C, the progress bar and a display's watchdog
 LOG_VALUES = 2**16
 SCRATCH_VALUES = 2**26  # per field; very large blocks get fewer workers rather than more scratch
 FIRST_POOL_CELLS = 2**20
+FIRST_STEP = 0.01  # of the longest, where there is one
 CROWDED = 0.8  # the pool doubles when it is this full, so that few root steps are lost to a full one
 
 
@@ -39,21 +42,20 @@ class Engine:
     def __init__(self, device: Device, problem: Problem, blocks: int) -> None:
         """Make room for at least `blocks`. Raises MemoryError, with the reason, if there is none."""
         self.device, self.problem = device, problem
-        self.shape = shape = Shape(len(problem.lower), problem.block, len(problem.equations.conserved_fields))
-        programs, prescribed = problem.programs()
-        interprets = bool(problem.regions) or any(side.kind == "prescribed" for side in problem.sides)
-        self.design = Design(shape, problem.real, problem.equations, problem.limiter, interprets)
+        self.shape = shape = problem.shape
+        programs = Programs(problem)
+        self.design = Design(programs.model, problem.limiter, programs.interpreted)
         self.workspace = self.design.workspace(self.design.tiling)
 
-        gaps = problem.max_level > 0 or any(side.kind != "periodic" for side in problem.sides)
+        gaps = problem.max_level > 0 or set(programs.kinds) != {PERIODIC}
         scratch = gaps * shape.batch * shape.scratch_per_block
         most = max(1, SCRATCH_VALUES // scratch) if scratch else math.inf
         self.workers = int(min(problem.workers or device.workers(self.workspace.threads), most))
         self.pool = pool = Pool(device, shape, problem.real, self.workers * scratch, problem.memory_limit)
         pool.lay_out(problem.root_blocks, problem.max_level)
         pool.reserve(blocks, min(pool.most_blocks, max(2 * blocks, FIRST_POOL_CELLS // shape.cells)))
-        pool.tree.update(boundary=[BOUNDARY_KINDS.index(side.kind) for side in problem.sides], prescribed=prescribed)
-        pool.tree.update(buffer=problem.every, regions=len(problem.regions))
+        pool.tree.update(boundary=programs.kinds, parts=programs.parts, terrain_level=len(problem.terrain) - 1)
+        pool.tree.update(buffer=problem.every, regions=len(problem.regions), region_table=programs.region_table)
         pool.space.update(lower=problem.lower, spacing=problem.spacing, tolerance=problem.tolerances())
         pool.space.push()
 
@@ -62,18 +64,23 @@ class Engine:
         self.control, self.clock, self.queue = Mirror(device, CONTROL), Mirror(device, CLOCK), Mirror(device, QUEUE)
         self.monitor = Mirror(device, shape.monitor_record)
         self.control.update(row_limit=row_limit, gauges=len(problem.gauges))
-        self.clock.update(cfl=problem.cfl, free_dt=math.inf)
+        self.clock.update(cfl=problem.cfl, longest=problem.longest_step, free_dt=FIRST_STEP * problem.longest_step)
         self.queue.update(published=[1])
         self.buffers = {
             "control": self.control,
             "clock": self.clock,
             "queue": self.queue,
             "monitor": self.monitor,
-            "constants": Buffer.holding(device, problem.constants()),
-            "programs": Buffer.holding(device, np.array(programs, "f8")),
+            "constants": Buffer(device, problem.real, self.design.constants),
+            "programs": Buffer.holding(device, programs.array()),
+            "terrain": Buffer.holding(
+                device, np.concatenate([[], *(h.ravel("F") for h in problem.terrain)], dtype=problem.real)
+            ),
+            "made": Buffer(device, "i8", 2),
             "gauges": Buffer.holding(device, problem.gauges.astype("i4")),
             "log": Buffer(device, "f8", row_limit * self.row_length),
         }
+        self.send_parameters()
         self.order, self.slots = Mirror(device, ORDER), Buffer(device, "i4", 0)
         self.budget: float | None = None  # blocks per launch. 0 gives a launch per phase, and None follows the clock
         self.profile: Profile | None = None
@@ -90,43 +97,60 @@ class Engine:
         kernel = self.kernel("solve", lambda *given: Solver(design, *given).serve(), self.workspace, design.key())
         kernel.launch(workers, self.buffers | self.pool.buffers)
 
-    def compile(self, packed: Sequence[np.dtype]) -> None:
-        """Compile the solver, and the kernels that load cells and pack them in the given precisions."""
-        with self.device.timed():
-            self.serve(0)
-            for name, dtype in [("load", self.problem.real), *(("pack", dtype) for dtype in packed)]:
-                self.exchange(name, np.empty(0, "i4"), [Buffer(self.device, dtype, 0)] * self.shape.fields)
+    def send_parameters(self) -> None:
+        """Tell the device the present values of the equations' parameters."""
+        problem = self.problem
+        aspect = [problem.spacing[0] / spacing for spacing in problem.spacing]
+        values = [getattr(problem.equations, name) for name in self.design.model.parameters]
+        self.buffers["constants"].write(np.array(aspect + values))
 
-    def exchange(self, name: str, slots: Integers, flat: Sequence[Buffer], **order: int) -> None:
-        shape, equations, dtype = self.shape, self.problem.equations, flat[0].dtype
-        kernel = self.kernel(
-            name,
-            lambda *given: getattr(Exchange(shape, equations, dtype, *given), name)(),
-            Workspace(),
-            (shape, self.problem.real, equations.signature(), dtype),
-        )
+    def compile(self, snapshots: np.dtype) -> None:
+        """Compile the solver, and the kernels that pack cells for files."""
+        model = self.design.model
+        with self.device.timed(), blaming(model.equations):
+            trial = self.kernel("trial", lambda *given: try_methods(model, *given), Workspace(), model.key())
+            if type(model.equations) not in EQUATIONS.values():
+                trial.launch(0, self.buffers | self.pool.buffers)
+            self.serve(0)
+            nothing = np.empty(0, "i4")
+            self.exchange("checkpoint", nothing, [Buffer(self.device, self.problem.real, 0)] * self.shape.stored)
+            self.exchange("snapshot", nothing, [Buffer(self.device, snapshots, 0)] * self.shape.shown)
+
+    def exchange(self, action: str, slots: Integers, flat: Sequence[Buffer], samples: int = 0) -> None:
+        """Start one of `Exchange`'s kernels on some blocks."""
+        model, dtype, fields = self.design.model, flat[0].dtype, len(flat)
+
+        def body(worker: Worker, arrays: Any) -> None:
+            exchange = Exchange(model, dtype, fields, worker, arrays)
+            exchange.each_cell(getattr(exchange, action))
+
         if self.slots.length < len(slots):
             self.slots = Buffer(self.device, "i4", self.pool.slots)
         self.slots.write(slots)
-        self.order.update(count=len(slots), **order)
+        self.order.update(count=len(slots), samples=samples)
         self.order.push()
         self.pool.tree.push()
         buffers = {"order": self.order, "slots": self.slots} | {f"flat_{n}": field for n, field in enumerate(flat)}
+        kernel = self.kernel(action, body, Workspace(), (model.key(), dtype))
         kernel.launch(min(len(slots), 4 * self.device.workers(256)), self.buffers | self.pool.buffers | buffers)
 
-    def load(self, slots: Integers, fields: Sequence[NDArray[Any]], samples: int, primitive: bool) -> BadCell | None:
+    def load(self, action: str, slots: Integers, fields: Sequence[NDArray[Any]], samples: int = 1) -> BadCell | None:
         """Set blocks from arrays of (block, cell, sample), or of (block,) if `samples` is 0."""
         self.monitor.update(fastest=0, broken=0)
         self.monitor.push()
         with np.errstate(over="ignore"):
             flat = [Buffer.holding(self.device, np.asarray(field, self.problem.real)) for field in fields]
-        self.exchange("load", slots, flat, samples=samples, primitive=primitive)
+        self.exchange(action, slots, flat, samples)
         self.monitor.pull()
         self.clock.update(speed=max(self.clock["speed"], float(np.int32(self.monitor["fastest"]).view("f4"))))
         return self.bad_cell()
 
-    def pack(self, slots: Integers, flat: Sequence[Buffer], primitive: bool) -> None:
-        self.exchange("pack", slots, flat, primitive=primitive)
+    def read(self, slots: Integers) -> dict[str, NDArray[Any]]:
+        """The shown fields of some blocks, at once and in no particular shape."""
+        names = self.problem.equations.shown_fields
+        flat = [Buffer(self.device, self.problem.real, len(slots) * self.shape.cells) for _ in names]
+        self.exchange("snapshot", slots, flat)
+        return {name: buffer.read() for name, buffer in zip(names, flat, strict=True)}
 
     def start_profile(self) -> Profile:
         """Find the time by phase from now on. That slows a CPU run, which then takes a launch per phase."""

@@ -1,4 +1,4 @@
-"""Two small kernels that move cells between the pool and flat arrays, a field to each, in the order of a list."""
+"""Small kernels that move cells between the pool and flat arrays, a field to each, in the order of a list."""
 
 from typing import Any
 
@@ -7,75 +7,84 @@ import taichi as ti
 
 from amr.device import Fields, Record, Traced, Worker, record
 from amr.mesh.indexing import unflatten
-from amr.mesh.layout import Shape
 from amr.mesh.monitor import Monitor
-from amr.mesh.view import Mesh
-from solvers import Equations
-from solvers.types import Int, State
+from amr.mesh.terrain import Terrain
+from amr.mesh.view import Mesh, Model
+from solvers.types import Int, State, Static
 
 ORDER = record(
     "i4",
     "count",  # of slots
-    "primitive",  # whether the flat arrays hold primitive values
-    "samples",  # loading: values to average for each cell, or 0 for one value that fills a block
+    "samples",  # of the initial data: values to average for each cell, or 0 for one value that fills a block
 )
 
 
 class Exchange(Traced):
-    def __init__(self, shape: Shape, equations: Equations, flat: np.dtype, worker: Worker, arrays: Any) -> None:
-        self.shape, self.worker, self.flat_type = shape, worker, ti.f32 if flat.itemsize == 4 else ti.f64
-        self.mesh = Mesh(worker, arrays, shape, equations, arrays.constants)
-        self.monitor = Monitor(self.mesh, arrays)
+    """Its last four methods are the kernels."""
+
+    def __init__(self, model: Model, flat: np.dtype, fields: int, worker: Worker, arrays: Any) -> None:
+        self.shape, self.worker, self.flat_type = model.shape, worker, ti.f32 if flat.itemsize == 4 else ti.f64
+        self.mesh = Mesh(worker, arrays, model, arrays.constants)
+        self.monitor, self.terrain = Monitor(self.mesh, arrays), Terrain(self.mesh, arrays.terrain)
         self.order, self.slots = Record(arrays.order, ORDER), arrays.slots
-        self.flat = Fields([getattr(arrays, f"flat_{n}") for n in range(shape.fields)])
+        self.flat = Fields([getattr(arrays, f"flat_{n}") for n in range(fields)])
 
     @ti.func
-    def rows(self) -> Int:
-        """How many slots fall to this worker."""
-        return (self.order.count - self.worker.number + self.worker.count - 1) // self.worker.count
+    def each_cell(self, action: Static) -> None:
+        """Call `action(row, slot, cell, address)` for this worker's share of the cells."""
+        worker, mesh = self.worker, self.mesh
+        for n in range((self.order.count - worker.number + worker.count - 1) // worker.count):
+            row = n * worker.count + worker.number
+            slot = self.slots[row]
+            page = mesh.page(slot, mesh.newest(mesh.blocks[slot].level))
+            for turn in range(worker.turns(self.shape.cells)):
+                action(row, slot, worker.item(turn), page + worker.item(turn))
 
     @ti.func
-    def page(self, slot: Int) -> Int:
-        return self.mesh.page(slot, self.mesh.newest(self.mesh.blocks[slot].level))
+    def put(self, slot: Int, cell: Int, address: Int, q: State) -> None:
+        self.mesh.store[address].store(q)
+        index, alarms = unflatten(cell, self.shape.block, self.shape.dimensions), self.monitor.record
+        equations = self.mesh.at(slot, index)
+        w = equations.primitive(q)
+        good, speed = self.monitor.judge(equations, w)
+        if not good:
+            self.monitor.give_up(slot, index, w)
+        elif speed > alarms.fastest:
+            ti.atomic_max(alarms.fastest, speed)
 
     @ti.func
-    def pack(self) -> None:
-        for n in range(self.rows()):
-            row = n * self.worker.count + self.worker.number
-            page = self.page(self.slots[row])
-            for turn in range(self.worker.turns(self.shape.cells)):
-                q = self.mesh.data[page + self.worker.item(turn)].load()
-                if self.order.primitive:
-                    q = self.mesh.equations.primitive(q)
-                self.flat[row * self.shape.cells + self.worker.item(turn)].store(ti.cast(q, self.flat_type))
-
-    @ti.func
-    def load(self) -> None:
-        fastest = 0
-        for n in range(self.rows()):
-            row = n * self.worker.count + self.worker.number
-            slot, samples = self.slots[row], self.order.samples
-            for turn in range(self.worker.turns(self.shape.cells)):
-                cell = self.worker.item(turn)
-                q = self.mean(
-                    ti.select(samples == 0, row, (row * self.shape.cells + cell) * samples), ti.max(samples, 1)
-                )
-                self.mesh.data[self.page(slot) + cell].store(q)
-                w = self.mesh.equations.primitive(q)
-                good, speed = self.monitor.judge(w)
-                fastest = ti.max(fastest, speed)
-                if not good:
-                    self.monitor.give_up(slot, unflatten(cell, self.shape.block, self.shape.dimensions), w)
-        ti.atomic_max(self.monitor.record.fastest, fastest)
-
-    @ti.func
-    def mean(self, start: Int, samples: Int) -> State:
+    def mean(self, row: Int, cell: Int, convert: Static) -> State:
         """Summing differences from the first sample keeps the mean of equal samples exact."""
+        samples = self.order.samples
+        start = ti.select(samples == 0, row, (row * self.shape.cells + cell) * samples)
         first, excess = ti.Vector([0.0] * self.shape.fields), ti.Vector([0.0] * self.shape.fields)
-        for n in range(samples):
-            q = self.flat[start + n].load()
-            if self.order.primitive:
-                q = self.mesh.equations.conserved(q)
-            first = ti.select(n == 0, q, first)
-            excess += q - first
-        return first + excess / ti.cast(samples, self.worker.real)
+        for n in range(ti.max(samples, 1)):
+            value = self.flat[start + n].load()
+            if ti.static(convert):
+                value = self.mesh.equations.conserved(value)
+            first = ti.select(n == 0, value, first)
+            excess += value - first
+        return first + excess / ti.cast(ti.max(samples, 1), self.worker.real)
+
+    @ti.func
+    def start(self, row: Int, slot: Int, cell: Int, address: Int) -> None:
+        """From samples of the primitive fields."""
+        if ti.static(self.mesh.equations.has_terrain):
+            height = self.terrain.height(slot, unflatten(cell, self.shape.block, self.shape.dimensions))
+            self.put(slot, cell, address, self.mesh.equations.start(self.mean(row, cell, False), height))
+        else:
+            self.put(slot, cell, address, self.mean(row, cell, True))
+
+    @ti.func
+    def restore(self, row: Int, slot: Int, cell: Int, address: Int) -> None:
+        """From a checkpoint's fields."""
+        self.put(slot, cell, address, self.flat[row * self.shape.cells + cell].load())
+
+    @ti.func
+    def checkpoint(self, row: Int, slot: Int, cell: Int, address: Int) -> None:
+        self.flat[row * self.shape.cells + cell].store(self.mesh.store[address].load())
+
+    @ti.func
+    def snapshot(self, row: Int, slot: Int, cell: Int, address: Int) -> None:
+        shown = self.mesh.equations.show(self.mesh.store[address].load())
+        self.flat[row * self.shape.cells + cell].store(ti.cast(shown, self.flat_type))

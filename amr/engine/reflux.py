@@ -7,6 +7,7 @@ from amr.mesh.batch import Batch
 from amr.mesh.indexing import divide, flatten, flatten_face, unflatten, unit
 from amr.mesh.monitor import Monitor
 from amr.mesh.transfer import Transfer
+from solvers.levels import mean_of
 from solvers.types import Bool, Index, Int, State, Static
 
 
@@ -22,9 +23,10 @@ class Synchroniser(Traced):
         for turn in range(self.worker.turns(count * self.shape.cells)):
             number, at = divide(self.worker.item(turn), self.shape.cells)
             entry, cell = self.batch[number], unflatten(at, self.shape.block, self.shape.dimensions)
-            here = self.mesh.data[entry.page[self.shape.centre] + at]
+            here = entry.page[self.shape.centre] + at
             if entry.children > 0:
-                here.store(self.transfer.mean(self.transfer.covering(entry.children, entry.level, cell)))
+                first = self.transfer.covering(entry.children, entry.level, cell)
+                self.mesh.store[here].store(self.transfer.restricted(first))
             elif refluxing:
                 correction, touched = ti.Vector([0.0] * self.shape.fields), False
                 for axis in ti.static(range(self.shape.dimensions)):
@@ -32,9 +34,10 @@ class Synchroniser(Traced):
                         correction += self.ratio[axis] * self.mismatch(entry, cell, axis)
                         touched = True
                 if touched:
-                    q = here.load() + correction
-                    here.store(q)
-                    if not self.monitor.accept(q):
+                    equations, old = self.mesh.at(entry.slot, cell), self.mesh.data[here].load()
+                    q = equations.refluxed(old, correction)
+                    self.mesh.data[here].store(q)
+                    if (not self.monitor.accept(equations, q)) | equations.overshoots(q, old):
                         ti.atomic_add(self.monitor.record.marked, 1)
 
     @ti.func
@@ -68,7 +71,8 @@ class Synchroniser(Traced):
             at = flatten_face(beyond - half * block + corner * (1 - unit(axis, axes)), block, axis)
             fine += mesh.data[mesh.register(child, corner[axis], 2 * axis + 1 - upper) + at].load()
         own = mesh.register(entry.slot, self.worker.notes.substep, 2 * axis + upper) + flatten_face(cell, block, axis)
-        return (2 * upper - 1) * (mesh.data[own].load() - fine * (1 / self.shape.family))
+        excess = mesh.data[own].load() - fine * (1 / self.shape.family)
+        return ti.select(upper, mesh.equations.felt(excess, -1, axis), -mesh.equations.felt(excess, 1, axis))
 
     @ti.func
     def mend(self, count: Int, face: Int) -> None:
@@ -86,24 +90,34 @@ class Synchroniser(Traced):
                     touched = True
                     if face == 2 * axis + ti.cast(cell[axis] > 0, ti.i32):
                         other, beyond = self.across(entry, cell, axis), self.opposite(cell, axis)
-            if touched:
-                here = entry.page[self.shape.centre] + at
-                w = self.mesh.equations.primitive(self.mesh.data[here].load())
-                if not self.monitor.judge(w)[0]:
-                    if other >= 0:
-                        self.mix(here, other, entry.level, beyond)
-                    elif face == 2 * axes:
-                        self.monitor.give_up(entry.slot, cell, w)
+            if other >= 0:
+                self.mix(entry, cell, other, beyond)
+            elif touched & (face == 2 * axes):
+                self.settle(entry, cell)
 
     @ti.func
-    def mix(self, here: Int, parent: Int, level: Int, cell: Index) -> None:
-        block = ti.static(self.shape.block)
-        mesh = self.mesh
-        covered = mesh.page(parent, mesh.newest(level)) + flatten(cell, block)
-        mean = 0.5 * (mesh.data[here].load() + mesh.data[covered].load())
-        if self.monitor.accept(mean):
-            mesh.data[here].store(mean)
-            mesh.data[covered].store(mean)
-            first = self.transfer.covering(mesh.blocks[parent].children, level, cell)
+    def mix(self, entry: Static, cell: Index, parent: Int, beyond: Index) -> None:
+        mesh, equations = self.mesh, self.mesh.at(entry.slot, cell)
+        here = entry.page[self.shape.centre] + flatten(cell, self.shape.block)
+        first = self.transfer.covering(mesh.blocks[parent].children, entry.level, beyond)
+        coarse, fine = mesh.store[here].load(), mean_of(self.transfer.children(first))
+        if (not equations.admissible(equations.primitive(coarse))) | equations.overshoots(coarse, fine):
+            mesh.store[here].store(equations.mixed(coarse, coarse, fine, True))
             for child in range(self.shape.family):
-                mesh.data[first + flatten(unflatten(child, 2, self.shape.dimensions), block)].store(mean)
+                place = mesh.store[first + flatten(unflatten(child, 2, self.shape.dimensions), self.shape.block)]
+                place.store(equations.mixed(place.load(), coarse, fine, False))
+            covered = mesh.page(parent, mesh.newest(entry.level)) + flatten(beyond, self.shape.block)
+            mesh.store[covered].store(self.transfer.restricted(first))
+
+    @ti.func
+    def settle(self, entry: Static, cell: Index) -> None:
+        equations = self.mesh.at(entry.slot, cell)
+        here = self.mesh.data[entry.page[self.shape.centre] + flatten(cell, self.shape.block)]
+        q = here.load()
+        if not equations.admissible(equations.primitive(q)):
+            salvaged = equations.salvaged(q)
+            self.monitor.account(q[0], salvaged[0], entry.level)
+            here.store(salvaged)
+            q = salvaged
+        if not self.monitor.accept(equations, q):
+            self.monitor.give_up(entry.slot, cell, equations.primitive(q))

@@ -4,13 +4,15 @@ A root step is Berger and Colella's (1989) recursion, unrolled: regrid if due, s
 level twice, then restrict and reflux. It is a transaction, which a retry or a full pool undoes.
 """
 
+import math
+
 import taichi as ti
 
 from amr.device import Record, Traced
 from amr.engine.control import Phase, Status
 from amr.engine.queue import Queue
 from amr.engine.tally import GROUP
-from amr.mesh.monitor import Monitor
+from amr.mesh.monitor import FRACTION, Monitor
 from solvers.types import Bool, Int, Real
 
 GROWTH = 1.2  # dt grows by at most this factor a step
@@ -21,6 +23,7 @@ MAX_REPAIRS = 100  # passes; a cell's mark is one byte
 class Schedule(Traced):
     def __init__(self, monitor: Monitor, queue: Queue, clock: Record) -> None:
         self.mesh, self.tree, self.alarms = monitor.mesh, monitor.mesh.tree, monitor.record
+        self.made = monitor.made
         self.queue, self.control, self.clock = queue, queue.control, clock
 
     @ti.func
@@ -93,7 +96,7 @@ class Schedule(Traced):
             if (control.step >= control.stop_step) | (clock.time >= clock.pause) | (control.rows >= control.row_limit):
                 control.status = Status.REACHED
             else:
-                clock.trial_dt = ti.min(reach / clock.speed, GROWTH * clock.free_dt)
+                clock.trial_dt = ti.min(reach / clock.speed, GROWTH * clock.free_dt, clock.longest)
                 control.phase, control.retries = Phase.ATTEMPT, 0
         elif ended == Phase.ATTEMPT:
             # The last two steps before a target share what is left, so that neither is a sliver.
@@ -102,7 +105,7 @@ class Schedule(Traced):
             clock.dt = ti.select(left <= clock.trial_dt, left, ti.min(clock.trial_dt, left / 2))
             clock.trial_updates, clock.trial_fallbacks = 0.0, 0.0
             alarms.fastest, alarms.inflow, alarms.marked, alarms.broken = 0, 0, 0, 0
-            control.saved_newest = tree.newest
+            self.made[0], self.made[1], control.saved_newest = 0, 0, tree.newest
             for level in range(tree.max_level + 2):
                 control.saved_start[level] = tree.start[level]
             control.phase, control.count = Phase.SAVE, slots
@@ -134,7 +137,9 @@ class Schedule(Traced):
             control.turn[0], control.beat[0] = 0, control.step % tree.buffer
         else:
             turn, due = control.turn[level], level < tree.max_level
-            clock.now = clock.time + clock.dt * ti.cast(turn, ti.f64) / ti.cast(1 << level, ti.f64)
+            space = self.mesh.space
+            space.dt = clock.dt / ti.f64(1 << level)
+            space.now = clock.time + space.dt * ti.f64(turn)
             if level > 0:
                 control.beat[level] = (2 * control.beat[level - 1] + (turn & 1)) % tree.buffer
                 due &= (turn & 1 == 1) | (control.beat[level - 1] != 0)  # or else the coarser level has just done it
@@ -185,7 +190,9 @@ class Schedule(Traced):
             self.run_on(Phase.CLEAN, level, ti.select((marked > 0) | (control.repeat > 0), level + 1, level))
             if (marked > 0) & (alarms.broken == 0):
                 control.phase, control.repeat = Phase.UPDATE, control.repeat + 1
-        elif (alarms.broken > 0) | self.too_fast(alarms.inflow):
+        elif (alarms.broken > 0) | self.too_fast(
+            ti.select(clock.longest < math.inf, ti.max(alarms.fastest, alarms.inflow), alarms.inflow)
+        ):
             control.phase = Phase.REJECT
         else:
             finer = 0
@@ -216,6 +223,7 @@ class Schedule(Traced):
         elif level == 0:
             clock.time = ti.select(control.lands != 0, clock.target, clock.time + clock.dt)
             clock.speed, clock.free_dt = self.speed(ti.max(alarms.fastest, alarms.inflow)), clock.trial_dt
+            clock.made = clock.made + (ti.f64(self.made[0]) + ti.f64(self.made[1]) / FRACTION)
             clock.updates = clock.updates + clock.trial_updates
             clock.fallbacks = clock.fallbacks + clock.trial_fallbacks
             clock.retries = clock.retries + ti.cast(control.retries, ti.f64)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import taichi as ti
 
 from amr.device import Record, Traced, Worker, Workspace, record
@@ -18,6 +17,7 @@ from amr.engine.transaction import Transaction
 from amr.engine.update import BlockUpdate
 from amr.errors import InputError
 from amr.mesh.batch import Batch
+from amr.mesh.boundary import Boundaries
 from amr.mesh.estimate import Estimator
 from amr.mesh.halo import Filler
 from amr.mesh.indexing import divide
@@ -25,8 +25,8 @@ from amr.mesh.interpreter import Interpreter
 from amr.mesh.layout import Shape
 from amr.mesh.monitor import Monitor
 from amr.mesh.subdivide import Subdivider
-from amr.mesh.view import Mesh
-from solvers import Equations
+from amr.mesh.terrain import Terrain
+from amr.mesh.view import Mesh, Model
 from solvers.types import Int
 
 
@@ -34,23 +34,27 @@ from solvers.types import Int
 class Design:
     """Everything that is compiled into the kernel. All else about a case is data."""
 
-    shape: Shape
-    real: np.dtype
-    equations: Equations
+    model: Model
     limiter: Any
     interprets: bool  # whether the kernel can run expressions
 
     def key(self) -> tuple[Any, ...]:
-        return self.shape, self.real, self.equations.signature(), self.limiter, self.interprets
+        return self.model.key(), self.limiter, self.interprets
+
+    @property
+    def shape(self) -> Shape:
+        return self.model.shape
 
     @property
     def constants(self) -> int:
         """The cells' aspect, the equations' parameters, and dt / dx."""
-        return 2 * self.shape.dimensions + len(self.equations.parameters)
+        return 2 * self.shape.dimensions + len(self.model.parameters)
 
     def workspace(self, tiling: Tiling) -> Workspace:
         entries = (self.shape.entry_record, self.shape.batch)
-        notes = record("i4", "ticket", "fastest", "gaps", "substep", entries=entries, careful=tiling.window)
+        notes = record(
+            "i4", "ticket", "fastest", "coarser", "outside", "substep", entries=entries, careful=tiling.window
+        )
         reals = max(tiling.shared_reals, tally.shared_reals(self.shape)) + self.constants
         return Workspace(tiling.lanes, reals, notes, tiling.private_reals)
 
@@ -58,7 +62,7 @@ class Design:
     def tiling(self) -> Tiling:
         """The largest tiles that fit in a GPU's shared memory."""
         tiling = Tiling.coarsest(self.shape)
-        while not self.workspace(tiling).fits(self.real):
+        while not self.workspace(tiling).fits(self.model.real):
             if tiling.edge <= 2:
                 raise InputError(f"The equations have {self.shape.fields} fields, too many for a GPU's shared memory.")
             tiling = Tiling(self.shape, tiling.across + 1)
@@ -73,17 +77,18 @@ class Solver(Traced):
         self.ratio = self.constants.part(design.constants - shape.dimensions)
         self.control, self.clock = Record(arrays.control, CONTROL), Record(arrays.clock, CLOCK)
 
-        self.mesh = mesh = Mesh(worker, arrays, shape, design.equations, self.constants)
+        self.mesh = mesh = Mesh(worker, arrays, design.model, self.constants)
         self.batch = batch = Batch(mesh)
         self.monitor = monitor = Monitor(mesh, arrays)
         interpreter = Interpreter(arrays.programs, design.interprets)
         self.queue = Queue(worker, arrays, self.control)
         self.schedule = Schedule(monitor, self.queue, self.clock)
         self.transaction = Transaction(mesh, arrays)
-        self.subdivider = Subdivider(mesh)
-        self.filler = Filler(batch, monitor, interpreter)
+        self.subdivider = Subdivider(monitor)
+        boundaries = Boundaries(batch, monitor, interpreter, arrays.inflows)
+        self.filler = Filler(batch, monitor, boundaries, Terrain(mesh, arrays.terrain))
         self.estimator = Estimator(batch, interpreter)
-        self.update = BlockUpdate(batch, monitor, design.tiling, design.limiter, arrays.marks, self.ratio)
+        self.update = BlockUpdate(batch, monitor, design.tiling, design.limiter, arrays, self.ratio)
         self.synchroniser = Synchroniser(batch, monitor, self.ratio)
         self.tally = tally.Tally(batch, arrays, self.control, self.clock)
 
@@ -140,15 +145,18 @@ class Solver(Traced):
             ratio = ti.cast(self.clock.dt / self.mesh.space.spacing.load(), worker.real)
             self.ratio.part(0, self.mesh.shape.dimensions).store(ratio)
         worker.barrier()
-        if (phase >= Phase.FILL) & (worker.notes.gaps != 0):
-            self.filler.fill(count, phase == Phase.FILL, control.level, worker.notes.substep, self.clock.now)
+        if (phase >= Phase.FILL) & (worker.notes.coarser != 0):
+            self.filler.prolong(count, phase == Phase.FILL, control.level, worker.notes.substep)
+            worker.barrier()
+        if (phase > Phase.FILL) & (worker.notes.outside != 0):
+            self.filler.extend(count)
             worker.barrier()
 
         if phase == Phase.UPDATE:
             for number in range(count):
                 self.update.run(number, repair)
         elif phase == Phase.ESTIMATE:
-            self.estimator.run(count, control.base, self.clock.now)
+            self.estimator.run(count, control.base)
         elif (phase == Phase.SYNCHRONISE) | (phase == Phase.RESTRICT):
             self.synchroniser.run(count, phase == Phase.SYNCHRONISE)
         elif phase == Phase.TALLY:

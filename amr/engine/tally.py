@@ -14,17 +14,18 @@ from amr.mesh.indexing import divide, flatten
 from amr.mesh.layout import Shape
 from solvers.types import Index, Int, State
 
-STRANDS = 32  # lanes that share one block's sum
+STRANDS = 256  # lanes that share the sums of a task's blocks
+STRIDES = 8  # loads that a lane starts together
 GROUP = 64  # root sums that one lane adds in a phase
-ROW_HEAD = 3  # step, time and dt. Blocks per level, sums and readings follow
+ROW_HEAD = 4  # step, time, dt and what regrids have made. Blocks per level, sums and readings follow
 
 
 def row_length(shape: Shape, max_level: Any, gauges: Any) -> Any:
-    return ROW_HEAD + max_level + 1 + shape.fields * (1 + gauges)
+    return ROW_HEAD + max_level + 1 + shape.fields + shape.gauged * gauges
 
 
 def shared_reals(shape: Shape) -> int:
-    return shape.batch * shape.fields * STRANDS
+    return shape.fields * STRANDS
 
 
 class Tally(Traced):
@@ -36,14 +37,18 @@ class Tally(Traced):
     @ti.func
     def sum_blocks(self, count: Int) -> None:
         """A block's sum is in units of its own cells' volume."""
-        fields, cells, strands = ti.static(self.shape.fields, self.shape.cells, min(STRANDS, self.shape.cells))
+        fields, cells = ti.static(self.shape.fields, self.shape.cells)
+        strands = ti.static(min(STRANDS // self.shape.batch, cells))
         for turn in range(self.worker.turns(count * strands)):
             number, strand = divide(self.worker.item(turn), strands)
             entry, total = self.batch[number], ti.Vector([ti.cast(0, ti.f64)] * fields)
             if entry.children == 0:
-                page = entry.page[self.shape.centre] + strand
-                for n in range(divide(cells - strand + strands - 1, strands)[0]):
-                    total += ti.cast(self.mesh.data[page + n * strands].load(), ti.f64)
+                page = entry.page[self.shape.centre]
+                for n in range(-(-cells // (strands * STRIDES))):
+                    for stride in ti.static(range(min(STRIDES, -(-cells // strands)))):
+                        cell = strand + (n * STRIDES + stride) * strands
+                        value = ti.cast(self.mesh.data[page + ti.min(cell, cells - 1)].load(), ti.f64)
+                        total += ti.select(cell < cells, value, 0.0)
             self.worker.reals.part((number * strands + strand) * fields, fields).store(ti.cast(total, self.worker.real))
         self.worker.barrier()
         for turn in range(self.worker.turns(count * fields)):
@@ -76,7 +81,9 @@ class Tally(Traced):
         start = control.rows * row_length(self.shape, tree.max_level, control.gauges)
         totals = start + ROW_HEAD + tree.max_level + 1
         if self.worker.lane == 0:
-            self.log.part(start, ROW_HEAD).store(ti.Vector([ti.f64(control.step), self.clock.time, self.clock.dt]))
+            self.log.part(start, ROW_HEAD).store(
+                ti.Vector([ti.f64(control.step), self.clock.time, self.clock.dt, self.clock.made])
+            )
             for level in range(tree.max_level + 1):
                 self.log[start + ROW_HEAD + level] = ti.f64(tree.start[level + 1] - tree.start[level])
             self.log.part(totals, fields).store(self.sums.part(0, fields).load())
@@ -84,11 +91,13 @@ class Tally(Traced):
             axes = ti.static(self.shape.dimensions)
             gauge = self.worker.item(turn)
             reading = self.value_at(self.gauges.part(gauge * axes, axes).load())
-            self.log.part(totals + (1 + gauge) * fields, fields).store(ti.cast(reading, ti.f64))
+            self.log.part(totals + fields + gauge * self.shape.gauged, self.shape.gauged).store(
+                ti.cast(reading, ti.f64)
+            )
 
     @ti.func
     def value_at(self, finest: Index) -> State:
-        """The primitive values of the leaf cell over a cell of the finest level."""
+        """The shown values of the leaf cell over a cell of the finest level."""
         block = ti.static(self.shape.block)
         mesh = self.mesh
         level, slot, index = 0, 0, finest // block
@@ -98,4 +107,4 @@ class Tally(Traced):
             level += 1
             slot = mesh.blocks[slot].children + flatten((index >> (mesh.tree.max_level - level)) & 1, 2)
         cell = (finest >> (mesh.tree.max_level - level)) % block
-        return mesh.equations.primitive(mesh.data[mesh.page(slot, mesh.newest(level)) + flatten(cell, block)].load())
+        return mesh.equations.show(mesh.store[mesh.page(slot, mesh.newest(level)) + flatten(cell, block)].load())

@@ -34,4 +34,4 @@ class Transaction(Traced):
             slot = ti.select(saving, live[first + number].listed, saved[first + number].listed)
             newest = mesh.newest(ti.select(saving, live[slot].level, saved[slot].level))
             source, target = ti.select(saving, newest, SAVED_PAGE), ti.select(saving, SAVED_PAGE, newest)
-            mesh.data[mesh.page(slot, target) + cell].store(mesh.data[mesh.page(slot, source) + cell].load())
+            mesh.store[mesh.page(slot, target) + cell].store(mesh.store[mesh.page(slot, source) + cell].load())

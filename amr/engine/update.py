@@ -11,10 +11,10 @@ import taichi as ti
 
 from amr.device import Fields, Run, Traced
 from amr.engine.tiling import Tiling
-from amr.mesh.batch import BORDERS, EXPOSED, TROUBLED, Batch
-from amr.mesh.indexing import flatten, flatten_face, side_of
+from amr.mesh.batch import BORDERS, BOUNDARIES, EXPOSED, TROUBLED, Batch
+from amr.mesh.indexing import flatten, flatten_face, side_of, unit
 from amr.mesh.monitor import Monitor
-from solvers.types import Bool, Index, Int, State, Static
+from solvers.types import Bool, Index, Int, Pair, Slopes, State, Static
 
 
 class Job(Traced):
@@ -27,18 +27,19 @@ class Job(Traced):
         self.entry, self.borders, self.repair = entry, borders, repair
         private, fields = update.worker.private, update.shape.fields
         self.lower = [private(fields) for _ in range(update.tiling.axes)]  # the states on a cell's lower faces
+        self.net = private(fields)  # what has left the cell so far
         if update.shape.dimensions == 3:
             self.below, self.above = private(fields), private(fields)
             self.top = private(fields)  # the state on the upper face of the cell below
-            self.net = private(fields)  # what has left that cell so far
 
     def move(self, corner: Any, plane: Any) -> None:
         self.corner, self.plane = corner, plane
 
 
 class BlockUpdate(Traced):
-    def __init__(self, batch: Batch, monitor: Monitor, tiling: Tiling, limiter: Any, marks: Run, ratio: Run) -> None:
-        self.batch, self.monitor, self.tiling, self.limiter, self.marks = batch, monitor, tiling, limiter, marks
+    def __init__(self, batch: Batch, monitor: Monitor, tiling: Tiling, limiter: Any, arrays: Any, ratio: Run) -> None:
+        self.batch, self.monitor, self.tiling, self.limiter = batch, monitor, tiling, limiter
+        self.marks, self.inflows = arrays.marks, arrays.inflows
         self.mesh, self.shape, self.worker = batch.mesh, batch.shape, batch.worker
         self.equations = batch.mesh.equations
         self.ratio = ratio  # dt / dx along each axis
@@ -114,37 +115,17 @@ class BlockUpdate(Traced):
 
     @ti.func
     def predict(self, job: Static, lane: Int) -> None:
-        """Limit the slopes, and advance the states on the faces by half a step."""
-        axes = ti.static(self.shape.dimensions)
-        tiling = self.tiling
-        place = tiling.place(lane)
-        at = tiling.in_window(place)
-        w, careful = self.window[at].load(), 0
-        slopes, change = ti.Matrix([[0.0] * self.shape.fields] * axes), ti.Vector([0.0] * self.shape.fields)
-        for axis in ti.static(range(axes)):
-            before, after = w, w
-            if ti.static(axis < tiling.axes):
-                before = self.window[at - tiling.window_stride(axis)].load()
-                after = self.window[at + tiling.window_stride(axis)].load()
-            else:
-                before, after = job.below[lane].load(), job.above[lane].load()
-            slopes[axis, :] = 0.5 * self.limiter(w - before, after - w)
-            change += self.ratio[axis] * self.equations.change(w, slopes[axis, :], axis)
-            careful |= ti.select(self.equations.strong_shock(before, after, axis), (1 << axes) - 1 - (1 << axis), 0)
-
-        half, good = w - change, True
-        for axis in ti.static(range(axes)):
-            good &= self.equations.admissible(half + slopes[axis, :]) & self.equations.admissible(
-                half - slopes[axis, :]
-            )
-        if job.repair > 0:
-            cell = self.cell(job, place, 0)
-            for n in range(2 * axes + 1):
-                offset = ti.select(ti.Vector(list(range(axes))) == n >> 1, 2 * (n & 1) - 1, 0)
-                if self.marked(job, cell + offset):
-                    good, careful = False, careful | ti.select(n == 2 * axes, (1 << axes) - 1, 0)
-        if not good:
-            half, slopes = w, ti.Matrix([[0.0] * self.shape.fields] * axes)
+        """Find the states on the cell's faces at the half step."""
+        tiling, place = self.tiling, self.tiling.place(lane)
+        at, equations = tiling.in_window(place), self.mesh.at(job.entry.slot, self.cell(job, place, 0), 0.5)
+        half, slopes, careful = self.reconstruct(job, lane, place, equations)
+        net = ti.Vector([0.0] * self.shape.fields)
+        if ti.static(equations.has_source):
+            dt = ti.cast(self.mesh.space.dt, self.worker.real)
+            half = equations.driven(half, 0.5 * dt)
+            for axis in ti.static(range(self.shape.dimensions)):
+                net += self.ratio[axis] * equations.within(half, slopes[axis, :], axis)
+            net -= dt * equations.source(half)
 
         for axis in ti.static(range(tiling.axes)):
             if tiling.owns_face(lane, axis, True):
@@ -154,72 +135,112 @@ class BlockUpdate(Traced):
             job.lower[axis][lane].store(half - slopes[axis, :])
         if ti.static(self.sweeps):
             if (job.plane >= 0) & (lane < tiling.inner):
-                self.solve_floor(job, lane, half - slopes[2, :], (careful | self.careful[at]) & 4 != 0)
+                # The flux between two planes finishes the lower one's cell.
+                floor = (careful | self.careful[at]) & 4 != 0
+                flux = self.ratio[2] * self.flux(job, place, job.top[lane].load(), half - slopes[2, :], floor, 2)
+                if job.plane > 0:
+                    self.commit(job, self.cell(job, place, -1), job.net[lane].load() + equations.felt(flux, -1, 2))
+                job.net[lane].store(net - equations.felt(flux, 1, 2))
             job.top[lane].store(half + slopes[2, :])
+        elif ti.static(equations.has_source):
+            job.net[lane].store(net)
         self.careful[at] = careful
 
     @ti.func
-    def solve_floor(self, job: Static, lane: Int, state: State, careful: Bool) -> None:
-        """The flux between two planes finishes the lower one's cell."""
-        place = self.tiling.place(lane)
-        flux = self.equations.face_flux(job.top[lane].load(), state, careful, 2)
-        self.register(job, place, flux, 2)
-        flux *= self.ratio[2]
-        if job.plane > 0:
-            self.commit(job, self.cell(job, place, -1), job.net[lane].load() + flux)
-        job.net[lane].store(-flux)
+    def reconstruct(self, job: Static, lane: Int, place: Index, equations: Static) -> Pair:
+        """A cell's value at the half step, its slopes, and a bit for each axis whose faces need the careful flux."""
+        axes, tiling = self.shape.dimensions, self.tiling
+        at = tiling.in_window(place)
+        w, careful = self.window[at].load(), 0
+        slopes, change = self.flat(), ti.Vector([0.0] * self.shape.fields)
+        for axis in ti.static(range(self.shape.dimensions)):
+            before, after = w, w
+            if ti.static(axis < tiling.axes):
+                before = self.window[at - tiling.window_stride(axis)].load()
+                after = self.window[at + tiling.window_stride(axis)].load()
+            else:
+                before, after = job.below[lane].load(), job.above[lane].load()
+            slopes[axis, :] = equations.slope(before, w, after, self.limiter)
+            change += self.ratio[axis] * equations.change(w, slopes[axis, :], axis)
+            careful |= ti.select(equations.strong_shock(before, after, axis), (1 << axes) - 1 - (1 << axis), 0)
+
+        half, slopes = equations.confine(w, equations.half_step(w, change), slopes, self.ratio)
+        good = True
+        for axis in ti.static(range(self.shape.dimensions)):
+            good &= equations.admissible(half + slopes[axis, :]) & equations.admissible(half - slopes[axis, :])
+        if job.repair > 0:
+            cell = self.cell(job, place, 0)
+            for n in range(2 * axes + 1):
+                offset = ti.select(ti.Vector(list(range(self.shape.dimensions))) == n >> 1, 2 * (n & 1) - 1, 0)
+                if self.marked(job, cell + offset):
+                    good, careful = False, careful | ti.select(n == 2 * axes, (1 << axes) - 1, 0)
+        if not good:
+            half, slopes = w, self.flat()
+        return half, slopes, careful
+
+    @ti.func
+    def flat(self) -> Slopes:
+        return ti.Matrix([[0.0] * self.shape.fields] * self.shape.dimensions)
 
     @ti.func
     def solve(self, job: Static, lane: Int) -> None:
-        tiling = self.tiling
-        place = tiling.place(lane)
+        tiling, place = self.tiling, self.tiling.place(lane)
         at = tiling.in_window(place)
         for axis in ti.static(range(tiling.axes)):
             if tiling.owns_face(lane, axis, False):
                 face = self.faces[axis][tiling.lower_face(place, axis)]
                 careful = (self.careful[at] | self.careful[at - tiling.window_stride(axis)]) & (1 << axis) != 0
-                flux = self.equations.face_flux(face.load(), job.lower[axis][lane].load(), careful, axis)
-                face.store(flux)
-                self.register(job, place, flux, axis)
+                face.store(self.flux(job, place, face.load(), job.lower[axis][lane].load(), careful, axis))
 
     @ti.func
-    def register(self, job: Static, place: Index, flux: State, axis: Static) -> None:
-        """Keep the flux through a face that borders another level. A redone block replaces its own share."""
+    def flux(self, job: Static, place: Index, left: State, right: State, careful: Bool, axis: Static) -> State:
+        """The flux through a cell's lower face. It is sealed at a wall, and kept where it borders another level."""
+        cell, block = self.cell(job, place, 0), self.shape.block
+        equations = self.mesh.at(job.entry.slot, cell, 0.5).on_face(axis, -1)
+        flux = equations.face_flux(left, right, careful, axis)
         if job.borders != 0:
-            block = ti.static(self.shape.block)
-            cell = self.cell(job, place, 0)
-            face = 2 * axis + ti.cast(cell[axis] == block, ti.i32)
-            if ((cell[axis] == 0) | (cell[axis] == block)) & (job.borders >> face & 1 != 0):
-                first = self.mesh.register(job.entry.slot, self.worker.notes.substep, face)
-                self.mesh.data[first + flatten_face(cell, block, axis)].store(flux)
+            upper = ti.cast(cell[axis] == block, ti.i32)
+            bits = ti.select((cell[axis] == 0) | (upper != 0), job.borders >> (2 * axis + upper), 0)
+            if bits & 1 != 0:  # a redone block replaces its own share of the register
+                first = self.mesh.register(job.entry.slot, self.worker.notes.substep, 2 * axis + upper)
+                self.mesh.data[first + flatten_face(cell, self.shape.block, axis)].store(flux)
+            if ti.static(self.batch.seals):  # noqa: SIM102
+                if bits >> BOUNDARIES & 1 != 0:
+                    inflow = self.inflows[self.batch.address(job.entry, cell + (upper - 1) * unit(axis, cell.n))]
+                    if inflow >= 0:
+                        flux = equations.sealed(flux, ti.select(upper, left, right), inflow, 2 * upper - 1, axis)
+        return flux
 
     @ti.func
     def collect(self, job: Static, lane: Int) -> None:
-        tiling = self.tiling
+        tiling, equations = self.tiling, self.equations
         place, net = tiling.place(lane), ti.Vector([0.0] * self.shape.fields)
         for axis in ti.static(range(tiling.axes)):
             lower = tiling.lower_face(place, axis)
-            outflow = self.faces[axis][lower + tiling.face_stride(axis)].load() - self.faces[axis][lower].load()
-            net += self.ratio[axis] * outflow
+            leaving = equations.felt(self.faces[axis][lower + tiling.face_stride(axis)].load(), -1, axis)
+            net += self.ratio[axis] * (leaving - equations.felt(self.faces[axis][lower].load(), 1, axis))
+        if ti.static(self.sweeps or equations.has_source):
+            net += job.net[lane].load()
         if ti.static(self.sweeps):
-            job.net[lane].store(job.net[lane].load() + net)
+            job.net[lane].store(net)
         else:
             self.commit(job, self.cell(job, place, 0), net)
 
     @ti.func
     def commit(self, job: Static, cell: Index, net: State) -> None:
-        at = flatten(cell, self.shape.block)
-        q = self.mesh.data[job.entry.page[self.shape.centre] + at].load() - net
-        self.mesh.data[job.entry.target + at].store(q)
-        if not self.monitor.accept(q):
-            slot = job.entry.slot
+        mesh, slot, at = self.mesh, job.entry.slot, flatten(cell, self.shape.block)
+        equations, old = mesh.at(slot, cell, 1), mesh.store[job.entry.page[self.shape.centre] + at].load()
+        q = equations.finish(old[: self.shape.fields] - net, old, ti.cast(mesh.space.dt, self.worker.real))
+        mesh.store[job.entry.target + at].store(equations.track(q, old, equations.time))
+        good = self.monitor.accept(equations, q)
+        if (not good) | equations.overshoots(q, old):
             mark = ti.cast(self.marks[slot * self.shape.cells + at], ti.i32)
             if mark == 0:
                 self.marks[slot * self.shape.cells + at] = ti.cast(job.repair + 1, ti.u8)
-                self.mesh.blocks[slot].troubled = job.repair + 1
+                mesh.blocks[slot].troubled = job.repair + 1
                 ti.atomic_add(self.monitor.record.marked, 1)
-            elif mark <= job.repair:
-                self.monitor.give_up(slot, cell, self.equations.primitive(q))
+            elif (mark <= job.repair) & (not good):
+                self.monitor.give_up(slot, cell, equations.primitive(q))
 
     @ti.func
     def marked(self, job: Static, cell: Index) -> Bool:

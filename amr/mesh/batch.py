@@ -6,20 +6,23 @@ import taichi as ti
 
 from amr.device import Record, Traced
 from amr.mesh.indexing import divide, flatten, side_of
-from amr.mesh.layout import COARSER
+from amr.mesh.layout import COARSER, OUTSIDE
 from amr.mesh.view import Mesh
 from solvers.types import Bool, Index, Int, Static
 
 # An entry's flags. The lowest six bits are its faces that border another level: lower x, upper x, lower y...
-BORDERS = 0x3F
-EXPOSED = 1 << 6  # it or a neighbour is a leaf. No other block needs stepping: restriction overwrites it unread
-TROUBLED = 1 << 7  # it or a neighbour has a cell that the last pass marked for repair
+# The next six are those on the domain's boundary, if walls need sealing.
+BORDERS, BOUNDARIES = 0xFFF, 6
+EXPOSED = 1 << 12  # it or a neighbour is a leaf. No other block needs stepping: restriction overwrites it unread
+TROUBLED = 1 << 13  # it or a neighbour has a cell that the last pass marked for repair
 
 
 class Batch(Traced):
     def __init__(self, mesh: Mesh) -> None:
         self.mesh, self.shape, self.worker = mesh, mesh.shape, mesh.worker
-        self.notes = mesh.worker.notes
+        self.notes, equations = mesh.worker.notes, mesh.equations
+        # A mirrored halo makes a wall tight by itself, unless the equations are not the same in the mirror.
+        self.seals = equations.has_source or bool(equations.coefficients) or not equations.overrides("reflect")
 
     def __getitem__(self, number: Any) -> Record:
         return self.notes.entries[number]
@@ -33,7 +36,7 @@ class Batch(Traced):
             for axis in ti.static(range(self.shape.dimensions)):
                 entry.low[axis], entry.high[axis] = self.shape.block, -1
         if self.worker.lane == 0:
-            self.notes.gaps, self.notes.fastest = 0, 0
+            self.notes.coarser, self.notes.outside, self.notes.fastest = 0, 0, 0
 
     @ti.func
     def gather(self, first: Int, count: Int, fresh: Bool, repair: Int) -> None:
@@ -54,11 +57,16 @@ class Batch(Traced):
                 flags = ti.select(edge, 0, EXPOSED)
                 if repair > 0:
                     flags |= ti.select(mesh.blocks[other].troubled >= repair, TROUBLED, 0)
+            elif other == COARSER:
+                self.notes.coarser = 1
             else:
-                self.notes.gaps = 1
-            if edge & (children == 0):
-                for face in ti.static(range(2 * self.shape.dimensions)):
-                    flags |= ti.select(direction == self.toward(face), 1 << face, 0)
+                self.notes.outside = 1
+            face_bit = 0
+            for face in ti.static(range(2 * self.shape.dimensions)):
+                face_bit |= ti.select(direction == self.toward(face), 1 << face, 0)
+            flags |= ti.select(edge & (children == 0), face_bit, 0)
+            if ti.static(self.seals):
+                flags |= ti.select(other == OUTSIDE, face_bit << BOUNDARIES, 0)
 
             entry = self[number]
             if direction == self.shape.centre:

@@ -2,15 +2,15 @@
 
 import taichi as ti
 
-from amr.device import Traced
+from amr.device import Table, Traced
 from amr.mesh.batch import Batch
 from amr.mesh.indexing import divide, unflatten, unit
 from amr.mesh.interpreter import Interpreter
-from amr.mesh.transfer import Transfer, child_value
-from solvers.types import Index, Int, Pair, Real, Static
+from amr.mesh.transfer import Transfer
+from solvers.levels import corner_offset
+from solvers.types import Index, Int, Pair, State, Static
 
 HOLD = 0.5  # children stay until the error falls below this share of the tolerance, so that the mesh settles
-REGION = 3  # a region's numbers at the head of the programs: where its own starts, its least level and its greatest
 
 
 class Estimator(Traced):
@@ -22,12 +22,12 @@ class Estimator(Traced):
         self.transfer = Transfer(batch.mesh)
 
     @ti.func
-    def run(self, count: Int, base: Int, time: Real) -> None:
+    def run(self, count: Int, base: Int) -> None:
         """Estimate the task's blocks for a regrid that may change the levels finer than `base`."""
         axes, pairs = ti.static(self.shape.dimensions, self.shape.block // 2)
         for turn in range(self.worker.turns(count * pairs**axes)):
             number, n = divide(self.worker.item(turn), pairs**axes)
-            self.flag_pair(self.batch[number], 2 * unflatten(n, pairs, axes), time)
+            self.flag_pair(self.batch[number], 2 * unflatten(n, pairs, axes))
         self.worker.barrier()
         for turn in range(self.worker.turns(count * self.shape.directions)):
             number, direction = divide(self.worker.item(turn), self.shape.directions)
@@ -37,31 +37,38 @@ class Estimator(Traced):
             self.tell_ancestors(entry, direction, base)
 
     @ti.func
-    def flag_pair(self, entry: Static, first: Index, time: Real) -> None:
+    def flag_pair(self, entry: Static, first: Index) -> None:
         """Compare cells with what the next coarser level predicts for them (Harten 1995).
 
         The prediction's slopes are not limited: limited ones miss a jump that lies on a coarse face.
         """
         axes = ti.static(self.shape.dimensions)
         mesh = self.mesh
-        centre = mesh.equations.primitive(self.transfer.mean(self.batch.address(entry, first)))
+        centre = self.coarsened(entry, first)
+        around = [
+            self.coarsened(entry, first + side * unit(n, axes))
+            for n in ti.static(range(axes))
+            for side in ti.static((-2, 2))
+        ]
         slopes = ti.Matrix([[0.0] * self.shape.fields] * axes)
         for axis in ti.static(range(axes)):
-            for upper in range(2):
-                beside = self.batch.address(entry, first + (4 * upper - 2) * unit(axis, axes))
-                slopes[axis, :] += (0.25 * upper - 0.125) * mesh.equations.primitive(self.transfer.mean(beside))
-        bound = ti.cast(mesh.space.tolerance.load(), self.worker.real) * mesh.equations.magnitude(centre)
+            slopes[axis, :] = 0.125 * (around[2 * axis + 1] - around[2 * axis])
+        size = mesh.at(entry.slot, first).magnitude(centre)
+        bound = ti.cast(mesh.space.tolerance.load(), self.worker.real) * size
 
         for child in range(self.shape.family):
-            corner = unflatten(child, 2, axes)
-            cell = first + corner
-            w = mesh.equations.primitive(mesh.data[self.batch.address(entry, cell)].load())
-            detail = abs(w - child_value(centre, slopes, corner))
-            least, most = self.level_limits(entry.slot, cell, time)
+            cell = first + unflatten(child, 2, axes)
+            q = mesh.store[self.batch.address(entry, cell)].load()
+            detail = mesh.equations.detail(
+                mesh.equations.primitive(q), centre + corner_offset(slopes, child), centre, around
+            )
+            least, most = self.level_limits(entry.slot, cell)
             if entry.level < least:
                 entry.pinned = 1
             if entry.level < most:
                 entry.allowed = 1
+                if mesh.equations.keeps_children(q):
+                    ti.atomic_or(entry.hold, 1 << self.shape.centre)
                 if (detail > HOLD * bound).any():
                     reach = self.touched(cell - mesh.tree.buffer, cell + mesh.tree.buffer)
                     ti.atomic_or(entry.hold, reach)
@@ -72,15 +79,27 @@ class Estimator(Traced):
                             ti.atomic_max(entry.high[axis], cell[axis])
 
     @ti.func
-    def level_limits(self, slot: Int, cell: Index, time: Real) -> Pair:
-        """The least and greatest level that the last region over a cell's centre allows."""
-        least, most = 0, self.mesh.tree.max_level
+    def coarsened(self, entry: Static, first: Index) -> State:
+        return self.mesh.equations.primitive(self.transfer.restricted(self.batch.address(entry, first)))
+
+    @ti.func
+    def level_limits(self, slot: Int, cell: Index) -> Pair:
+        """The least and greatest level that the last region over a cell's centre allows.
+
+        A region that is narrower than the cell, and lies in it, is tested at its own middle instead.
+        """
+        mesh = self.mesh
+        least, most = 0, mesh.tree.max_level
         if ti.static(self.interpreter.compiled):
-            table = self.interpreter.programs
-            for n in range(self.mesh.tree.regions):
-                region = ti.cast(table.part(1 + REGION * n, REGION).load(), ti.i32)
-                if self.interpreter.evaluate(region[0], self.mesh.centre_of(slot, cell), time) != 0:
-                    least, most = region[1], region[2]
+            regions = Table(mesh.programs.part(mesh.tree.region_table), self.shape.region_record)
+            centre, spacing = mesh.centre_of(slot, cell), mesh.space.spacing.load() / (1 << mesh.blocks[slot].level)
+            for n in range(mesh.tree.regions):
+                region = regions[n]
+                middle, extent = region.middle.load(), region.extent.load()
+                point = ti.select((extent < spacing) & (2 * abs(middle - centre) <= spacing), middle, centre)
+                if (2 * abs(point - middle) <= extent).all():  # noqa: SIM102
+                    if self.interpreter.evaluate(ti.i32(region.where), point, mesh.space.now) != 0:
+                        least, most = ti.i32(region.min_level), ti.i32(region.max_level)
         return least, most
 
     @ti.func

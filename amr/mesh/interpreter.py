@@ -1,11 +1,12 @@
 """Expressions as small stack programs that the device interprets, so that editing a case compiles nothing."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import taichi as ti
 
 from amr.device import Run, Traced
+from amr.mesh.tables import series_value
 from solvers.types import Int, Point, Real
 
 STACK = 32
@@ -24,6 +25,7 @@ UNARY: dict[str, Callable[..., Any]] = {
     "neg": lambda a: -a,
     "not": lambda a: truth(a == 0),
     "abs": abs,
+    "square": lambda a: a * a,
     "floor": ti.floor,
     "sqrt": ti.sqrt,
     "exp": ti.exp,
@@ -61,16 +63,8 @@ BINARY: dict[str, Callable[..., Any]] = {
     "and": lambda a, b: truth(ti.select((a == 0) | (b == 0), 0, 1)),
     "or": lambda a, b: truth(ti.select((a == 0) & (b == 0), 0, 1)),
 }
-CODES = {name: n for n, name in enumerate(["end", "constant", "x", "y", "z", "t", "where", *UNARY, *BINARY])}
-FIRST_UNARY, FIRST_BINARY = CODES["where"] + 1, CODES["where"] + 1 + len(UNARY)
-
-
-def assemble(postfix: Iterable[float | str]) -> list[float]:
-    """The program for numbers, variables and operations in postfix order."""
-    program: list[float] = []
-    for item in postfix:
-        program += [CODES[item]] if isinstance(item, str) else [CODES["constant"], item]
-    return [*program, CODES["end"]]
+CODES = {name: n for n, name in enumerate(["end", "constant", "x", "y", "z", "t", "where", "series", *UNARY, *BINARY])}
+FIRST_UNARY, FIRST_BINARY = CODES["series"] + 1, CODES["series"] + 1 + len(UNARY)
 
 
 class Interpreter(Traced):
@@ -100,6 +94,8 @@ class Interpreter(Traced):
             elif code == CODES["where"]:
                 depth -= 2
                 top = ti.select(stack[depth] == 0, top, stack[depth + 1])
+            elif code == CODES["series"]:
+                top = series_value(self.programs, ti.cast(top, ti.i32), time)
             elif code < FIRST_BINARY:
                 for n, operation in ti.static(enumerate(UNARY.values(), FIRST_UNARY)):
                     if code == n:

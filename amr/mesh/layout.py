@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from amr.device import record
+from solvers import Equations
 
 MAX_LEVELS = 21
 
@@ -18,8 +19,8 @@ MAX_LEVELS = 21
 COARSER, OUTSIDE = -1, -2
 
 # What lies beyond a side of the domain.
-BOUNDARY_KINDS = ("periodic", "outflow", "wall", "prescribed")
-PERIODIC, OUTFLOW, WALL, PRESCRIBED = range(len(BOUNDARY_KINDS))
+BOUNDARY_KINDS = ("periodic", "outflow", "wall", "prescribed", "discharge", "in parts")
+PERIODIC, OUTFLOW, WALL, PRESCRIBED, DISCHARGE, IN_PARTS = range(len(BOUNDARY_KINDS))
 
 CELLS_PER_TASK = 2048  # small blocks are handled several at a time, so that each task pays for its ticket
 
@@ -31,6 +32,15 @@ class Shape:
     dimensions: int
     block: int  # cells along each side of a block
     fields: int
+    stored: int  # those fields, and the equations' records
+    shown: int  # fields in a snapshot
+    gauged: int  # the first of those, without the records
+
+    @classmethod
+    def of(cls, equations: Equations, block: int) -> "Shape":
+        fields, records, shown = equations.fields, equations.record_fields, equations.shown_fields
+        gauged = len(set(shown) - set(records))
+        return cls(equations.dimensions, block, len(fields), len(fields) + len(records), len(shown), gauged)
 
     @property
     def cells(self) -> int:
@@ -75,6 +85,7 @@ class Shape:
             "level",
             "parent",
             "children",  # the first child's slot; 0, which is a root's, in a leaf
+            "dropped",  # the same, if the last sweep merged them
             "taken",  # in a family's first slot: whether the family is in use
             "near",  # a bit per direction: a large error lies within the buffer of that block
             "hold",  # the same for a lower threshold, at which children are kept but not made
@@ -98,6 +109,8 @@ class Shape:
             "slot_size",
             "buffer",  # cells around a large error that are refined with it
             "regions",
+            "region_table",  # where it starts in the programs
+            "terrain_level",  # the finest in the pyramid
             "newest",  # a bit per level: which of its two pages holds its newest state
             "tail",  # where the next entry of `listed` goes
             "born",  # the length of `fresh`
@@ -106,13 +119,24 @@ class Shape:
             "changed",  # an estimate found a reason to sweep again
             root_blocks=self.dimensions,
             boundary=2 * self.dimensions,  # each side's kind: lower x, upper x, lower y...
-            prescribed=2 * self.dimensions * self.fields,  # where each side's program for each field starts, or 0
+            parts=2 * self.dimensions,  # where the record of each side's first part starts in the programs
             start=MAX_LEVELS + 2,  # where each level starts in `listed`
         )
 
     @cached_property
     def space_record(self) -> np.dtype:
-        return record("f8", lower=self.dimensions, spacing=self.dimensions, tolerance=self.fields)
+        """`now` and `dt` are those of the level that is about to step."""
+        return record("f8", "now", "dt", lower=self.dimensions, spacing=self.dimensions, tolerance=self.fields)
+
+    @cached_property
+    def region_record(self) -> np.dtype:
+        """Among the programs. `middle` and `extent` give a box that holds the region at all times."""
+        return record("f8", "where", "min_level", "max_level", middle=self.dimensions, extent=self.dimensions)
+
+    @cached_property
+    def part_record(self) -> np.dtype:
+        """A stretch of a side, among the programs. `where`, `following` and `programs` point to others there."""
+        return record("f8", "where", "following", "kind", "until", "width", programs=self.fields)
 
     @cached_property
     def monitor_record(self) -> np.dtype:

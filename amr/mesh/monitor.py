@@ -6,37 +6,53 @@ import taichi as ti
 
 from amr.device import Record, Traced
 from amr.mesh.view import Mesh
-from solvers.types import Bool, Index, Int, Pair, State
+from solvers.types import Bool, Index, Int, Pair, Real, State, Static
 
 INFINITY = 0x7F800000  # as the bits of a float32
+FRACTION = 2.0**40  # steps of the unit in which made or lost volume is counted
 
 
 class Monitor(Traced):
     def __init__(self, mesh: Mesh, arrays: Any) -> None:
         self.mesh = mesh
         self.record = Record(arrays.monitor, mesh.shape.monitor_record)
+        self.made = arrays.made  # whole units and fractions: integers add up the same in any order
 
     @ti.func
-    def judge(self, w: State) -> Pair:
+    def judge(self, equations: Static, w: State) -> Pair:
         """Whether `w` is admissible and finite, and its speed.
 
         The speed is the sum over axes of the fastest signal, in cells of x's spacing, as a float32's bits rounded up.
         """
-        mesh, speed = self.mesh, 0.0
+        mesh, speed, size = self.mesh, 0.0, 0.0
         for axis in ti.static(range(mesh.shape.dimensions)):
-            slow, fast = mesh.equations.wave_speeds(w, axis)
+            slow, fast = equations.wave_speeds(w, axis)
             speed += ti.select(-slow > fast, -slow, fast) * mesh.aspect[axis]
+        for field in ti.static(range(w.n)):
+            size += w[field]
+        speed += 0.0 * size  # NaN unless every field is finite
         bits = ti.bit_cast(ti.cast(speed, ti.f32), ti.i32) & 0x7FFFFFFF
-        return mesh.equations.admissible(w) & (bits < INFINITY - 1), bits + 1
+        return equations.admissible(w) & (bits < INFINITY - 1), bits + 1
 
     @ti.func
-    def accept(self, q: State) -> Bool:
+    def accept(self, equations: Static, q: State) -> Bool:
         """Note the speed of a new state, if it is admissible. The worker passes on its maximum when the task ends."""
         notes = self.mesh.worker.notes
-        good, speed = self.judge(self.mesh.equations.primitive(q))
+        good, speed = self.judge(equations, equations.primitive(q))
         if good & (speed > notes.fastest):
             ti.atomic_max(notes.fastest, speed)
         return good
+
+    @ti.func
+    def account(self, before: Real, after: Real, level: Int) -> None:
+        """Count what a cell's first field gained outside the conservation law, in root cells. Only terrain does that."""
+        equations = self.mesh.equations
+        if ti.static(equations.has_terrain):  # noqa: SIM102
+            if abs(after - before) > 64 * equations.epsilon * abs(before):
+                made = ti.f64(after - before) / ti.f64(ti.i64(1) << ti.i64(self.mesh.shape.dimensions * level))
+                whole = ti.round(made)
+                ti.atomic_add(self.made[0], ti.i64(whole))
+                ti.atomic_add(self.made[1], ti.i64(ti.round((made - whole) * FRACTION)))
 
     @ti.func
     def give_up(self, slot: Int, cell: Index, w: State) -> None:

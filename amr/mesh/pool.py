@@ -32,7 +32,7 @@ class Listing:
 
 def bytes_per_slot(shape: Shape, real: np.dtype, refined: bool) -> int:
     """With its marks, its table rows, its sums and its share of the staging copy for files."""
-    values = shape.fields * (shape.slot_size(refined) + shape.cells)
+    values = shape.stored * shape.slot_size(refined) + max(shape.stored, shape.shown) * shape.cells
     return values * real.itemsize + shape.cells + 2 * shape.block_record.itemsize + 8 * shape.fields
 
 
@@ -57,7 +57,7 @@ class Pool:
         return np.diff(self.tree["start"][: self.tree["max_level"] + 2]).tolist()
 
     def bytes_for(self, slots: int) -> int:
-        return slots * self.slot_bytes + self.scratch * self.shape.fields * self.real.itemsize
+        return slots * self.slot_bytes + self.scratch * (self.shape.stored + 1) * self.real.itemsize
 
     def most_slots(self) -> tuple[int, str]:
         """How far the pool can grow, and what stops it there."""
@@ -84,9 +84,10 @@ class Pool:
             "blocks": (self.shape.block_record, slots),
             "saved_blocks": (self.shape.block_record, slots * self.refined),
             "sums": ("f8", slots * self.shape.fields),
+            "inflows": (self.real, self.scratch),
             "marks": ("u1", slots * self.shape.cells),
         }
-        sizes |= {f"field_{n}": (self.real, self.scratch + slots * self.slot_size) for n in range(self.shape.fields)}
+        sizes |= {f"field_{n}": (self.real, self.scratch + slots * self.slot_size) for n in range(self.shape.stored)}
         for name, (dtype, length) in sizes.items():
             if name not in self.buffers:
                 self.buffers[name] = Buffer(self.device, dtype, length)

@@ -5,13 +5,16 @@ import taichi as ti
 from amr.device import Traced
 from amr.mesh.indexing import divide, flatten, unflatten
 from amr.mesh.layout import COARSER
-from amr.mesh.view import Mesh
+from amr.mesh.monitor import Monitor
+from amr.mesh.transfer import Transfer
+from solvers.levels import mean_of
 from solvers.types import Bool, Int
 
 
 class Subdivider(Traced):
-    def __init__(self, mesh: Mesh) -> None:
-        self.mesh, self.shape, self.worker = mesh, mesh.shape, mesh.worker
+    def __init__(self, monitor: Monitor) -> None:
+        self.monitor, self.transfer = monitor, Transfer(monitor.mesh)
+        self.mesh, self.shape, self.worker = monitor.mesh, monitor.mesh.shape, monitor.mesh.worker
 
     @ti.func
     def forget(self, first: Int, count: Int) -> None:
@@ -26,8 +29,23 @@ class Subdivider(Traced):
             number, direction = divide(self.worker.item(turn), self.shape.directions)
             self.link(blocks[first + number].listed, direction)
         self.worker.barrier()
-        for turn in range(self.worker.turns(ti.select(level < self.mesh.tree.max_level, count, 0))):
+        deciding = ti.select(level < self.mesh.tree.max_level, count, 0)
+        for turn in range(self.worker.turns(deciding)):
             self.decide(blocks[first + self.worker.item(turn)].listed, may_merge)
+        if ti.static(self.mesh.equations.has_terrain):
+            self.worker.barrier()
+            for number in range(deciding):
+                self.account(blocks[first + number].listed, level)
+
+    @ti.func
+    def account(self, slot: Int, level: Int) -> None:
+        """Over terrain a merged block need not hold what its children did. Their pages are whole until the next fill."""
+        mesh, children = self.mesh, self.mesh.blocks[slot].dropped
+        for turn in range(self.worker.turns(ti.select(children > 0, self.shape.cells, 0))):
+            cell = unflatten(self.worker.item(turn), self.shape.block, self.shape.dimensions)
+            before = mean_of(self.transfer.children(self.transfer.covering(children, level, cell)))
+            after = mesh.data[mesh.page(slot, mesh.newest(level)) + self.worker.item(turn)].load()
+            self.monitor.account(before[0], after[0], level)
 
     @ti.func
     def link(self, slot: Int, direction: Int) -> None:
@@ -63,7 +81,7 @@ class Subdivider(Traced):
         elif may_merge & (not wanted) & (not held):
             blocks[children].taken = 0  # the parent holds their mean already
             children = 0
-        block.children = children
+        block.dropped, block.children = ti.select(children == 0, block.children, 0), children
         if children > 0:
             at = ti.atomic_add(tree.tail, self.shape.family)
             for child in range(self.shape.family):

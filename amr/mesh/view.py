@@ -1,35 +1,57 @@
 """The mesh as device code sees it."""
 
 import copy
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import taichi as ti
 
 from amr.device import Fields, Record, Run, Table, Traced, Worker
-from amr.mesh.layout import Shape
+from amr.mesh.layout import PERIODIC, Shape
+from amr.mesh.site import Forms, Site
 from solvers import Equations
-from solvers.types import Index, Int, Point
+from solvers.types import Index, Int, Point, Static
 
 
-def with_parameters(equations: Equations, values: Run) -> Any:
-    """The equations, reading their parameters from device memory."""
-    bound = copy.copy(equations)
-    for n, name in enumerate(equations.parameters):
-        setattr(bound, name, values[n])
-    return bound
+@dataclass(frozen=True)
+class Model:
+    """What every kernel is compiled for."""
+
+    shape: Shape
+    real: np.dtype
+    equations: Equations
+    forms: Forms  # of the equations' coefficients
+
+    def key(self) -> tuple[Any, ...]:
+        return self.shape, self.real, self.equations.signature(), tuple(self.forms.items())
+
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        return *self.equations.parameters, *self.equations.measured
 
 
 class Mesh(Traced):
     """Views of the pool's buffers, and the equations that its cells obey."""
 
-    def __init__(self, worker: Worker, arrays: Any, shape: Shape, equations: Equations, constants: Run) -> None:
-        self.worker, self.shape = worker, shape
-        self.equations = with_parameters(equations, constants.part(shape.dimensions))
-        self.aspect = constants.part(0, shape.dimensions)  # the spacing along x over that along each axis
+    def __init__(self, worker: Worker, arrays: Any, model: Model, constants: Run) -> None:
+        """`constants` holds the spacing along x over that along each axis, then the equations' parameters."""
+        self.worker, self.forms, self.programs = worker, model.forms, arrays.programs
+        self.shape = shape = model.shape
+        self.equations: Any = copy.copy(model.equations)
+        self.equations.epsilon = float(np.finfo(model.real).eps)
+        for n, name in enumerate(model.parameters):
+            setattr(self.equations, name, constants[shape.dimensions + n])
+        self.aspect = constants.part(0, shape.dimensions)
         self.blocks = Table(arrays.blocks, shape.block_record)
         self.tree = Record(arrays.tree, shape.tree_record)
         self.space = Record(arrays.space, shape.space_record)
-        self.data = Fields([getattr(arrays, f"field_{n}") for n in range(shape.fields)])
+        self.store = Fields([getattr(arrays, f"field_{n}") for n in range(shape.stored)])
+        self.data = Fields(self.store.runs[: shape.fields])  # without the records
+
+    def at(self, slot: Any, cell: Any, progress: Any = 0) -> Any:
+        """The equations in a cell, when a share of its level's step has passed."""
+        return self.equations.at(Site(self, slot, cell, progress))
 
     def page(self, slot: Any, number: Any) -> Any:
         """Where a slot's page starts: 0 and 1 are the time levels, 2 the saved state and 3 the registers."""
@@ -47,7 +69,32 @@ class Mesh(Traced):
         return self.blocks[slot].index.load() * self.shape.block + cell
 
     @ti.func
+    def point(self, level: Int, halves: Index) -> Point:
+        """The point so many half cells from the domain's corner. In float64, whatever the run's precision."""
+        return self.space.lower.load() + ti.cast(halves, ti.f64) * (self.space.spacing.load() / ti.f64(2 << level))
+
+    @ti.func
     def centre_of(self, slot: Int, cell: Index) -> Point:
-        """In float64, whatever the run's precision."""
-        spacing = self.space.spacing.load() / ti.cast(1 << self.blocks[slot].level, ti.f64)
-        return self.space.lower.load() + (ti.cast(self.global_cell(slot, cell), ti.f64) + 0.5) * spacing
+        return self.point(self.blocks[slot].level, 2 * self.global_cell(slot, cell) + 1)
+
+    @ti.func
+    def inside(self, index: Index, extent: Index, reach: Static) -> Index:
+        """Wrap a nearby index along periodic axes, and along others hold it between 0 and `extent + reach`."""
+        for axis in ti.static(range(self.shape.dimensions)):
+            wrapped = (
+                index[axis]
+                + ti.select(index[axis] < 0, 1, ti.select(index[axis] >= extent[axis], -1, 0)) * extent[axis]
+            )
+            held = ti.max(0, ti.min(index[axis], extent[axis] + reach))
+            index[axis] = ti.select(self.tree.boundary[2 * axis] == PERIODIC, wrapped, held)
+        return index
+
+    @ti.func
+    def cells_across(self, level: Int) -> Index:
+        return (self.tree.root_blocks.load() * self.shape.block) << level
+
+    @ti.func
+    def point_inside(self, slot: Int, halves: Index) -> Point:
+        """A point from a block's corner, brought into the domain so that both blocks at a face find the same one."""
+        level = self.blocks[slot].level
+        return self.point(level, self.inside(2 * self.global_cell(slot, 0) + halves, 2 * self.cells_across(level), 0))

@@ -20,7 +20,7 @@ class Agenda:
         """The next one follows the step that passes `pause`, or the first to end after `overdue` on the clock."""
         output, now = self.stepper.case.output, self.stepper.time
         self.planned_at = self.stepper.step
-        self.overdue = time.perf_counter() + 60 * (output.checkpoint_minutes or math.inf)
+        self.overdue = time.perf_counter() + 60 * output.checkpoint_minutes
         self.pause = math.inf
         if every := output.checkpoint_every:
             passed = math.floor(min(now * (1 + 2 * SAME_TIME) / every, 2**62))

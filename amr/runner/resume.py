@@ -8,7 +8,7 @@ from amr.case import Case
 from amr.case.record import Record, Setting
 from amr.errors import InputError
 from amr.stepper import SAME_TIME
-from amr.storage import DamagedFileError, Frame, checkpoint_name, list_frames, read_frame
+from amr.storage import BrokenFileError, Frame, checkpoint_name, list_frames, read_frame
 from amr.storage.folder import RunFolder
 
 
@@ -29,8 +29,8 @@ def find_start(folder: RunFolder, case: Case, say: Callable[[str], None]) -> Sta
         if path.name == checkpoint_name(case.name, number):
             try:
                 frame = read_frame(path)
-            except DamagedFileError as error:
-                say(f"Skipping a checkpoint. {str(error).partition(' Use another')[0]}")
+            except BrokenFileError as error:
+                say(f"Skipping a checkpoint. {str(error).rpartition('. ')[0]}.")
                 skipped.append(path)
             else:
                 check_changes(frame, path, case)

@@ -3,12 +3,13 @@
 from amr.storage.frame import Frame
 from amr.storage.layout import FORMAT_VERSION
 from amr.storage.names import checkpoint_name, list_frames, snapshot_name
-from amr.storage.read import DamagedFileError, FrameFile, read_frame
+from amr.storage.read import BrokenFileError, DamagedFileError, FrameFile, read_frame
 from amr.storage.tree import Grid, Tree
 from amr.storage.write import write_frame
 
 __all__ = [
     "FORMAT_VERSION",
+    "BrokenFileError",
     "DamagedFileError",
     "Frame",
     "FrameFile",

@@ -21,7 +21,11 @@ _SUPERBLOCK_BYTES = 48
 _PIECE_BYTES = 16 << 20
 
 
-class DamagedFileError(InputError):
+class BrokenFileError(InputError):
+    """A file whose bytes are not a whole HDF5 file, or not the ones that were written."""
+
+
+class DamagedFileError(BrokenFileError):
     """A file of ours whose bytes have changed since it was written."""
 
     def __init__(self, path: Path, cause: str) -> None:
@@ -128,7 +132,7 @@ class FrameFile:
 
     def _explain(self, start: bytes, error: Exception) -> InputError:
         if not _SIGNATURE.startswith(start[: len(_SIGNATURE)]):
-            return InputError(f"{self.path} is not an HDF5 file. Give a run's folder, or one of its .hdf files.")
+            return BrokenFileError(f"{self.path} is not an HDF5 file. Give a run's folder, or one of its .hdf files.")
         if len(start) < _SUPERBLOCK_BYTES or "truncated file" in str(error):
-            return InputError(f"{self.path} is cut short. Copy it again, or use an earlier file of the run.")
+            return BrokenFileError(f"{self.path} is cut short. Copy it again, or use an earlier file of the run.")
         return DamagedFileError(self.path, "its HDF5 structure cannot be read")

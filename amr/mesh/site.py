@@ -1,0 +1,75 @@
+"""Where and when the equations are being asked, and their coefficients there.
+
+Coefficients are needed in every cell and step, so unlike other expressions they are compiled into the kernel. Their
+numbers stay in memory: only a change of an expression's form compiles anything.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import taichi as ti
+
+from amr.device import Run, Traced, evaluated
+from amr.mesh.indexing import unit
+from amr.mesh.interpreter import BINARY, UNARY
+from amr.mesh.tables import raster_value, series_value
+
+if TYPE_CHECKING:
+    from amr.mesh.view import Mesh
+
+# An expression in postfix order. An integer is the place in the programs of a number, or of a table's start.
+Form = tuple[str | int, ...]
+Forms = Mapping[str, Form]
+
+
+@dataclass(frozen=True)
+class Site(Traced):
+    """Nothing is worked out until the equations ask for it."""
+
+    mesh: "Mesh"
+    slot: Any
+    cell: Any
+    progress: Any  # the share of the level's step that has passed
+    shift: Any = 0  # in half cells, from the cell's centre
+
+    def on_face(self, axis: int, side: int) -> "Site":
+        return replace(self, shift=self.shift + side * unit(axis, self.mesh.shape.dimensions))
+
+    def point(self) -> Any:
+        return self.mesh.point_inside(self.slot, 2 * self.cell + 1 + self.shift)
+
+    def moment(self) -> Any:
+        return self.mesh.space.now + self.progress * self.mesh.space.dt
+
+    def position(self) -> Any:
+        return ti.cast(self.point(), self.mesh.worker.real)
+
+    def time(self) -> Any:
+        return ti.cast(self.moment(), self.mesh.worker.real)
+
+    def coefficient(self, name: str) -> Any:
+        form, numbers = self.mesh.forms[name], self.mesh.programs
+        point = evaluated(self.point()) if {"x", "y", "z", "raster"} & set(form) else None
+        stack: list[Any] = []
+        for item in form:
+            if isinstance(item, int):
+                value = numbers[item]
+            elif item in ("x", "y", "z"):
+                value = Run(point)["xyz".index(item)]
+            elif item == "t":
+                value = self.moment()
+            elif item == "series":
+                value = series_value(numbers, ti.cast(stack.pop(), ti.i32), self.moment())
+            elif item == "raster":
+                value = raster_value(numbers, ti.cast(stack.pop(), ti.i32), point)
+            elif item == "where":
+                otherwise, then, condition = stack.pop(), stack.pop(), stack.pop()
+                value = ti.select(condition == 0, otherwise, then)
+            elif item in UNARY:
+                value = UNARY[item](stack.pop())
+            else:
+                right = stack.pop()
+                value = BINARY[item](stack.pop(), right)
+            stack.append(evaluated(value))
+        return ti.cast(stack.pop(), self.mesh.worker.real)

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install run test lint
+.PHONY: install run test lint intrinsics
 
 install: .venv/installed
 
@@ -26,3 +26,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# Only after editing amr/device/intrinsics.ll. The result is committed, so that users need no LLVM.
+intrinsics:
+	llvm-as-15 -opaque-pointers=0 < amr/device/intrinsics.ll > amr/device/intrinsics.bc

@@ -38,6 +38,9 @@ class Equations(LevelRules):
     absent: ClassVar[Mapping[str, float]] = {}  # what `start` gets for an initial field that a case may leave out
 
     epsilon = 2.0**-52  # of the run's precision
+    # The engine swaps in the device's quickest forms of these, for arguments that are neither zero nor denormal.
+    reciprocal: Any = staticmethod(lambda value: 1 / value)
+    inverse_root: Any = staticmethod(ti.rsqrt)
     site: Any = None  # the engine's: where and when a method is being asked
 
     def __init__(
@@ -182,7 +185,7 @@ class Equations(LevelRules):
 
     @ti.func
     def slope(self, before: State, w: State, after: State, limiter: Static) -> State:
-        return 0.5 * limiter(w - before, after - w)
+        return limiter(w - before, after - w)
 
     @ti.func
     def strong_shock(self, before: State, after: State, axis: Static) -> Bool:

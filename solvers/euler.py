@@ -60,11 +60,11 @@ class Euler(TracerRules):
     @ti.func
     def sound_speed(self, w: State) -> Real:
         stiffness = self.gamma * w[self.last]
-        return stiffness * ti.rsqrt(stiffness * w[0])  # cheaper on CUDA than a division and a root
+        return stiffness * self.inverse_root(stiffness * w[0])  # cheaper on CUDA than a division and a root
 
     @ti.func
     def primitive(self, q: State) -> State:
-        w = q * (1 / q[0])
+        w = q * self.reciprocal(q[0])
         w[0] = q[0]
         w[self.last] = (self.gamma - 1) * (q[self.last] - 0.5 * q[0] * self.speed_squared(w))
         return w
@@ -110,7 +110,7 @@ class Euler(TracerRules):
     def change(self, w: State, slope: State, axis: Static) -> State:
         change = w[1 + axis] * slope
         change[0] += w[0] * slope[1 + axis]
-        change[1 + axis] += slope[self.last] * (1 / w[0])
+        change[1 + axis] += slope[self.last] * self.reciprocal(w[0])
         change[self.last] += self.gamma * w[self.last] * slope[1 + axis]
         return change
 

@@ -4,6 +4,8 @@ import taichi as ti
 
 from solvers.types import Pair, State, Static
 
+TINY = 1e-30  # a speed or depth that counts as zero, in any units and precision
+
 
 @ti.func
 def outer_speeds(equations: Static, left: State, right: State, axis: Static) -> Pair:
@@ -21,4 +23,4 @@ def flux_hll(equations: Static, left: State, right: State, speeds: Pair, axis: S
     slow, fast = ti.select(speeds[0] < 0, speeds[0], 0.0), ti.select(speeds[1] > 0, speeds[1], 0.0)
     jump = equations.conserved(right) - equations.conserved(left)
     weighted = fast * equations.flux(left, axis) - slow * equations.flux(right, axis) + (slow * fast) * jump
-    return weighted * ti.select(fast > slow, 1 / (fast - slow), 0.0)
+    return weighted * ti.select(fast - slow > TINY, equations.reciprocal(fast - slow), 0.0)

@@ -12,7 +12,7 @@ def flux_hllc(gas: Static, left: State, right: State, speeds: Pair, axis: Static
     slow, fast = speeds[0], speeds[1]
     mass_left, mass_right = left[0] * (slow - left[normal]), right[0] * (fast - right[normal])
     push = (right[last] - left[last]) + (mass_left * left[normal] - mass_right * right[normal])
-    contact = push / (mass_left - mass_right)
+    contact = push * gas.reciprocal(mass_left - mass_right)
 
     from_left = contact >= 0
     w, wave = ti.select(from_left, left, right), ti.select(from_left, slow, fast)
@@ -20,7 +20,7 @@ def flux_hllc(gas: Static, left: State, right: State, speeds: Pair, axis: Static
     # In supersonic flow the face sees the upwind state, which is the star state with its own velocity.
     velocity = ti.select((slow >= 0) | (fast <= 0), w[normal], contact)
     pressure = w[last] + w[0] * swept * (velocity - w[normal])
-    per_gap = 1 / (wave - velocity)
+    per_gap = gas.reciprocal(wave - velocity)
     mass = w[0] * swept * per_gap * velocity
     energy = (gas.energy(w) * swept + (pressure * velocity - w[last] * w[normal])) * per_gap
 

@@ -50,7 +50,7 @@ class LevelRules:
     def limited_slopes(self, centre: State, around: Static) -> Slopes:
         slopes = ti.Matrix([[0.0] * centre.n] * self.dimensions)
         for axis in ti.static(range(self.dimensions)):
-            slopes[axis, :] = 0.25 * monotonised_central(centre - around[2 * axis], around[2 * axis + 1] - centre)
+            slopes[axis, :] = 0.5 * monotonised_central(centre - around[2 * axis], around[2 * axis + 1] - centre)
         return slopes
 
     @ti.func

@@ -1,43 +1,51 @@
-"""Slope limiters. Each takes the differences to the left and right of a cell and returns its slope.
+"""Slope limiters. Each takes the differences to a cell's two neighbours, and returns the rise from centre to face.
 
-They use selects, since `min` and `max` of float64 are slow on CUDA.
+They use comparisons and selects alone, since `min`, `max` and `abs` of float64 are slow on CUDA.
 """
 
 import taichi as ti
 
-from solvers.types import Real, Static
+from solvers.types import Bool, Real, Static
 
 
 @ti.func
-def smaller(a: Real, b: Real) -> Real:
-    return ti.select(abs(a) < abs(b), a, b)
+def smaller(a: Real, b: Real, falling: Bool) -> Real:
+    """The one nearer zero, of two numbers of one sign."""
+    return ti.select((a < b) ^ falling, a, b)
+
+
+@ti.func
+def monotone(slope: Real, left: Real, right: Real) -> Real:
+    """No slope at an extremum."""
+    return ti.select((left < 0) ^ (right < 0), 0.0, slope)
 
 
 @ti.func
 def minmod(left: Real, right: Real) -> Real:
     """The most diffusive choice (Roe 1986)."""
-    return ti.select(left * right > 0, smaller(left, right), 0.0)
+    return monotone(0.5 * smaller(left, right, left < 0), left, right)
 
 
 @ti.func
 def van_leer(left: Real, right: Real) -> Real:
     """The harmonic mean (van Leer 1974)."""
     product = left * right
-    return ti.select(product > 0, 2 * product / (left + right), 0.0)
+    return ti.select(product > 0, product / (left + right), 0.0)
 
 
 @ti.func
 def monotonised_central(left: Real, right: Real) -> Real:
-    """The centred slope, at most twice either difference (van Leer 1977)."""
-    bound, centred = 2 * ti.select(abs(left) < abs(right), left, right), 0.5 * (left + right)
-    return ti.select(left * right > 0, ti.select(abs(bound) < abs(centred), bound, centred), 0.0)
+    """The centred slope, but no face beyond its neighbour's value (van Leer 1977)."""
+    falling = left < 0
+    return monotone(smaller(smaller(left, right, falling), 0.25 * (left + right), falling), left, right)
 
 
 @ti.func
 def superbee(left: Real, right: Real) -> Real:
     """The steepest choice (Roe 1986). It squares off smooth waves."""
-    larger = ti.select(abs(left) < abs(right), right, left)
-    return ti.select(left * right > 0, smaller(2 * smaller(left, right), larger), 0.0)
+    falling = left < 0
+    larger = smaller(left, right, left >= 0)
+    return monotone(smaller(smaller(left, right, falling), 0.5 * larger, falling), left, right)
 
 
 LIMITERS: dict[str, Static] = {"mc": monotonised_central, "minmod": minmod, "van_leer": van_leer, "superbee": superbee}

@@ -12,6 +12,7 @@ import numpy as np
 import taichi as ti
 
 from solvers.equations import Equations, Ranges
+from solvers.hll import TINY
 from solvers.levels import listed
 from solvers.limiters import minmod
 from solvers.shorelines import RECORDS, ShorelineRules
@@ -75,11 +76,11 @@ class ShallowWater(ShorelineRules, Equations):
     @ti.func
     def celerity(self, depth: Real) -> Real:
         stiffness = self.gravity * depth
-        return ti.select(depth > 0, stiffness * ti.rsqrt(stiffness), 0.0)
+        return ti.select(depth > TINY, stiffness * self.inverse_root(stiffness), 0.0)
 
     @ti.func
     def primitive(self, q: State) -> State:
-        per_depth = ti.select(q[0] > self.dry_depth, 1 / ti.select(q[0] > self.dry_depth, q[0], 1.0), 0.0)
+        per_depth = ti.select(q[0] > self.dry_depth, self.reciprocal(q[0]), 0.0)
         velocity = [q[1 + axis] * per_depth for axis in ti.static(range(self.dimensions))]
         return ti.Vector(listed(q[0], *velocity, q[self.last] + q[0]))
 
@@ -131,7 +132,7 @@ class ShallowWater(ShorelineRules, Equations):
             slope = minmod(left, right)
             for axis in ti.static(range(self.dimensions)):
                 slope[1 + axis] = ti.select(least > self.dry_depth, slope[1 + axis], 0.0)
-        return 0.5 * slope
+        return slope
 
     @ti.func
     def change(self, w: State, slope: State, axis: Static) -> State:
@@ -182,7 +183,7 @@ class ShallowWater(ShorelineRules, Equations):
         slow = ti.select(u_left - c_left < u_right - c_right, u_left - c_left, u_right - c_right)
         fast = ti.select(u_left + c_left > u_right + c_right, u_left + c_left, u_right + c_right)
         slow, fast = ti.select(slow < 0, slow, 0.0), ti.select(fast > 0, fast, 0.0)
-        per_span = ti.select(fast > slow, 1 / ti.select(fast > slow, fast - slow, 1.0), 0.0)
+        per_span = ti.select(fast - slow > TINY, self.reciprocal(fast - slow), 0.0)
 
         # Each side's part is written apart, so that a dry side gives away exactly nothing.
         from_left, from_right = fast * h_left * (u_left - slow), slow * h_right * (u_right - fast)

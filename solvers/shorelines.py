@@ -114,7 +114,7 @@ class ShorelineRules(LevelRules):
         for axis in ti.static(range(self.dimensions)):
             below = (centre[0] - around[2 * axis][0]) + (centre[bed] - around[2 * axis][bed])
             above = (around[2 * axis + 1][0] - centre[0]) + (around[2 * axis + 1][bed] - centre[bed])
-            slopes[axis, 0] = 0.25 * minmod(below, above)
+            slopes[axis, 0] = 0.5 * minmod(below, above)
 
         floors = ti.Vector([terrain[n] - mean_bed - corner_offset(slopes, n)[0] for n in ti.static(range(count))])
         height, deep = depth, deep & (floors.max() < 0.5 * depth)

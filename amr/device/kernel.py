@@ -27,7 +27,8 @@ def {name}(workers: ti.i32, {declarations}):
 class Kernel:
     """Calls `body(worker, arrays)` as device code, where `arrays` has a `Run` for each buffer, by name.
 
-    The first launch compiles it. Every launch must name the same buffers, but their sizes may change.
+    The first launch compiles it. Every launch must name the same buffers, but their sizes may change. Those
+    named `field_0`, `field_1`... are reached through `worker.fields`.
     """
 
     def __init__(
@@ -38,6 +39,7 @@ class Kernel:
         self.names: list[str] = []
         self.stand_ins: dict[str, Buffer] = {}
         self.stand_ins_serve = -1
+        self.starts: Buffer | None = None
 
     def launch(self, workers: int, buffers: Mapping[str, Buffer]) -> None:
         """Start the kernel. On CUDA this returns before it ends. With no workers it only compiles."""
@@ -50,6 +52,10 @@ class Kernel:
             }
             self.stand_ins_serve = workers
         buffers = {**buffers, **self.stand_ins}
+        if self.device.card:
+            starts = np.array([buffers.pop(name).address for name in list(buffers) if name.startswith("field_")])
+            self.starts = buffers["starts"] = self.starts or Buffer(self.device, "i8", len(starts))
+            self.starts.write(starts)
         if self.compiled:
             self.compiled(workers, *(buffers[name].array for name in self.names))
         else:
@@ -75,4 +81,7 @@ class Kernel:
     def enter(self, thread: Any, workers: Any, *arrays: Any) -> None:
         runs = SimpleNamespace(**{name: Run(array) for name, array in zip(self.names, arrays, strict=True)})
         stand_ins = None if self.device.card else (runs.worker_reals, runs.worker_notes)
-        self.body(Worker(self.space, to_taichi_type(self.real), thread, workers, stand_ins), runs)
+        worker = Worker(self.space, to_taichi_type(self.real), thread, workers, stand_ins)
+        if self.starts:
+            worker.learn_starts(runs.starts, self.starts.length)
+        self.body(worker, runs)

@@ -65,6 +65,9 @@ class Places(Traced):
         for n, place in enumerate(self.places):
             place._assign(impl.subscript(None, vector, n))
 
+    def prefetch(self) -> None:
+        """Start bringing these in from memory. A CPU does that by itself."""
+
 
 class Run(Traced):
     """Consecutive scalars of an array."""
@@ -129,3 +132,11 @@ class Fields(Traced):
     def __getitem__(self, cell: Any) -> Places:
         cell = evaluated(cell)
         return Places([run[cell] for run in self.runs])
+
+    def near(self, cell: Any, offset: int) -> Places:
+        """A cell at a fixed offset from a small index.
+
+        The mask tells the compiler that the sum cannot overflow, so that it folds offsets into the instructions.
+        """
+        cell = evaluated(cell & 0xFFFF)
+        return Places([run.part(offset)[cell] for run in self.runs])

@@ -7,11 +7,14 @@ import numpy as np
 import taichi as ti
 from taichi.lang import impl
 
+from amr.device import intrinsics
 from amr.device.views import Fields, Places, Record, Run, Traced, evaluated, record, width
 from solvers.types import Int, Static
 
 WARP = 32
+LANE_MASK = 1023
 SHARED_BYTES = 48 * 1024  # Taichi 1.7.4 crashes on more
+RESERVED_BYTES = 1024  # of those, for the fields' addresses
 CACHE_LINE = 32  # in scalars, and enough to keep CPU workers off each other's lines
 
 
@@ -29,7 +32,7 @@ class Workspace:
         return -(-self.lanes // WARP) * WARP
 
     def fits(self, real: np.dtype) -> bool:
-        return self.reals * real.itemsize + self.notes.itemsize + 16 <= SHARED_BYTES
+        return self.reals * real.itemsize + self.notes.itemsize + RESERVED_BYTES <= SHARED_BYTES
 
     def host_sizes(self) -> tuple[int, int]:
         """The reals and integers that stand in for a CPU worker's shared memory and registers."""
@@ -92,11 +95,33 @@ class Worker(Traced):
     def each_lane(self, stage: Static, job: Static, lanes: Static) -> None:
         """Run `stage(job, lane)` for the first so many lanes."""
         if ti.static(self.parallel):
-            if self.lane < lanes:
-                stage(job, self.lane)
+            lane = intrinsics.applied("opaque", self.lane)
+            if ti.static(lanes >= self.threads) or lane < lanes:
+                stage(job, lane & ti.static(LANE_MASK))
         else:
             for lane in range(lanes):
                 stage(job, lane)
+
+    def reciprocal(self, value: Any) -> Any:
+        """1 / value, within an ulp. On CUDA it is NaN for zero and denormals, and has no slow path to branch to."""
+        return intrinsics.applied(f"reciprocal_{self.real}", ti.cast(value, self.real)) if self.parallel else 1 / value
+
+    def inverse_root(self, value: Any) -> Any:
+        """Likewise 1 / sqrt(value)."""
+        if self.parallel:
+            return intrinsics.applied(f"inverse_root_{self.real}", ti.cast(value, self.real))
+        return ti.rsqrt(value)
+
+    def fields(self, arrays: Any, count: int) -> Any:
+        """The first so many of the kernel's buffers `field_0`, `field_1`..., as `Fields`."""
+        if self.parallel:
+            return intrinsics.DirectFields([self.starts[n] for n in range(count)], self.real)
+        return Fields([getattr(arrays, f"field_{n}") for n in range(count)])
+
+    def learn_starts(self, starts: Run, count: int) -> None:
+        """On CUDA, keep the addresses of those buffers in shared memory. Each lane writes the same, so none waits."""
+        self.starts = Run(ti.simt.block.SharedArray((count,), ti.i64))
+        self.starts.part(0, count).store(starts.part(0, count).load())
 
     def barrier(self) -> None:
         """Wait for the worker's other lanes.

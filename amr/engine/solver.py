@@ -154,7 +154,7 @@ class Solver(Traced):
 
         if phase == Phase.UPDATE:
             for number in range(count):
-                self.update.run(number, repair)
+                self.update.run(number, count, repair)
         elif phase == Phase.ESTIMATE:
             self.estimator.run(count, control.base)
         elif (phase == Phase.SYNCHRONISE) | (phase == Phase.RESTRICT):

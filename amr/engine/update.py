@@ -16,6 +16,8 @@ from amr.mesh.indexing import flatten, flatten_face, side_of, unit
 from amr.mesh.monitor import Monitor
 from solvers.types import Bool, Index, Int, Pair, Slopes, State, Static
 
+LINE = 8  # values that one prefetch brings in, at the least
+
 
 class Job(Traced):
     """A plane of a tile, and what each lane remembers about it between stages."""
@@ -31,6 +33,8 @@ class Job(Traced):
         if update.shape.dimensions == 3:
             self.below, self.above = private(fields), private(fields)
             self.top = private(fields)  # the state on the upper face of the cell below
+        else:
+            self.old = private(fields)
 
     def move(self, corner: Any, plane: Any) -> None:
         self.corner, self.plane = corner, plane
@@ -54,7 +58,7 @@ class BlockUpdate(Traced):
         ]
 
     @ti.func
-    def run(self, number: Int, repair: Int) -> None:
+    def run(self, number: Int, count: Int, repair: Int) -> None:
         block = ti.static(self.shape.block)
         entry, tiling = self.batch[number], self.tiling
         needed = EXPOSED | ti.select(repair > 0, TROUBLED, 0)
@@ -67,6 +71,7 @@ class BlockUpdate(Traced):
                 self.worker.each_lane(self.prime, job, tiling.lanes)
             for plane in range(-1 * self.sweeps, block * self.sweeps + 1):
                 job.move(corner, plane)
+                self.look_ahead(number, count, plane)
                 self.worker.each_lane(self.gather, job, tiling.lanes)
                 self.worker.barrier()
                 self.worker.each_lane(self.predict, job, tiling.lanes)
@@ -75,6 +80,17 @@ class BlockUpdate(Traced):
                     self.worker.each_lane(self.solve, job, tiling.inner + tiling.ring // 2)
                     self.worker.barrier()
                     self.worker.each_lane(self.collect, job, tiling.inner)
+
+    @ti.func
+    def look_ahead(self, number: Int, count: Int, plane: Int) -> None:
+        """Have lanes that are soon idle ask for the task's next block, or for a later plane of this one."""
+        cells = ti.static(self.shape.block**self.tiling.axes)
+        line = (self.worker.threads - 1 - self.worker.lane) * LINE
+        if ti.static(self.sweeps):
+            if (line < cells) & (plane + 3 < self.shape.block):
+                self.mesh.store[self.batch[number].page[self.shape.centre] + (plane + 3) * cells + line].prefetch()
+        elif (line < cells) & (number + 1 < count):
+            self.mesh.store[self.batch[number + 1].page[self.shape.centre] + line].prefetch()
 
     @ti.func
     def cell(self, job: Static, place: Index, rise: Static) -> Index:
@@ -103,15 +119,17 @@ class BlockUpdate(Traced):
         place, outer = tiling.place(lane), ti.Vector([0.0] * self.shape.fields)
         if lane < tiling.rim:
             outer = self.fetch(job, tiling.rim_place(lane), 0)
-        w, mine = self.equations.primitive(self.fetch(job, place, 1)), self.window[tiling.in_window(place)]
+        q = self.fetch(job, place, 1)
+        w, mine = self.equations.primitive(q), self.window.near(tiling.in_window(place), 0)
         if ti.static(self.sweeps):
             job.below[lane].store(mine.load())
             mine.store(job.above[lane].load())
             job.above[lane].store(w)
         else:
             mine.store(w)
+            job.old[lane].store(q)
         if lane < tiling.rim:
-            self.window[tiling.in_window(tiling.rim_place(lane))].store(self.equations.primitive(outer))
+            self.window.near(tiling.in_window(tiling.rim_place(lane)), 0).store(self.equations.primitive(outer))
 
     @ti.func
     def predict(self, job: Static, lane: Int) -> None:
@@ -129,17 +147,21 @@ class BlockUpdate(Traced):
 
         for axis in ti.static(range(tiling.axes)):
             if tiling.owns_face(lane, axis, True):
-                self.faces[axis][tiling.lower_face(place, axis) + tiling.face_stride(axis)].store(
+                self.faces[axis].near(tiling.lower_face(place, axis) + tiling.face_stride(axis), 0).store(
                     half + slopes[axis, :]
                 )
             job.lower[axis][lane].store(half - slopes[axis, :])
         if ti.static(self.sweeps):
             if (job.plane >= 0) & (lane < tiling.inner):
                 # The flux between two planes finishes the lower one's cell.
+                beneath = self.cell(job, place, -1)
+                old = self.mesh.data[
+                    job.entry.page[self.shape.centre] + flatten(ti.max(beneath, 0), self.shape.block)
+                ].load()
                 floor = (careful | self.careful[at]) & 4 != 0
                 flux = self.ratio[2] * self.flux(job, place, job.top[lane].load(), half - slopes[2, :], floor, 2)
                 if job.plane > 0:
-                    self.commit(job, self.cell(job, place, -1), job.net[lane].load() + equations.felt(flux, -1, 2))
+                    self.commit(job, beneath, old, job.net[lane].load() + equations.felt(flux, -1, 2))
                 job.net[lane].store(net - equations.felt(flux, 1, 2))
             job.top[lane].store(half + slopes[2, :])
         elif ti.static(equations.has_source):
@@ -151,13 +173,13 @@ class BlockUpdate(Traced):
         """A cell's value at the half step, its slopes, and a bit for each axis whose faces need the careful flux."""
         axes, tiling = self.shape.dimensions, self.tiling
         at = tiling.in_window(place)
-        w, careful = self.window[at].load(), 0
+        w, careful = self.window.near(at, 0).load(), 0
         slopes, change = self.flat(), ti.Vector([0.0] * self.shape.fields)
         for axis in ti.static(range(self.shape.dimensions)):
             before, after = w, w
             if ti.static(axis < tiling.axes):
-                before = self.window[at - tiling.window_stride(axis)].load()
-                after = self.window[at + tiling.window_stride(axis)].load()
+                before = self.window.near(at, -tiling.window_stride(axis)).load()
+                after = self.window.near(at, tiling.window_stride(axis)).load()
             else:
                 before, after = job.below[lane].load(), job.above[lane].load()
             slopes[axis, :] = equations.slope(before, w, after, self.limiter)
@@ -188,7 +210,7 @@ class BlockUpdate(Traced):
         at = tiling.in_window(place)
         for axis in ti.static(range(tiling.axes)):
             if tiling.owns_face(lane, axis, False):
-                face = self.faces[axis][tiling.lower_face(place, axis)]
+                face = self.faces[axis].near(tiling.lower_face(place, axis), 0)
                 careful = (self.careful[at] | self.careful[at - tiling.window_stride(axis)]) & (1 << axis) != 0
                 face.store(self.flux(job, place, face.load(), job.lower[axis][lane].load(), careful, axis))
 
@@ -217,20 +239,21 @@ class BlockUpdate(Traced):
         place, net = tiling.place(lane), ti.Vector([0.0] * self.shape.fields)
         for axis in ti.static(range(tiling.axes)):
             lower = tiling.lower_face(place, axis)
-            leaving = equations.felt(self.faces[axis][lower + tiling.face_stride(axis)].load(), -1, axis)
-            net += self.ratio[axis] * (leaving - equations.felt(self.faces[axis][lower].load(), 1, axis))
+            leaving = equations.felt(self.faces[axis].near(lower, tiling.face_stride(axis)).load(), -1, axis)
+            net += self.ratio[axis] * (leaving - equations.felt(self.faces[axis].near(lower, 0).load(), 1, axis))
         if ti.static(self.sweeps or equations.has_source):
             net += job.net[lane].load()
         if ti.static(self.sweeps):
             job.net[lane].store(net)
         else:
-            self.commit(job, self.cell(job, place, 0), net)
+            self.commit(job, self.cell(job, place, 0), job.old[lane].load(), net)
 
     @ti.func
-    def commit(self, job: Static, cell: Index, net: State) -> None:
+    def commit(self, job: Static, cell: Index, before: State, net: State) -> None:
         mesh, slot, at = self.mesh, job.entry.slot, flatten(cell, self.shape.block)
         equations, old = mesh.at(slot, cell, 1), mesh.store[job.entry.page[self.shape.centre] + at].load()
-        q = equations.finish(old[: self.shape.fields] - net, old, ti.cast(mesh.space.dt, self.worker.real))
+        old[: self.shape.fields] = before  # which leaves only the records to load
+        q = equations.finish(before - net, old, ti.cast(mesh.space.dt, self.worker.real))
         mesh.store[job.entry.target + at].store(equations.track(q, old, equations.time))
         good = self.monitor.accept(equations, q)
         if (not good) | equations.overshoots(q, old):

@@ -4,7 +4,7 @@ import taichi as ti
 
 from amr.device import Table, Traced
 from amr.mesh.batch import Batch
-from amr.mesh.indexing import divide, unflatten, unit
+from amr.mesh.indexing import divide, unflatten
 from amr.mesh.interpreter import Interpreter
 from amr.mesh.transfer import Transfer
 from solvers.levels import corner_offset
@@ -45,14 +45,13 @@ class Estimator(Traced):
         axes = ti.static(self.shape.dimensions)
         mesh = self.mesh
         centre = self.coarsened(entry, first)
-        around = [
-            self.coarsened(entry, first + side * unit(n, axes))
-            for n in ti.static(range(axes))
-            for side in ti.static((-2, 2))
-        ]
-        slopes = ti.Matrix([[0.0] * self.shape.fields] * axes)
-        for axis in ti.static(range(axes)):
-            slopes[axis, :] = 0.125 * (around[2 * axis + 1] - around[2 * axis])
+        slopes, around = ti.Matrix([[0.0] * self.shape.fields] * axes), [centre] * (2 * axes)
+        for n in range(axes):  # unrolled, its loads would all start at once and spill
+            step = ti.select(ti.Vector(list(range(axes))) == n, 2, 0)
+            below, above = self.coarsened(entry, first - step), self.coarsened(entry, first + step)
+            for axis in ti.static(range(axes)):
+                if n == axis:
+                    slopes[axis, :], around[2 * axis], around[2 * axis + 1] = 0.125 * (above - below), below, above
         size = mesh.at(entry.slot, first).magnitude(centre)
         bound = ti.cast(mesh.space.tolerance.load(), self.worker.real) * size
 

@@ -22,7 +22,7 @@ COARSER, OUTSIDE = -1, -2
 BOUNDARY_KINDS = ("periodic", "outflow", "wall", "prescribed", "discharge", "in parts")
 PERIODIC, OUTFLOW, WALL, PRESCRIBED, DISCHARGE, IN_PARTS = range(len(BOUNDARY_KINDS))
 
-CELLS_PER_TASK = 2048  # small blocks are handled several at a time, so that each task pays for its ticket
+CELLS_PER_TASK = 4096  # small blocks are handled several at a time, so that each task pays for its ticket
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Shape:
     @property
     def batch(self) -> int:
         """The most blocks in one task."""
-        return max(1, min(8, CELLS_PER_TASK // self.cells))
+        return max(1, min(16, CELLS_PER_TASK // self.cells))
 
     @property
     def scratch_per_block(self) -> int:

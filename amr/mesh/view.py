@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import taichi as ti
 
-from amr.device import Fields, Record, Run, Table, Traced, Worker
+from amr.device import Record, Run, Table, Traced, Worker
 from amr.mesh.layout import PERIODIC, Shape
 from amr.mesh.site import Forms, Site
 from solvers import Equations
@@ -40,14 +40,15 @@ class Mesh(Traced):
         self.shape = shape = model.shape
         self.equations: Any = copy.copy(model.equations)
         self.equations.epsilon = float(np.finfo(model.real).eps)
+        self.equations.reciprocal, self.equations.inverse_root = worker.reciprocal, worker.inverse_root
         for n, name in enumerate(model.parameters):
             setattr(self.equations, name, constants[shape.dimensions + n])
         self.aspect = constants.part(0, shape.dimensions)
         self.blocks = Table(arrays.blocks, shape.block_record)
         self.tree = Record(arrays.tree, shape.tree_record)
         self.space = Record(arrays.space, shape.space_record)
-        self.store = Fields([getattr(arrays, f"field_{n}") for n in range(shape.stored)])
-        self.data = Fields(self.store.runs[: shape.fields])  # without the records
+        self.store = worker.fields(arrays, shape.stored)
+        self.data = worker.fields(arrays, shape.fields)  # without the records
 
     def at(self, slot: Any, cell: Any, progress: Any = 0) -> Any:
         """The equations in a cell, when a share of its level's step has passed."""

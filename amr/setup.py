@@ -73,7 +73,9 @@ def sides_of(case: Case) -> list[list[Part]]:
             names: Sequence[str] = {"discharge": ["discharge"], "prescribed": primitive}.get(part.kind, [])
             fields = [postfix_of(part.fields[name]) if name in part.fields else None for name in names]
             ends = [source.times[-1] for source in part.fields.values() if isinstance(source, Series)]
-            parts.append(Part(part.kind, part.where and part.where.program, fields, min(ends, default=math.inf), width))
+            parts.append(
+                Part(part.kind, part.where.program if part.where else None, fields, min(ends, default=math.inf), width)
+            )
         sides.append(parts)
     return sides
 

@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -91,14 +92,14 @@ class Stepper:
         return self.engine.pool.blocks_per_level
 
     @property
-    def counts(self) -> dict[str, float]:
+    def counts(self) -> dict[str, Any]:
         """Root steps that were retried, cells that were repaired, and leaf cells advanced a step, since t = 0.
 
         Over terrain, also the volume that regrids have added.
         """
         clock = self.engine.clock
         names = {"retries": "retries", "fallbacks": "fallbacks", "leaf_cell_updates": "updates"}
-        counts: dict[str, float] = {name: int(clock[member]) for name, member in names.items()}
+        counts: dict[str, Any] = {name: int(clock[member]) for name, member in names.items()}
         if self.equations.terrain_field:
             counts["regrid_volume"] = clock["made"] * float(self.grid.spacing(0).prod())
         return counts

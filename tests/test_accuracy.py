@@ -58,18 +58,31 @@ def test_a_tube_is_the_same_along_every_axis(solve, dimensions, axis):
     assert abs(np.moveaxis(box.uniform("density"), axis, -1) - line.uniform("density")).max() < 1e-6
 
 
+OCTANT = {
+    "mesh__lower": [0] * 3,
+    "mesh__upper": [0.2] * 3,
+    "mesh__cells": [16] * 3,
+    "mesh__block": 4,
+    "mesh__max_level": 1,
+}
+
+
 @pytest.mark.parametrize(
     ("name", "changes", "radius", "tolerance"),
-    [("sedov2d", {"mesh__max_level": 2}, 0.3175, 0.02), ("sedov3d", {"mesh__block": 8}, 0.1637, 0.03)],
+    [
+        ("sedov2d", {"mesh__max_level": 2}, 0.3175, 0.02),
+        ("sedov3d", OCTANT | {"boundary__default": "wall", "parameters__radius": 0.02}, 0.1637, 0.03),
+    ],
 )
 def test_sedovs_shock_stands_at_the_similarity_radius(solve, name, changes, radius, tolerance):
-    _, last = solve(name, **changes)
-    rays = np.random.default_rng(0).normal(size=(40, last.tree.grid.dimensions))
-    radii = np.linspace(0.5, 1.4, 900) * radius
-    for ray in [*np.eye(rays.shape[1]), *rays]:
-        density = last.sample("density", np.outer(radii, ray / np.linalg.norm(ray)))
-        front = radii[density > (1 + density.max()) / 2].max()
-        assert front == pytest.approx(radius, rel=tolerance)
+    """The radius is that of the densest cells, which lie just behind the shock, along the axes and between them."""
+    leaves = solve(name, **changes)[1].leaf_cells("density")
+    points = np.column_stack([leaves[axis] for axis in "xyz" if axis in leaves])
+    radii = np.linalg.norm(points, axis=1)
+    along_axes = abs(points).max(axis=1) > 0.9 * radii
+    for sector in (along_axes, ~along_axes):
+        densest = sector & (leaves["density"] > 0.9 * leaves["density"][sector].max())
+        assert radii[densest].mean() == pytest.approx(radius, rel=tolerance)
 
 
 def wave_error(solve, dimensions, cells, **refinement):

@@ -63,6 +63,7 @@ VIOLENT = case_text(
     levels=2,
     block=8,
     boundary="periodic",
+    time={"cfl": 1},
 )
 
 

@@ -116,15 +116,26 @@ def test_regions_give_the_smallest_balanced_mesh_that_covers_them(make_case, exa
     simulation = amr.Simulation(make_case(text_of(forest, levels, balls, {"density": 1, "pressure": 1}, [])))
     blocks = forest.check(simulation._stepper.engine.pool)
 
-    def wanted(level, index):
-        cells = np.add(np.multiply(index, BLOCK), list(np.ndindex(*[BLOCK] * len(index))))
-        centres = (cells + 0.5) / (np.multiply(forest.roots, BLOCK) << level)
-        return any(level < least and (np.linalg.norm(centres - c, axis=1) < r).any() for c, _, r, least in balls)
+    def refined(reach):
+        """Wherever a ball comes within `reach` cells of a cell's centre."""
 
-    expected = forest.smallest_balanced([])
-    while (grown := forest.smallest_balanced([block for block in expected if wanted(*block)])) != expected:
-        expected = grown
-    assert blocks == expected
+        def wanted(level, index):
+            cells = np.add(np.multiply(index, BLOCK), list(np.ndindex(*[BLOCK] * len(index))))
+            spacing = 1 / (np.multiply(forest.roots, BLOCK) << level)
+            gaps = [np.maximum(abs((cells + 0.5) * spacing - ball[0]) - reach * spacing, 0) for ball in balls]
+            inside = (
+                np.linalg.norm(gap, axis=1).min() < ball[2] and level < ball[3]
+                for gap, ball in zip(gaps, balls, strict=True)
+            )
+            return any(inside)
+
+        expected = forest.smallest_balanced([])
+        while (grown := forest.smallest_balanced([block for block in expected if wanted(*block)])) != expected:
+            expected = grown
+        return expected
+
+    # A ball is found by the centres that it covers, and one that is narrower than a cell by its own middle.
+    assert refined(0) <= blocks <= refined(0.5)
 
 
 def test_new_blocks_are_split_in_turn_within_one_regrid(make_case):

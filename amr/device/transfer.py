@@ -34,7 +34,7 @@ class Berth:
             address = int(cuda.call("cuMemHostAlloc", size, 0))
             memory = (ctypes.c_uint8 * size).from_address(address)
             weakref.finalize(memory, cuda.driver().cuMemFreeHost, address).atexit = False
-            self.bytes = np.frombuffer(memory, "u1")
+            self.bytes = np.frombuffer(memoryview(memory), "u1")
         else:
             self.bytes = np.empty(size, "u1")
 

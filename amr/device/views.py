@@ -78,6 +78,9 @@ class Run(Traced):
     def __getitem__(self, n: Any) -> Any:
         return impl.subscript(None, self.array, n if isinstance(self.start, int) and not self.start else self.start + n)
 
+    def __setitem__(self, n: Any, value: Any) -> None:
+        self[n]._assign(value)
+
     def part(self, start: Any, length: int = 0) -> "Run":
         return Run(self.array, self.start + start, length)
 

@@ -206,7 +206,7 @@ class Engine:
         """Raises MemoryError, with the reason, if the pool is full and cannot grow."""
         pool = self.pool
         if self.control["status"] == Status.FULL:
-            pool.reserve(pool.slots + 1, 2 * pool.slots)
+            pool.reserve(pool.slots + 1, min(2 * pool.slots, pool.most_blocks))
         elif CROWDED * pool.slots < sum(pool.blocks_per_level) and pool.slots < pool.most_blocks:
             pool.reserve(0, min(2 * pool.slots, pool.most_blocks))
 

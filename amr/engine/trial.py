@@ -19,22 +19,13 @@ def try_methods(model: Model, worker: Worker, arrays: Any) -> None:
     mesh, fields = Mesh(worker, arrays, model, arrays.constants), model.shape.fields
     equations = mesh.at(0, evaluated(ti.Vector([0] * model.shape.dimensions)))
     w, careful = mesh.data[0].load(), evaluated(mesh.tree.full != 0)
-    state, pair, single = (
-        f"a vector of {fields} values, one for each field",
-        "two numbers, as in `return a, b`",
-        "one value",
-    )
-    expected = {state: (fields,), pair: [(), ()], single: ()}
+    state = (fields,), f"a vector of {fields} values, one for each field"
+    pair, single = ([(), ()], "two numbers, as in `return a, b`"), ((), "one value")
     for axis in range(model.shape.dimensions):
-        calls = {name: (state, w) for name in ("source", "primitive", "conserved", "magnitude")}
-        calls |= {"admissible": (single, w)}
-        for name, (kind, *arguments) in (
-            *calls.items(),
-            ("flux", (state, w, axis)),
-            ("wave_speeds", (pair, w, axis)),
-            ("reflect", (state, w, axis)),
-            ("face_flux", (state, w, w, careful, axis)),
-        ):
+        calls: dict[str, Any] = dict.fromkeys(("source", "primitive", "conserved", "magnitude"), (state, w))
+        calls |= {"admissible": (single, w), "flux": (state, w, axis), "wave_speeds": (pair, w, axis)}
+        calls |= {"reflect": (state, w, axis), "face_flux": (state, w, w, careful, axis)}
+        for name, ((shape, kind), *arguments) in calls.items():
             method = getattr(equations, name)
             place = (
                 f'File "{inspect.getsourcefile(inspect.unwrap(method))}", line {inspect.getsourcelines(method)[1] + 1}'
@@ -43,7 +34,7 @@ def try_methods(model: Model, worker: Worker, arrays: Any) -> None:
                 result = method(*arguments)
             except Exception as error:
                 raise ti.TaichiTypeError(f"{place}, in {name}:\n{error}") from None
-            if shape_of(result) != expected[kind]:
+            if shape_of(result) != shape:
                 raise ti.TaichiTypeError(f"{place}, in {name}:\nIt must return {kind}")
 
 

@@ -85,7 +85,7 @@ class Boundaries(Traced):
 
     @ti.func
     def prescribe(self, entry: Static, cell: Index, start: Int, q: State) -> Pair:
-        """The state with the fields that a part gives, taken at the centre of the halo's cell, and the part's inflow."""
+        """The state with the fields that a part gives, taken at the halo cell's centre, and the part's inflow."""
         mesh, part = self.mesh, self.part(start)
         fields = ti.static(self.shape.fields)
         equations, point = mesh.at(entry.slot, cell), mesh.centre_of(entry.slot, cell)

@@ -45,7 +45,7 @@ class Monitor(Traced):
 
     @ti.func
     def account(self, before: Real, after: Real, level: Int) -> None:
-        """Count what a cell's first field gained outside the conservation law, in root cells. Only terrain does that."""
+        """Count what a cell's first field gained outside the conservation law, in root cells. Terrain does that."""
         equations = self.mesh.equations
         if ti.static(equations.has_terrain):  # noqa: SIM102
             if abs(after - before) > 64 * equations.epsilon * abs(before):

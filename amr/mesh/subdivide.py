@@ -39,7 +39,7 @@ class Subdivider(Traced):
 
     @ti.func
     def account(self, slot: Int, level: Int) -> None:
-        """Over terrain a merged block need not hold what its children did. Their pages are whole until the next fill."""
+        """Over terrain a merged block need not hold what its children did. Their pages last until the next fill."""
         mesh, children = self.mesh, self.mesh.blocks[slot].dropped
         for turn in range(self.worker.turns(ti.select(children > 0, self.shape.cells, 0))):
             cell = unflatten(self.worker.item(turn), self.shape.block, self.shape.dimensions)

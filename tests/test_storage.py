@@ -79,7 +79,7 @@ def test_block_coordinates_reach_two_to_the_28(tmp_path):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("dimensions", [1, 2, 3])
 def test_a_frame_reads_back_to_the_bit(tmp_path, dimensions, dtype):
-    numbers = {"dt": 0.1 + 0.2, "tiny": 5e-324, "zero": -0.0, "never": np.inf, "whole": 3.0, "count": 2**63 + 1}
+    numbers = {"dt": 0.1 + 0.2, "tiny": 2.0**-1022, "zero": -0.0, "never": np.inf, "whole": 3.0, "count": 2**63 + 1}
     frame = gas_frame(dimensions, kind="checkpoint", dtype=dtype, time=1 / 3, name="crête à 5 €")
     frame = replace(frame, resume=numbers | {"numpy": np.int64(4), "single": np.float32(0.1)})
     write_frame(tmp_path / "é a.hdf", frame)

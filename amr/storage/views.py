@@ -5,7 +5,7 @@ from typing import Any
 
 import h5py
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from amr.storage.checksum import crc32, crc32_repeated
 from amr.storage.frame import Frame
@@ -70,14 +70,21 @@ def add_vtk_group(file: h5py.File, frame: Frame, level_checksums: Mapping[str, S
 
         size, visible = len(boxes) * cells, shown[level] * cells
         for name, values in frame.fields.items():
-            view = h5py.VirtualLayout((size,), values.dtype)
+            view = _timeless_layout(size, values.dtype)
             view[:] = h5py.VirtualSource(".", name, values.shape)[rows]  # "." survives a rename
             arrays.create_virtual_dataset(name, view).attrs["crc32"] = np.uint32(level_checksums[name][level])
-        view = h5py.VirtualLayout((size,), "u1")
+        view = _timeless_layout(size, "u1")
         if visible:
             view[:visible] = h5py.VirtualSource(".", VTK_ZEROS, zeros.shape)[:visible]
         ghosts = arrays.create_virtual_dataset("vtkGhostType", view, fillvalue=HIDDEN_CELL)
         ghosts.attrs["crc32"] = np.uint32(crc32_repeated(HIDDEN_CELL, size - visible, crc32_repeated(0, visible)))
+
+
+def _timeless_layout(size: int, dtype: DTypeLike) -> h5py.VirtualLayout:
+    """h5py stamps virtual datasets with the time of day, which would make the files of equal runs differ."""
+    view = h5py.VirtualLayout((size,), dtype)
+    view.dcpl.set_obj_track_times(False)
+    return view
 
 
 def _padded(values: ArrayLike, unused: object) -> NDArray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from operator import itemgetter
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,7 @@ class Source:
     tree: Tree
     read: Callable[[str, Integers], Reals]
     formulas: Mapping[str, Formula]
+    patchy: tuple[str, ...] = ()  # fields that have no value in some cells, and are NaN there
 
     def batches(self, rows: Integers) -> Iterator["Blocks"]:
         """Ascending rows, in batches that each lie on one level."""
@@ -49,6 +51,8 @@ class Blocks:
                     self._known[name] = self.source.formulas[name](self)
             else:
                 values = self.source.read(name, self.rows).astype(float, copy=False)
+                if name in self.source.patchy:
+                    values = np.where(np.isfinite(values), values, np.nan)
                 self._known[name] = values.transpose(0, 3, 2, 1).reshape(self.shape)
         return self._known[name]
 
@@ -66,10 +70,11 @@ class Blocks:
         tree = self.source.tree
         return tree.index[self.rows, axis, None] * tree.grid.block + np.arange(tree.grid.block)
 
-    def derivative(self, name: str, axis: int) -> Reals:
+    def derivative(self, quantity: str | Formula, axis: int) -> Reals:
         """Central differences, across block faces too; one-sided at a coarser neighbour and the domain's edge."""
         tree, width = self.source.tree, self.spacing[axis]
-        values = np.moveaxis(self[name], 1 + axis, 1)
+        formula = itemgetter(quantity) if isinstance(quantity, str) else quantity
+        values = np.moveaxis(formula(self), 1 + axis, 1)
         slope = np.gradient(values, width, axis=1)
         count = tree.grid.root_blocks[axis] << self.level
         for side, edge, inner, facing in ((-1, 0, 1, -1), (1, -1, -2, 0)):
@@ -79,7 +84,7 @@ class Blocks:
             index[:, axis] %= count
             rows = tree.find(self.level, index)
             level_with_us = inside & (tree.level[rows] == self.level)
-            beyond = Blocks(self.source, rows[level_with_us], self.level)[name].take(facing, 1 + axis)
+            beyond = formula(Blocks(self.source, rows[level_with_us], self.level)).take(facing, 1 + axis)
             slope[level_with_us, edge] = side * (beyond - values[level_with_us, inner]) / (2 * width)
         return np.moveaxis(slope, 1, 1 + axis)
 

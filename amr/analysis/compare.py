@@ -18,25 +18,30 @@ from amr.storage.tree import Integers, Reals, Tree
 def diff(a: Snapshot, b: Snapshot, fields: Sequence[str] | None = None) -> dict[str, dict[str, float]]:
     """{field: {"l1", "l2", "max"}} of a - b, the first two as means over the volume.
 
-    By default, of every field that one of them stores and the other stores or can derive.
+    By default, of every field that one of them stores and the other stores or can derive. A patchy field is
+    compared over the volume in which both have a value.
     """
     _require_one_domain(a, b)
     names = list(dict.fromkeys(fields or _shared_fields(a, b)))
     a.require(*names)
     b.require(*names)
-    parts: dict[str, list[tuple[float, float, float]]] = {name: [] for name in names}
+    parts: dict[str, list[tuple[float, float, float, float]]] = {name: [] for name in names}
     for rows_a, rows_b in _batches(a.tree, b.tree):
         volume, cells_a, cells_b = _pieces(a.tree, rows_a, b.tree, rows_b)
         (blocks_a, places_a), (blocks_b, places_b) = _locate(a, rows_a, cells_a), _locate(b, rows_b, cells_b)
         for name in names:
             error = abs(blocks_a[name].take(places_a) - blocks_b[name].take(places_b))
+            compared = 0.0
+            if name in a.source.patchy + b.source.patchy:
+                compared, error = volume[np.isfinite(error)].sum(), np.nan_to_num(error)
             weighted = error * volume
-            parts[name].append((weighted.sum(), (weighted * error).sum(), error.max()))
-    totals = {name: np.transpose(part) for name, part in parts.items()}
-    return {
-        name: {"l1": float(first.sum()), "l2": float(np.sqrt(second.sum())), "max": float(largest.max())}
-        for name, (first, second, largest) in totals.items()
-    }
+            parts[name].append((weighted.sum(), (weighted * error).sum(), error.max(), compared))
+    return {name: _norms(*np.transpose(part)) for name, part in parts.items()}
+
+
+def _norms(first: Reals, second: Reals, largest: Reals, compared: Reals) -> dict[str, float]:
+    share = compared.sum() or 1.0
+    return {"l1": float(first.sum() / share), "l2": float(np.sqrt(second.sum() / share)), "max": float(largest.max())}
 
 
 def _require_one_domain(a: Snapshot, b: Snapshot) -> None:

@@ -1,6 +1,6 @@
 """Fields that follow from the stored ones. A new one is a formula and a line in `derived_fields`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -11,20 +11,43 @@ from amr.storage.tree import Reals
 
 _DRY_DEPTH = 1e-6  # for a case that states none
 
+Slope = Callable[[Blocks, str, int], Reals]  # of a field along an axis
+
 
 def derived_fields(stored: Sequence[str], axes: str, equations: Mapping[str, Any]) -> dict[str, Formula]:
     """The formulas that apply to a file with these fields and this [equations] table."""
     formulas: dict[str, Formula] = {}
+    slope: Slope = Blocks.derivative
     if equations.get("kind") == "euler":
         formulas |= _gas(stored, axes, equations)
-    if equations.get("kind") == "shallow_water":
+    if is_water(equations):
         formulas |= _water(stored, axes, equations)
+        slope = partial(_wet_slope, dry_depth(equations)) if "depth" in stored else slope
+    formulas |= _tracers(equations)
     if all(f"velocity_{axis}" in (*stored, *formulas) for axis in axes):
-        formulas |= _motion(axes)
+        formulas |= _motion(axes, slope)
     shown = "surface" if "surface" in (*stored, *formulas) else stored[0]
-    formulas["schlieren"] = lambda q: _length(q.derivative(shown, axis) for axis in range(len(axes)))
+    formulas["schlieren"] = lambda q: _length(slope(q, shown, axis) for axis in range(len(axes)))
     formulas["level"] = lambda q: np.full(q.shape, float(q.level))
     return {name: formula for name, formula in formulas.items() if name not in stored}
+
+
+def is_water(equations: Mapping[str, Any]) -> bool:
+    """Shallow water, or a user's class that extends it and so has its keys."""
+    return equations.get("kind") == "shallow_water" or {"dry_depth", "arrival_height"} <= set(equations)
+
+
+def patchy_fields(equations: Mapping[str, Any]) -> tuple[str, ...]:
+    return ("arrival_time",) if is_water(equations) else ()
+
+
+def per_volume_names(equations: Mapping[str, Any]) -> dict[str, str]:
+    """For each tracer, the name of its mass per volume. Its own name means its mass fraction."""
+    tracers, suffix = equations.get("tracers"), "_per_volume"
+    tracers = tracers if isinstance(tracers, list) else []
+    while any(tracer + suffix in tracers for tracer in tracers):
+        suffix += "_"
+    return {tracer: tracer + suffix for tracer in tracers}
 
 
 def dry_depth(equations: Mapping[str, Any]) -> float:
@@ -54,6 +77,19 @@ def _gas(stored: Sequence[str], axes: str, equations: Mapping[str, Any]) -> dict
     }
 
 
+def _tracers(equations: Mapping[str, Any]) -> dict[str, Formula]:
+    def fraction(per_volume: str, q: Blocks) -> Reals:
+        return q[per_volume] / q["density"]
+
+    def mass(tracer: str, q: Blocks) -> Reals:
+        return q[tracer] * q["density"]
+
+    formulas: dict[str, Formula] = {}
+    for tracer, per_volume in per_volume_names(equations).items():
+        formulas |= {tracer: partial(fraction, per_volume), per_volume: partial(mass, tracer)}
+    return formulas
+
+
 def _water(stored: Sequence[str], axes: str, equations: Mapping[str, Any]) -> dict[str, Formula]:
     def velocity(axis: str, q: Blocks) -> Reals:
         return np.where(q["depth"] > dry, q[f"momentum_{axis}"] / q["depth"], 0.0)
@@ -72,9 +108,14 @@ def _water(stored: Sequence[str], axes: str, equations: Mapping[str, Any]) -> di
     }
 
 
-def _motion(axes: str) -> dict[str, Formula]:
+def _wet_slope(dry: float, q: Blocks, field: str, axis: int) -> Reals:
+    """Zero on and beside dry land, whose height and stillness say nothing about the water."""
+    return np.nan_to_num(q.derivative(lambda near: np.where(near["depth"] > dry, near[field], np.nan), axis))
+
+
+def _motion(axes: str, slope: Slope) -> dict[str, Formula]:
     def curl(a: int, b: int, q: Blocks) -> Reals:
-        return q.derivative(f"velocity_{axes[b]}", a) - q.derivative(f"velocity_{axes[a]}", b)
+        return slope(q, f"velocity_{axes[b]}", a) - slope(q, f"velocity_{axes[a]}", b)
 
     formulas: dict[str, Formula] = {"speed": lambda q: _length(q[f"velocity_{axis}"] for axis in axes)}
     if len(axes) == 2:

@@ -3,7 +3,6 @@
 import csv
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ import numpy as np
 from amr.analysis.files import replacing
 from amr.analysis.memory import require_memory
 from amr.analysis.optional import import_extra
-from amr.analysis.region import Region, resample
+from amr.analysis.region import Region, field_means
 from amr.analysis.snapshot import Snapshot
 from amr.errors import InputError
 from amr.storage.tree import Reals
@@ -27,7 +26,7 @@ class Export:
     fields: Sequence[str]
 
     def values(self, field: str) -> Reals:
-        return resample(self.snapshot.source, itemgetter(field), self.region)
+        return field_means(self.snapshot.source, field, self.region)
 
 
 def export(snapshot: Snapshot, region: Region, fields: Sequence[str], path: Path) -> None:

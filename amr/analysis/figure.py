@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 from numpy.typing import NDArray
 
+from amr.analysis.derived import per_volume_names
 from amr.analysis.files import replacing
 from amr.analysis.snapshot import Snapshot
 from amr.analysis.view import View
@@ -66,6 +67,13 @@ def set_title(ax: Axes, snapshot: Snapshot, view: View) -> None:
 
 def label(field: str | None) -> str:
     return _LABELS.get(str(field), str(field).replace("_", " "))
+
+
+def field_label(snapshot: Snapshot, field: str | None) -> str:
+    for tracer, per_volume in per_volume_names(snapshot.equations).items():
+        if field in (tracer, per_volume):
+            return f"{label(tracer)} (mass {'fraction' if field == tracer else 'per volume'})"
+    return label(field)
 
 
 def tidy_log_ticks(axis: Axis, low: float, high: float) -> None:

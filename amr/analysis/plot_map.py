@@ -25,6 +25,7 @@ _SIGNED = ("velocity_", "momentum_", "vorticity")
 _PLAIN = ListedColormap(matplotlib.colormaps["YlGnBu"](np.linspace(0, 0.87, 256)))
 _TWO_SIDED = ListedColormap(matplotlib.colormaps["RdBu_r"](np.linspace(0.08, 0.92, 256)))
 _WATER = ListedColormap(matplotlib.colormaps["Blues"](np.linspace(0.22, 0.85, 256)))
+_TIMES = ListedColormap(matplotlib.colormaps["viridis"](np.linspace(0.2, 1, 256)))
 _GROUND = ListedColormap(matplotlib.colormaps["gist_earth"](np.linspace(0.15, 0.95, 256)))
 
 
@@ -51,7 +52,7 @@ class MapPlot:
         placing: dict[str, Any] = {"origin": "lower", "extent": (x[0], x[-1], y[0], y[-1]), "interpolation": "none"}
         cmap, norm = self._colours()
         if self.is_water:
-            ax.imshow(terrain.relief(self.snapshot, self.pixels).swapaxes(0, 1), **placing)
+            ax.imshow(terrain.relief(self.snapshot, str(view.field), self.pixels).swapaxes(0, 1), **placing)
         image = ax.imshow(self.values.T, cmap=cmap, norm=norm, interpolation_stage="data", **placing)
 
         ax.set(xlim=(self.lower[0], self.upper[0]), ylim=(self.lower[1], self.upper[1]))
@@ -94,8 +95,11 @@ class MapPlot:
             cmap, norm = "gray_r", norm if view.log else PowerNorm(0.5, low, high)
         elif field == "bed":
             cmap = _GROUND
-        no_value = (0, 0, 0, 0) if self.is_water else "0.6"
-        return matplotlib.colormaps.get_cmap(view.cmap or cmap).with_extremes(bad=no_value), norm
+        elif field == "arrival_time":
+            cmap = _TIMES
+        colours = matplotlib.colormaps.get_cmap(view.cmap or cmap)
+        no_value = colours(0) if field == "schlieren" else "0.6"  # a gradient of zero is merely a very small one
+        return colours.with_extremes(bad=(0, 0, 0, 0) if self.is_water else no_value), norm
 
     def _draw_colour_bar(self, ax: Axes, image: AxesImage, width: float) -> None:
         """Its ends are pointed where values lie beyond them."""
@@ -107,7 +111,7 @@ class MapPlot:
             cax=ax.inset_axes((1 + 0.12 / width, 0, 0.16 / width, 1)),
             extend=("neither", "min", "max", "both")[int(below) + 2 * int(above)],
         )
-        bar.set_label(figure.label(self.view.field), parse_math=False)
+        bar.set_label(figure.field_label(self.snapshot, self.view.field), parse_math=False)
         if self.view.log:
             figure.tidy_log_ticks(bar.ax.yaxis, low, high)
         elif isinstance(image.norm, BoundaryNorm):

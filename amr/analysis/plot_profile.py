@@ -37,6 +37,7 @@ class ProfilePlot:
         if terrain.has_terrain(snapshot) and field in terrain.SURFACES:
             self.bed = profile(snapshot.source, "bed", ends).values
             depth = profile(snapshot.source, terrain.depth_field(snapshot, field), ends).values
+            depth = self.line - self.bed if field == "start_surface" else depth
             self.line = np.where(depth > terrain.dry_depth(snapshot.equations), self.line, np.nan)
 
     @property
@@ -60,7 +61,7 @@ class ProfilePlot:
             bed = np.pad(self.bed, 1, "edge")
             ax.fill_between(middles, bed, line, color="#b9d7ee", lw=0)
             ax.fill_between(middles, ax.get_ylim()[0], bed, facecolor="#d5c7ab", edgecolor="#7d6b4a", lw=0.6)
-        ax.set_ylabel(figure.label(view.field), parse_math=False)
+        ax.set_ylabel(figure.field_label(self.snapshot, view.field), parse_math=False)
         figure.set_title(ax, self.snapshot, view)
         bottom = self._draw_levels(ax) if view.mesh and view.finest else ax
         bottom.set_xlabel(self.along)

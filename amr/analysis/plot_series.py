@@ -78,6 +78,9 @@ def _gauges(columns: Mapping[str, Reals]) -> Panels:
 def _history(columns: Mapping[str, Reals]) -> Panels:
     levels = {name.removeprefix("blocks_"): count for name, count in columns.items() if name.startswith("blocks_")}
     totals = {name: {"": total - total[0]} for name, total in columns.items() if name.startswith("total_")}
+    if "regrid_volume" in columns:
+        totals.pop("total_bed", None)  # which never changes
+        totals["regrid_volume"] = {"": columns["regrid_volume"]}
     # A row for the initial state has taken no step.
     return {"dt": {"": np.where(columns["dt"] > 0, columns["dt"], np.nan)}, _BLOCKS: levels, **totals}
 

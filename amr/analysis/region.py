@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from numbers import Integral
+from operator import itemgetter
 
 import numpy as np
 
@@ -76,6 +77,16 @@ class Region:
         for axis, cell in self.cut_cells(level).items():
             inside &= tree.index[rows, axis] == cell // block
         return rows.start + np.flatnonzero(inside)
+
+
+def field_means(source: Source, field: str, region: Region) -> Reals:
+    """As `resample`. A patchy field is averaged over the part of each cell where it has a value, if there is any."""
+    if field not in source.patchy:
+        return resample(source, itemgetter(field), region)
+    share = resample(source, lambda blocks: np.isfinite(blocks[field]).astype(float), region)
+    total = resample(source, lambda blocks: np.nan_to_num(blocks[field]), region)
+    with np.errstate(invalid="ignore"):
+        return np.divide(total, share, out=total)
 
 
 def resample(source: Source, formula: Formula, region: Region) -> Reals:

@@ -5,7 +5,6 @@ import math
 import os
 import sys
 from collections.abc import Sequence
-from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,10 +14,10 @@ from numpy.typing import ArrayLike
 from amr.analysis import points as at_points
 from amr.analysis import summary
 from amr.analysis.blocks import Source, spread
-from amr.analysis.derived import derived_fields
+from amr.analysis.derived import derived_fields, patchy_fields, per_volume_names
 from amr.analysis.memory import require_memory
 from amr.analysis.optional import import_extra
-from amr.analysis.region import Region, Window, resample
+from amr.analysis.region import Region, Window, field_means
 from amr.errors import InputError
 from amr.storage import Frame, FrameFile
 from amr.storage.tree import Integers, Reals
@@ -38,7 +37,7 @@ class Snapshot:
     """A snapshot or a checkpoint. Wherever a method takes a field, a derived one will do."""
 
     def __init__(self, frame: Frame | FrameFile) -> None:
-        self.fields: tuple[str, ...] = tuple(frame.fields)
+        stored = tuple(frame.fields)
         self._file = frame if isinstance(frame, FrameFile) else None
         frame = frame.frame if isinstance(frame, FrameFile) else frame
         self._loaded = dict(frame.fields)
@@ -48,7 +47,12 @@ class Snapshot:
         self.case: dict[str, Any] = tomllib.loads(frame.case)
         self.name: str = self.case.get("name", "")
         self.equations: dict[str, Any] = self.case.get("equations", {})
-        self.source = Source(self.tree, self._read, derived_fields(self.fields, self.tree.grid.axes, self.equations))
+        # A checkpoint's tracers are masses per volume, and must not pass for a snapshot's mass fractions.
+        renamed = per_volume_names(self.equations) if self.kind == "checkpoint" else {}
+        self._datasets = {renamed.get(name, name): name for name in stored}
+        self.fields: tuple[str, ...] = tuple(self._datasets)
+        formulas = derived_fields(self.fields, self.tree.grid.axes, self.equations)
+        self.source = Source(self.tree, self._read, formulas, patchy_fields(self.equations))
         self.derived_fields: tuple[str, ...] = tuple(self.source.formulas)
 
     @property
@@ -56,12 +60,16 @@ class Snapshot:
         return self._file.path if self._file else None
 
     def integral(self, field: str) -> float:
-        """The sum of value times volume over the leaf cells."""
+        """The sum of value times volume over the leaf cells. `arrival_time` counts only where a wave has arrived."""
         return float(self._survey(field)[:, 0].sum())
 
     def range(self, field: str) -> tuple[float, float]:
-        """The least and the greatest value of any leaf cell. NaN if any cell is."""
-        return float(self._survey(field)[:, 1].min()), float(self._survey(field)[:, 2].max())
+        """The least and the greatest value of any leaf cell. NaN if any cell is.
+
+        `arrival_time` counts only where a wave has arrived, and gives NaN if that is nowhere.
+        """
+        _, lows, highs = self._survey(field).T
+        return (float(lows.min()), float(highs.max())) if len(lows) else (math.nan, math.nan)
 
     def sample(self, field: str, points: ArrayLike) -> Reals:
         """The value of the leaf cell that holds each point: the upper cell on a face, the last on the upper edge."""
@@ -76,7 +84,7 @@ class Snapshot:
         self.require(field)
         region = self.region(level, window)
         require_memory(region, 1)
-        return resample(self.source, itemgetter(field), region)
+        return field_means(self.source, field, region)
 
     def centres(self, level: int | None = None, window: Window | None = None) -> dict[str, Reals]:
         """The coordinates, by axis, of the cells that `uniform` returns."""
@@ -126,7 +134,7 @@ class Snapshot:
     def verify(self) -> None:
         """Raise InputError unless the whole file matches its checksums."""
         if self._file:
-            self._file.verify(self._file.tables + self.fields)
+            self._file.verify(self._file.tables + tuple(self._datasets.values()))
 
     def region(self, level: int | None, window: Window | None) -> Region:
         return Region.covering(self.tree.grid, self.tree.finest if level is None else level, window)
@@ -154,10 +162,14 @@ class Snapshot:
         self.require(field)
         if field not in self._surveys:
             batches = ((blocks[field], blocks.spacing.prod()) for blocks in self.source.leaves())
-            self._surveys[field] = np.array([(q.sum() * volume, q.min(), q.max()) for q, volume in batches])
+            if field in self.source.patchy:
+                batches = ((q[np.isfinite(q)], volume) for q, volume in batches)
+            rows = [(q.sum() * volume, q.min(), q.max()) for q, volume in batches if q.size]
+            self._surveys[field] = np.reshape(rows, (-1, 3))
         return self._surveys[field]
 
     def _read(self, field: str, rows: Integers) -> Reals:
+        field = self._datasets[field]
         if self._file and field not in self._loaded:
             cells = len(self.tree) * math.prod(self.tree.grid.block_shape)
             if cells * self._file.dtypes[field].itemsize > _SMALL_FIELD_BYTES:
@@ -167,9 +179,11 @@ class Snapshot:
 
 
 def save_mesh_picture(snapshot: Snapshot, path: str | os.PathLike[str]) -> None:
-    """The first field with the mesh over it, as a run leaves it in mesh.png. A failed write raises OSError."""
+    """The state with the mesh over it, as a run leaves it in mesh.png. A failed write raises OSError."""
     from amr.analysis.figure import write
     from amr.analysis.plot import drawn
+    from amr.analysis.terrain import has_terrain, telling_field
     from amr.analysis.view import View
 
-    write(drawn(snapshot, View()), Path(path))
+    field = telling_field(snapshot) if has_terrain(snapshot) else None
+    write(drawn(snapshot, View(field)), Path(path))

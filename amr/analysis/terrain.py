@@ -1,19 +1,22 @@
 """Water over land: where it is wet, and the relief of the rest."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from amr.analysis.blocks import Blocks
-from amr.analysis.derived import dry_depth
+from amr.analysis.derived import dry_depth, is_water
 from amr.analysis.region import Region, resample
 from amr.analysis.snapshot import Snapshot
 from amr.storage.tree import Reals
 
-SURFACES = ("surface", "max_surface")
+SURFACES = ("surface", "max_surface", "start_surface")
 _LAND = np.array([0.87, 0.82, 0.71])
+_BLANK_WATER = (205, 208, 212)
+_SEA = 3  # water whose depth varies this many times more than its surface is a sea or a lake
 
 
 def has_terrain(snapshot: Snapshot) -> bool:
-    return snapshot.equations.get("kind") == "shallow_water" and {"bed", "depth"} <= set(snapshot.fields)
+    return is_water(snapshot.equations) and {"bed", "depth"} <= set(snapshot.fields)
 
 
 def depth_field(snapshot: Snapshot, field: str) -> str:
@@ -22,20 +25,43 @@ def depth_field(snapshot: Snapshot, field: str) -> str:
     return "max_depth" if whole_run and "max_depth" in snapshot.fields else "depth"
 
 
+def wet(snapshot: Snapshot, field: str, blocks: Blocks) -> NDArray[np.bool_]:
+    if field == "start_surface":
+        return blocks[field] > blocks["bed"]
+    return blocks[depth_field(snapshot, field)] > dry_depth(snapshot.equations)
+
+
+def telling_field(snapshot: Snapshot) -> str:
+    """Depth shows a flood best. In a sea it shows only the bed, and the surface shows the waves."""
+    if "surface" not in snapshot.fields + snapshot.derived_fields:
+        return "depth"
+    if snapshot.tree.grid.dimensions == 1:
+        return "surface"
+    region = snapshot.region(0, None)
+    depth, surface = (wet_means(snapshot, field, region) for field in ("depth", "surface"))
+    depth, surface = depth[np.isfinite(depth)], surface[np.isfinite(surface)]
+    return "surface" if depth.size and surface.size and np.ptp(depth) > _SEA * np.ptp(surface) else "depth"
+
+
 def wet_means(snapshot: Snapshot, field: str, region: Region) -> Reals:
-    """Means over the wet part of each cell, and NaN where most of it is dry."""
+    """Means over the wet part of each cell, and NaN where most of it is dry or has no value."""
 
-    def wet(blocks: Blocks) -> Reals:
-        return (blocks[depth_field(snapshot, field)] > dry_depth(snapshot.equations)).astype(float)
+    def counted(blocks: Blocks) -> Reals:
+        return (wet(snapshot, field, blocks) & np.isfinite(blocks[field])).astype(float)
 
-    share = resample(snapshot.source, wet, region)
-    total = resample(snapshot.source, lambda blocks: np.where(wet(blocks), blocks[field], 0), region)
+    share = resample(snapshot.source, counted, region)
+    total = resample(snapshot.source, lambda blocks: np.where(counted(blocks), blocks[field], 0), region)
     return np.divide(total, share, out=np.full_like(total, np.nan), where=share >= 0.5)
 
 
-def relief(snapshot: Snapshot, region: Region) -> np.ndarray:
-    """RGB of the bed lit from the north-west, exaggerated so that its steeper parts show well."""
+def relief(snapshot: Snapshot, field: str, region: Region) -> np.ndarray:
+    """RGB of the bed lit from the north-west, exaggerated so that its steeper parts show well.
+
+    Water is grey, which shows wherever the field has no value to draw over it.
+    """
     rise = resample(snapshot.source, lambda q: q.derivative("bed", 0) - q.derivative("bed", 1), region)
     steep = np.percentile(abs(rise[rise != 0]), 95) if rise.any() else 1
     light = 0.85 + 0.3 * np.tanh(rise / steep)
-    return (255 * light[..., None].astype(np.float32) * _LAND).clip(0, 255).astype(np.uint8)
+    colours = (255 * light[..., None].astype(np.float32) * _LAND).clip(0, 255).astype(np.uint8)
+    colours[resample(snapshot.source, lambda q: wet(snapshot, field, q).astype(float), region) >= 0.5] = _BLANK_WATER
+    return colours

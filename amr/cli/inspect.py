@@ -93,7 +93,9 @@ def _print_state(snapshot: "Snapshot", found: dict[str, Any]) -> None:
     if found["intact"]:
         print()
         rows = [
-            (field, f"{low:.8g}", f"{high:.8g}", f"{found['integrals'][field]:.15g}")
+            (field, "none", "none", "0")
+            if field in snapshot.source.patchy and math.isnan(low)
+            else (field, f"{low:.8g}", f"{high:.8g}", f"{found['integrals'][field]:.15g}")
             for field, (low, high) in found["ranges"].items()
         ]
         _print_table(("Field", "Minimum", "Maximum", "Integral"), rows)

@@ -35,7 +35,7 @@ PICTURES = {
     "shu_osher": Picture("density", {}),
     "dam_break": Picture("surface", {}),
     "river_flood": Picture("depth", {}),
-    "island_tsunami": Picture("surface", {"limits": (-3, 3), "cmap": "RdBu_r"}, time=300),
+    "island_tsunami": Picture("surface", {"limits": (-5, 5), "cmap": "RdBu_r"}, time=300),
     "vortex": Picture("value", {}, time=4),
     "sod": Picture("density", {}),
     "sedov2d": Picture("density", {}),

@@ -1,7 +1,7 @@
 """Files of format version 1, which every later version must open and resume. Never write them anew.
 
-Each holds a flow that any second-order scheme gets right to 1e-10 on two levels, so no test depends on the solver's details.
-`amr info FILE --case` prints its case.
+Each holds a flow that any second-order scheme gets right to 1e-10 on two levels, so no test depends on the solver's
+details. `amr info FILE --case` prints its case.
 """
 
 import shutil

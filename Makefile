@@ -27,6 +27,8 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# Only after editing amr/device/intrinsics.ll. The result is committed, so that users need no LLVM.
+# Only after editing amr/device/intrinsics.ll. The results are committed, so that users need no LLVM.
+X86_LAYOUT := e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-f80:128-n8:16:32:64-S128
 intrinsics:
-	llvm-as-15 -opaque-pointers=0 < amr/device/intrinsics.ll > amr/device/intrinsics.bc
+	llvm-as-15 -opaque-pointers=0 < amr/device/intrinsics.ll > amr/device/intrinsics_cuda.bc
+	llvm-as-15 -opaque-pointers=0 -data-layout=$(X86_LAYOUT) < amr/device/intrinsics.ll > amr/device/intrinsics_cpu.bc

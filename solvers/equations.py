@@ -30,6 +30,7 @@ class Equations(LevelRules):
     coefficient_names: tuple[str, ...] = ()  # functions of place and time that a case may give
 
     autonomous = False  # True promises that nothing but the state and the coefficients changes the wave speeds
+    speeds_see_all = False  # True promises that no field can be infinite or NaN while the wave speeds are finite
 
     # For equations like shallow water's.
     record_fields: tuple[str, ...] = ()  # stored after the conserved fields, and kept up by `track`

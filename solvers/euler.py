@@ -20,7 +20,7 @@ class Euler(TracerRules):
     refine_fields = ("density", "pressure")
     riemann_solvers = ("hllc", "hll")
     parameters = ("gamma", "heat_capacity")
-    autonomous = True
+    autonomous = speeds_see_all = True
     gamma: float
     heat_capacity: float
 

@@ -41,6 +41,15 @@ def monotonised_central(left: Real, right: Real) -> Real:
 
 
 @ti.func
+def clamped_central(left: Real, right: Real) -> Real:
+    """The same slope to the bit, in selects that a CPU turns into its own minimum and maximum instructions."""
+    low, high, slope = ti.select(left < right, left, right), ti.select(right < left, left, right), 0.25 * (left + right)
+    ceiling, floor = ti.select(low > 0, low, 0.0), ti.select(high < 0, high, 0.0)
+    slope = ti.select(slope < ceiling, slope, ceiling)
+    return ti.select(slope > floor, slope, floor)
+
+
+@ti.func
 def superbee(left: Real, right: Real) -> Real:
     """The steepest choice (Roe 1986). It squares off smooth waves."""
     falling = left < 0
@@ -49,3 +58,4 @@ def superbee(left: Real, right: Real) -> Real:
 
 
 LIMITERS: dict[str, Static] = {"mc": monotonised_central, "minmod": minmod, "van_leer": van_leer, "superbee": superbee}
+WITH_MIN_MAX: dict[Static, Static] = {monotonised_central: clamped_central}  # forms for devices that have those

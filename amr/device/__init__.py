@@ -6,6 +6,7 @@ import os
 os.environ.setdefault("ENABLE_TAICHI_HEADER_PRINT", "0")
 os.environ.setdefault("TI_SKIP_VERSION_CHECK", "ON")
 
+from amr.device.intrinsics import LINE
 from amr.device.kernel import Kernel
 from amr.device.memory import MAX_ELEMENTS, Buffer, Mirror
 from amr.device.runtime import Device, Span, start
@@ -14,6 +15,7 @@ from amr.device.views import Fields, Record, Run, Table, Traced, evaluated, reco
 from amr.device.worker import Worker, Workspace
 
 __all__ = [
+    "LINE",
     "MAX_ELEMENTS",
     "Buffer",
     "Courier",

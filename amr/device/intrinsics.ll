@@ -1,5 +1,6 @@
-; CUDA instructions that Taichi cannot emit. Taichi links the bitcode into a kernel, and passes every argument by address.
-; `make intrinsics` builds intrinsics.bc from this file, with LLVM 15 as in Taichi 1.7.4.
+; Instructions that Taichi cannot emit. Taichi links the bitcode into a kernel, and passes every argument by address.
+; The loads and stores serve any device, and the rest CUDA alone.
+; `make intrinsics` builds the bitcode from this file, with LLVM 15 as in Taichi 1.7.4.
 
 declare double @llvm.fma.f64(double, double, double)
 

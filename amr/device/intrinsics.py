@@ -1,4 +1,4 @@
-"""Calls into intrinsics.ll, from device code on CUDA."""
+"""Calls into intrinsics.ll, from device code."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,14 +11,18 @@ from taichi.lang.expr import make_expr_group
 
 from amr.device.views import Places, Run, Traced
 
-BITCODE = str(Path(__file__).with_name("intrinsics.bc"))
+LINE = 8  # values that one prefetch brings in, at the least
+
+# The two differ only in the data layout that they declare, which the linker would otherwise warn about.
+BITCODE = {ti.cuda: "intrinsics_cuda.bc", ti.cpu: "intrinsics_cpu.bc"}
 
 
 def call(name: str, *places: Any) -> None:
     """Each argument must be a variable."""
     builder = impl.get_runtime().compiling_callable.ast_builder()
     arguments, results = make_expr_group(places), make_expr_group([])
-    builder.insert_external_func_call(0, "", BITCODE, f"amr_{name}", arguments, results, core.DebugInfo(""))
+    file = str(Path(__file__).with_name(BITCODE[impl.current_cfg().arch]))
+    builder.insert_external_func_call(0, "", file, f"amr_{name}", arguments, results, core.DebugInfo(""))
 
 
 def applied(name: str, value: Any) -> Any:
@@ -29,7 +33,7 @@ def applied(name: str, value: Any) -> Any:
 
 
 class Addresses(Traced):
-    """Reals in the card's main memory that are read and written together, like `Places`."""
+    """Reals that are read and written together, like `Places`."""
 
     def __init__(self, addresses: Sequence[Any], real: Any) -> None:
         self.addresses, self.real = addresses, real
@@ -46,6 +50,7 @@ class Addresses(Traced):
             call(f"store_{self.real}", impl.expr_init(address), impl.expr_init(values[n]))
 
     def prefetch(self) -> None:
+        """On CUDA, start bringing these in from memory."""
         for address in self.addresses:
             call("prefetch", impl.expr_init(address))
 
@@ -57,5 +62,8 @@ class DirectFields(Traced):
         self.starts, self.real = starts, real
 
     def __getitem__(self, cell: Any) -> Addresses:
-        offset = impl.expr_init(ti.cast(cell, ti.i64) * (8 if self.real == ti.f64 else 4))
-        return Addresses([start + offset for start in self.starts], self.real)
+        return self.near(cell, 0)
+
+    def near(self, cell: Any, offset: int) -> Addresses:
+        distance = impl.expr_init((ti.cast(cell, ti.i64) + offset) * (8 if self.real == ti.f64 else 4))
+        return Addresses([start + distance for start in self.starts], self.real)

@@ -39,7 +39,7 @@ class Kernel:
         self.names: list[str] = []
         self.stand_ins: dict[str, Buffer] = {}
         self.stand_ins_serve = -1
-        self.starts: Buffer | None = None
+        self.starts = Buffer(device, "i8", 0)
 
     def launch(self, workers: int, buffers: Mapping[str, Buffer]) -> None:
         """Start the kernel. On CUDA this returns before it ends. With no workers it only compiles."""
@@ -52,10 +52,12 @@ class Kernel:
             }
             self.stand_ins_serve = workers
         buffers = {**buffers, **self.stand_ins}
-        if self.device.card:
-            starts = np.array([buffers.pop(name).address for name in list(buffers) if name.startswith("field_")])
-            self.starts = buffers["starts"] = self.starts or Buffer(self.device, "i8", len(starts))
-            self.starts.write(starts)
+        direct = [buffers.pop(name) for name in list(buffers) if name.startswith("field_")]
+        starts = np.array([buffer.address for buffer in (*direct, *list(self.stand_ins.values())[:1])])
+        if self.starts.length != len(starts):
+            self.starts = Buffer(self.device, "i8", len(starts))
+        self.starts.write(starts)
+        buffers["starts"] = self.starts
         if self.compiled:
             self.compiled(workers, *(buffers[name].array for name in self.names))
         else:
@@ -80,8 +82,5 @@ class Kernel:
 
     def enter(self, thread: Any, workers: Any, *arrays: Any) -> None:
         runs = SimpleNamespace(**{name: Run(array) for name, array in zip(self.names, arrays, strict=True)})
-        stand_ins = None if self.device.card else (runs.worker_reals, runs.worker_notes)
-        worker = Worker(self.space, to_taichi_type(self.real), thread, workers, stand_ins)
-        if self.starts:
-            worker.learn_starts(runs.starts, self.starts.length)
-        self.body(worker, runs)
+        runs.starts.length = self.starts.length
+        self.body(Worker(self.space, to_taichi_type(self.real), thread, workers, runs), runs)

@@ -34,6 +34,7 @@ class Buffer:
             self.address = impl.get_runtime().prog.get_ndarray_data_ptr_as_int(self.array.arr)
         else:
             self.array = np.zeros(elements, scalar)
+            self.address = self.array.ctypes.data
 
     @classmethod
     def holding(cls, device: Device, values: NDArray[Any]) -> "Buffer":
@@ -45,7 +46,7 @@ class Buffer:
     def around(cls, device: Device, values: NDArray[Any]) -> "Buffer":
         """On the CPU, a buffer that is the given flat array."""
         buffer = cls(device, values.dtype, 0)
-        buffer.array, buffer.length = values, values.size
+        buffer.array, buffer.length, buffer.address = values, values.size, values.ctypes.data
         return buffer
 
     def read(self, count: int | None = None) -> NDArray[Any]:

@@ -65,9 +65,6 @@ class Places(Traced):
         for n, place in enumerate(self.places):
             place._assign(impl.subscript(None, vector, n))
 
-    def prefetch(self) -> None:
-        """Start bringing these in from memory. A CPU does that by itself."""
-
 
 class Run(Traced):
     """Consecutive scalars of an array."""

@@ -8,13 +8,14 @@ import taichi as ti
 from taichi.lang import impl
 
 from amr.device import intrinsics
+from amr.device.intrinsics import DirectFields
 from amr.device.views import Fields, Places, Record, Run, Traced, evaluated, record, width
 from solvers.types import Int, Static
 
 WARP = 32
 LANE_MASK = 1023
 SHARED_BYTES = 48 * 1024  # Taichi 1.7.4 crashes on more
-RESERVED_BYTES = 1024  # of those, for the fields' addresses
+RESERVED_BYTES = 1024  # of those, for what is kept near at hand
 CACHE_LINE = 32  # in scalars, and enough to keep CPU workers off each other's lines
 
 
@@ -52,10 +53,11 @@ class Registers(Traced):
 class Worker(Traced):
     """Device code is written for lanes that share memory and meet at barriers. This class maps that to the device."""
 
-    def __init__(self, space: Workspace, real: Any, thread: Any, count: Any, stand_ins: tuple[Run, Run] | None) -> None:
+    def __init__(self, space: Workspace, real: Any, thread: Any, count: Any, arrays: Any) -> None:
+        """`arrays.starts` has the addresses of the fields, and then on the CPU that of the stand-ins' reals."""
         self.space, self.real, self.count = space, real, count
-        self.parallel = stand_ins is None
-        if stand_ins is None:
+        self.parallel, self.itemsize = not hasattr(arrays, "worker_notes"), 8 if real == ti.f64 else 4
+        if self.parallel:
             self.threads = space.threads
             self.lane = evaluated(ti.cast(ti.cast(thread, ti.u32) % ti.cast(self.threads, ti.u32), ti.i32))
             self.number = evaluated(ti.cast(ti.cast(thread, ti.u32) // ti.cast(self.threads, ti.u32), ti.i32))
@@ -63,14 +65,15 @@ class Worker(Traced):
             notes = Run(ti.simt.block.SharedArray((width(space.notes),), ti.i32))
         else:
             self.threads, self.lane, self.number = 1, 0, thread
-            self.reals, notes = (
-                Run(run.array, evaluated(thread * size))
-                for run, size in zip(stand_ins, space.host_sizes(), strict=True)
-            )
+            reals, integers = space.host_sizes()
+            self.reals = Run(arrays.worker_reals.array, evaluated(thread * reals))
+            notes = Run(arrays.worker_notes.array, evaluated(thread * integers))
         self.notes = Record(notes, space.notes)
+        self.starts = self.near_at_hand(ti.i64, arrays.starts.length)
+        self.starts.store(arrays.starts.load())  # every lane writes the same, so none need wait
         self.claimed = 0
         # A CPU worker can be descheduled for long, and a turn of its spin loop is some hundred times shorter.
-        self.preemptible = not self.parallel
+        self.preemptible = self.has_min_max = not self.parallel
         self.patience = 2**26 if self.parallel else 2**36
 
     def turns(self, count: Any) -> Any:
@@ -82,25 +85,31 @@ class Worker(Traced):
     def item(self, turn: Any) -> Any:
         return turn * self.threads + self.lane
 
-    def private(self, fields: int) -> Registers | Fields:
+    def private(self, fields: int) -> Any:
         """A vector for each lane, indexed by lane, that outlives a stage."""
         if self.parallel:
             return Registers(self.real, fields)
         start = self.space.reals + self.claimed * self.space.lanes
         self.claimed += fields
         assert self.claimed <= self.space.private
-        return Fields.stacked(self.reals.part(start), fields, self.space.lanes)
+        return self.shared(start, fields, self.space.lanes)
 
     @ti.func
-    def each_lane(self, stage: Static, job: Static, lanes: Static) -> None:
-        """Run `stage(job, lane)` for the first so many lanes."""
+    def each_lane(self, stage: Static, job: Static, lanes: Static, turn: Static) -> None:
+        """Run `stage(job, lane)` for the first so many lanes.
+
+        Those from `turn` on may take other branches. A CPU gives them their own loop, which frees the rest of the tests.
+        """
         if ti.static(self.parallel):
             lane = intrinsics.applied("opaque", self.lane)
             if ti.static(lanes >= self.threads) or lane < lanes:
                 stage(job, lane & ti.static(LANE_MASK))
         else:
-            for lane in range(lanes):
+            for lane in range(turn):
                 stage(job, lane)
+            if ti.static(lanes > turn):
+                for lane in range(turn, lanes):
+                    stage(job, lane)
 
     def reciprocal(self, value: Any) -> Any:
         """1 / value, within an ulp. On CUDA it is NaN for zero and denormals, and has no slow path to branch to."""
@@ -112,16 +121,23 @@ class Worker(Traced):
             return intrinsics.applied(f"inverse_root_{self.real}", ti.cast(value, self.real))
         return ti.rsqrt(value)
 
-    def fields(self, arrays: Any, count: int) -> Any:
-        """The first so many of the kernel's buffers `field_0`, `field_1`..., as `Fields`."""
-        if self.parallel:
-            return intrinsics.DirectFields([self.starts[n] for n in range(count)], self.real)
-        return Fields([getattr(arrays, f"field_{n}") for n in range(count)])
+    def fields(self, count: int) -> DirectFields:
+        """The first so many of the kernel's buffers `field_0`, `field_1`..."""
+        return DirectFields([self.starts[n] for n in range(count)], self.real)
 
-    def learn_starts(self, starts: Run, count: int) -> None:
-        """On CUDA, keep the addresses of those buffers in shared memory. Each lane writes the same, so none waits."""
-        self.starts = Run(ti.simt.block.SharedArray((count,), ti.i64))
-        self.starts.part(0, count).store(starts.part(0, count).load())
+    def shared(self, start: int, fields: int, cells: int) -> Any:
+        """Fields that follow one another in `reals`."""
+        if self.parallel:
+            return Fields.stacked(self.reals.part(start), fields, cells)
+        first, size = self.starts[self.starts.length - 1], self.itemsize
+        mine = evaluated(first + ti.cast(self.reals.start, ti.i64) * size)
+        return DirectFields([mine + (start + field * cells) * size for field in range(fields)], self.real)
+
+    def near_at_hand(self, dtype: Any, count: int) -> Run:
+        """A few values that the lanes share and read often. A CPU keeps them where no store can seem to change them."""
+        if self.parallel:
+            return Run(ti.simt.block.SharedArray((count,), dtype), 0, count)
+        return Run(Places([ti.cast(0, dtype)] * count).load(), 0, count)
 
     def barrier(self) -> None:
         """Wait for the worker's other lanes.

@@ -26,7 +26,7 @@ from solvers import EQUATIONS
 LAUNCH_SECONDS = 0.2  # short enough for Ctrl-C, the progress bar and a display's watchdog
 LOG_VALUES = 2**16
 SCRATCH_VALUES = 2**26  # per field; very large blocks get fewer workers rather than more scratch
-FIRST_POOL_CELLS = 2**20
+FIRST_POOL_CELLS = 2**20  # or that many for each 64 workers
 FIRST_STEP = 0.01  # of the longest, where there is one
 CROWDED = 0.8  # the pool doubles when it is this full, so that few root steps are lost to a full one
 
@@ -53,7 +53,9 @@ class Engine:
         self.workers = int(min(problem.workers or device.workers(self.workspace.threads), most))
         self.pool = pool = Pool(device, shape, problem.real, self.workers * scratch, problem.memory_limit)
         pool.lay_out(problem.root_blocks, problem.max_level)
-        pool.reserve(blocks, min(pool.most_blocks, max(2 * blocks, FIRST_POOL_CELLS // shape.cells)))
+        pool.reserve(
+            blocks, min(pool.most_blocks, max(2 * blocks, FIRST_POOL_CELLS * -(-self.workers // 64) // shape.cells))
+        )
         pool.tree.update(boundary=programs.kinds, parts=programs.parts, terrain_level=len(problem.terrain) - 1)
         pool.tree.update(buffer=problem.every, regions=len(problem.regions), region_table=programs.region_table)
         pool.space.update(lower=problem.lower, spacing=problem.spacing, tolerance=problem.tolerances())

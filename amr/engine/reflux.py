@@ -2,7 +2,7 @@
 
 import taichi as ti
 
-from amr.device import Run, Traced
+from amr.device import LINE, Run, Traced
 from amr.mesh.batch import Batch
 from amr.mesh.indexing import divide, flatten, flatten_face, unflatten, unit
 from amr.mesh.monitor import Monitor
@@ -20,6 +20,16 @@ class Synchroniser(Traced):
     @ti.func
     def run(self, count: Int, refluxing: Bool) -> None:
         """Restrict into parents, and correct the cells of leaves that lie against finer blocks."""
+        if ti.static(self.worker.parallel):  # a lane has many turns, and each would wait for memory
+            lines = ti.static(self.shape.family * self.shape.cells // LINE)
+            for turn in range(self.worker.turns(count * lines)):
+                number, line = divide(self.worker.item(turn), lines)
+                entry = self.batch[number]
+                if entry.children > 0:
+                    child, cell = divide(line * LINE, self.shape.cells)
+                    self.mesh.store[
+                        self.mesh.page(entry.children + child, self.mesh.newest(entry.level + 1)) + cell
+                    ].prefetch()
         for turn in range(self.worker.turns(count * self.shape.cells)):
             number, at = divide(self.worker.item(turn), self.shape.cells)
             entry, cell = self.batch[number], unflatten(at, self.shape.block, self.shape.dimensions)

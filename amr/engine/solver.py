@@ -27,6 +27,7 @@ from amr.mesh.monitor import Monitor
 from amr.mesh.subdivide import Subdivider
 from amr.mesh.terrain import Terrain
 from amr.mesh.view import Mesh, Model
+from solvers.limiters import WITH_MIN_MAX
 from solvers.types import Int
 
 
@@ -55,7 +56,7 @@ class Design:
         notes = record(
             "i4", "ticket", "fastest", "coarser", "outside", "substep", entries=entries, careful=tiling.window
         )
-        reals = max(tiling.shared_reals, tally.shared_reals(self.shape)) + self.constants
+        reals = max(tiling.shared_reals, tally.shared_reals(self.shape))
         return Workspace(tiling.lanes, reals, notes, tiling.private_reals)
 
     @cached_property
@@ -73,7 +74,7 @@ class Solver(Traced):
     def __init__(self, design: Design, worker: Worker, arrays: Any) -> None:
         shape = design.shape
         self.design, self.worker, self.given = design, worker, arrays.constants
-        self.constants = worker.reals.part(worker.space.reals - design.constants)
+        self.constants = worker.near_at_hand(worker.real, design.constants)
         self.ratio = self.constants.part(design.constants - shape.dimensions)
         self.control, self.clock = Record(arrays.control, CONTROL), Record(arrays.clock, CLOCK)
 
@@ -88,7 +89,8 @@ class Solver(Traced):
         boundaries = Boundaries(batch, monitor, interpreter, arrays.inflows)
         self.filler = Filler(batch, monitor, boundaries, Terrain(mesh, arrays.terrain))
         self.estimator = Estimator(batch, interpreter)
-        self.update = BlockUpdate(batch, monitor, design.tiling, design.limiter, arrays, self.ratio)
+        limiter = WITH_MIN_MAX.get(design.limiter, design.limiter) if worker.has_min_max else design.limiter
+        self.update = BlockUpdate(batch, monitor, design.tiling, limiter, arrays, self.ratio)
         self.synchroniser = Synchroniser(batch, monitor, self.ratio)
         self.tally = tally.Tally(batch, arrays, self.control, self.clock)
 

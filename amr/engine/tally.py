@@ -47,8 +47,8 @@ class Tally(Traced):
                 for n in range(-(-cells // (strands * STRIDES))):
                     for stride in ti.static(range(min(STRIDES, -(-cells // strands)))):
                         cell = strand + (n * STRIDES + stride) * strands
-                        value = ti.cast(self.mesh.data[page + ti.min(cell, cells - 1)].load(), ti.f64)
-                        total += ti.select(cell < cells, value, 0.0)
+                        if ti.static(cells % (strands * STRIDES) == 0) or cell < cells:
+                            total += ti.cast(self.mesh.data[page + cell].load(), ti.f64)
             self.worker.reals.part((number * strands + strand) * fields, fields).store(ti.cast(total, self.worker.real))
         self.worker.barrier()
         for turn in range(self.worker.turns(count * fields)):

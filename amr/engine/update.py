@@ -9,14 +9,14 @@ from typing import Any
 
 import taichi as ti
 
-from amr.device import Fields, Run, Traced
+from amr.device import LINE, Run, Traced
 from amr.engine.tiling import Tiling
 from amr.mesh.batch import BORDERS, BOUNDARIES, EXPOSED, TROUBLED, Batch
 from amr.mesh.indexing import flatten, flatten_face, side_of, unit
 from amr.mesh.monitor import Monitor
 from solvers.types import Bool, Index, Int, Pair, Slopes, State, Static
 
-LINE = 8  # values that one prefetch brings in, at the least
+NOTHING = -0.0  # to start a sum with: unlike 0.0, adding it is no operation at all
 
 
 class Job(Traced):
@@ -49,11 +49,11 @@ class BlockUpdate(Traced):
         self.ratio = ratio  # dt / dx along each axis
         self.sweeps = self.shape.dimensions == 3
 
-        fields, reals = self.shape.fields, self.worker.reals
-        self.window = Fields.stacked(reals, fields, tiling.window)  # primitive values
+        fields = self.shape.fields
+        self.window = self.worker.shared(0, fields, tiling.window)  # primitive values
         self.careful = self.worker.notes.careful  # per cell of the window, a bit for each axis's faces
         self.faces = [  # first the state below each face, then the flux through it
-            Fields.stacked(reals.part(fields * (tiling.window + axis * tiling.faces)), fields, tiling.faces)
+            self.worker.shared(fields * (tiling.window + axis * tiling.faces), fields, tiling.faces)
             for axis in range(tiling.axes)
         ]
 
@@ -68,18 +68,19 @@ class BlockUpdate(Traced):
             job, corner = Job(self, entry, borders, repair), tiling.corner(tile)
             if ti.static(self.sweeps):
                 job.move(corner, -2)
-                self.worker.each_lane(self.prime, job, tiling.lanes)
+                self.worker.each_lane(self.prime, job, tiling.lanes, tiling.inner)
             for plane in range(-1 * self.sweeps, block * self.sweeps + 1):
                 job.move(corner, plane)
-                self.look_ahead(number, count, plane)
-                self.worker.each_lane(self.gather, job, tiling.lanes)
+                if ti.static(self.worker.parallel):  # a CPU prefetches by itself
+                    self.look_ahead(number, count, plane)
+                self.worker.each_lane(self.gather, job, tiling.lanes, tiling.inner)
                 self.worker.barrier()
-                self.worker.each_lane(self.predict, job, tiling.lanes)
+                self.worker.each_lane(self.predict, job, tiling.lanes, tiling.inner)
                 self.worker.barrier()
                 if 0 <= plane < block:
-                    self.worker.each_lane(self.solve, job, tiling.inner + tiling.ring // 2)
+                    self.worker.each_lane(self.solve, job, tiling.inner + tiling.ring // 2, tiling.inner)
                     self.worker.barrier()
-                    self.worker.each_lane(self.collect, job, tiling.inner)
+                    self.worker.each_lane(self.collect, job, tiling.inner, tiling.inner)
 
     @ti.func
     def look_ahead(self, number: Int, count: Int, plane: Int) -> None:
@@ -174,7 +175,7 @@ class BlockUpdate(Traced):
         axes, tiling = self.shape.dimensions, self.tiling
         at = tiling.in_window(place)
         w, careful = self.window.near(at, 0).load(), 0
-        slopes, change = self.flat(), ti.Vector([0.0] * self.shape.fields)
+        slopes, change = self.flat(), ti.Vector([NOTHING] * self.shape.fields)
         for axis in ti.static(range(self.shape.dimensions)):
             before, after = w, w
             if ti.static(axis < tiling.axes):
@@ -236,7 +237,7 @@ class BlockUpdate(Traced):
     @ti.func
     def collect(self, job: Static, lane: Int) -> None:
         tiling, equations = self.tiling, self.equations
-        place, net = tiling.place(lane), ti.Vector([0.0] * self.shape.fields)
+        place, net = tiling.place(lane), ti.Vector([NOTHING] * self.shape.fields)
         for axis in ti.static(range(tiling.axes)):
             lower = tiling.lower_face(place, axis)
             leaving = equations.felt(self.faces[axis].near(lower, tiling.face_stride(axis)).load(), -1, axis)

@@ -24,13 +24,12 @@ class Monitor(Traced):
 
         The speed is the sum over axes of the fastest signal, in cells of x's spacing, as a float32's bits rounded up.
         """
-        mesh, speed, size = self.mesh, 0.0, 0.0
+        mesh, speed = self.mesh, -0.0
         for axis in ti.static(range(mesh.shape.dimensions)):
             slow, fast = equations.wave_speeds(w, axis)
             speed += ti.select(-slow > fast, -slow, fast) * mesh.aspect[axis]
-        for field in ti.static(range(w.n)):
-            size += w[field]
-        speed += 0.0 * size  # NaN unless every field is finite
+        if ti.static(not equations.speeds_see_all):
+            speed += 0.0 * w.sum()  # NaN unless every field is finite
         bits = ti.bit_cast(ti.cast(speed, ti.f32), ti.i32) & 0x7FFFFFFF
         return equations.admissible(w) & (bits < INFINITY - 1), bits + 1
 

@@ -47,8 +47,8 @@ class Mesh(Traced):
         self.blocks = Table(arrays.blocks, shape.block_record)
         self.tree = Record(arrays.tree, shape.tree_record)
         self.space = Record(arrays.space, shape.space_record)
-        self.store = worker.fields(arrays, shape.stored)
-        self.data = worker.fields(arrays, shape.fields)  # without the records
+        self.store = worker.fields(shape.stored)
+        self.data = worker.fields(shape.fields)  # without the records
 
     def at(self, slot: Any, cell: Any, progress: Any = 0) -> Any:
         """The equations in a cell, when a share of its level's step has passed."""

@@ -118,7 +118,7 @@ def problem_of(case: Case, terrain: Sequence[np.ndarray] = ()) -> Problem:
     ]
     # Equations with no field that must be positive can stand still, and then no speed warns of a boundary's change.
     fed = any(part.fields for parts in sides for part in parts) and not equations.positive_fields
-    driven = fed or bool(equations.coefficients) or not equations.autonomous
+    driven = fed or not equations.autonomous
     return Problem(
         equations=equations,
         coefficients={name: postfix_of(source) for name, source in case.equations.coefficients.items()},

@@ -29,7 +29,7 @@ class Equations(LevelRules):
     parameters: tuple[str, ...] = ()  # numeric attributes that are read from memory, so that a change compiles nothing
     coefficient_names: tuple[str, ...] = ()  # functions of place and time that a case may give
 
-    autonomous = False  # True promises that nothing but the state and the coefficients changes the wave speeds
+    autonomous = False  # True promises that nothing but the state changes the wave speeds
     speeds_see_all = False  # True promises that no field can be infinite or NaN while the wave speeds are finite
 
     # For equations like shallow water's.

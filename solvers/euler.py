@@ -20,7 +20,7 @@ class Euler(TracerRules):
     refine_fields = ("density", "pressure")
     riemann_solvers = ("hllc", "hll")
     parameters = ("gamma", "heat_capacity")
-    autonomous = speeds_see_all = True
+    speeds_see_all = True
     gamma: float
     heat_capacity: float
 
@@ -38,6 +38,7 @@ class Euler(TracerRules):
         self.primitive_fields = ("density", *velocity, "pressure", *tracers)
         self.resting_fields = (*velocity, *tracers)
         self.coefficient_names = tuple(f"gravity_{axis}" for axis in axes)
+        self.autonomous = not coefficients
         self.last = dimensions + 1  # where pressure and energy stand
         super().__init__(dimensions, riemann, coefficients, gamma=gamma, heat_capacity=1 / (gamma - 1))
         vars(self).update(dict.fromkeys(self.measured, 0.0))

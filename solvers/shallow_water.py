@@ -32,7 +32,6 @@ class ShallowWater(ShorelineRules, Equations):
     record_fields = RECORDS
     terrain_field = "bed"
     absent: ClassVar[Mapping[str, float]] = {"depth": -1.0, "surface": 1e30}
-    autonomous = True
     gravity, dry_depth, arrival_height = 9.81, 1e-5, 1e-3
 
     def __init__(
@@ -46,6 +45,7 @@ class ShallowWater(ShorelineRules, Equations):
         self.primitive_fields = ("depth", *self.resting_fields, "surface")
         self.shown_fields = ("depth", *self.resting_fields, "bed", "surface", *RECORDS[:-1])
         super().__init__(dimensions, riemann, coefficients, **settings)
+        self.autonomous = "rain" not in coefficients
         self.last = dimensions + 1  # where bed and surface stand
         self.wave_height, self.thin_depth, self.flat = math.inf, THIN, 0.0
 

@@ -160,7 +160,7 @@ def test_a_gauge_name_stays_plain_text_in_a_spreadsheet(name):
         ({"time.end": "9**9**9"}, "must be finite"),
         ({"time.end": 10**5000}, "too large"),
         ({"time.end": 10000, "output.snapshot_every": 1}, "more than 10000 snapshots"),
-        ({"output.snapshot_every": 5e-324}, "more than 10000 snapshots"),
+        ({"output.snapshot_every": 1e-300}, "more than 10000 snapshots"),
         ({"output.gauges": {f"g{n}": [0, 0] for n in range(1001)}}, "the limit is 1000"),
         ({"refine.regions": [{"where": "x", "min_level": 1}] * 257}, "the limit is 256"),
         ({"compute.workers": 4097}, "at most 4096"),

@@ -98,7 +98,7 @@ class Worker(Traced):
     def each_lane(self, stage: Static, job: Static, lanes: Static, turn: Static) -> None:
         """Run `stage(job, lane)` for the first so many lanes.
 
-        Those from `turn` on may take other branches. A CPU gives them their own loop, which frees the rest of the tests.
+        Those from `turn` on may take other branches. On a CPU they get their own loop, so the rest skip the tests.
         """
         if ti.static(self.parallel):
             lane = intrinsics.applied("opaque", self.lane)

@@ -44,9 +44,9 @@ class Synchroniser(Traced):
                         correction += self.ratio[axis] * self.mismatch(entry, cell, axis)
                         touched = True
                 if touched:
-                    equations, old = self.mesh.at(entry.slot, cell), self.mesh.data[here].load()
-                    q = equations.refluxed(old, correction)
-                    self.mesh.data[here].store(q)
+                    equations, old = self.mesh.at(entry.slot, cell, 1), self.mesh.store[here].load()
+                    q = equations.refluxed(old[: self.shape.fields], correction)
+                    self.mesh.store[here].store(equations.track(q, old, equations.time))
                     if (not self.monitor.accept(equations, q)) | equations.overshoots(q, old):
                         ti.atomic_add(self.monitor.record.marked, 1)
 

@@ -112,6 +112,7 @@ class Subdivider(Traced):
             first = tree.roots + family * self.shape.family
             if ti.atomic_max(self.mesh.blocks[first].taken, 1) == 0:
                 found = first
+            if (found > 0) | (self.worker.peek(tree.full) != 0):
                 break
         if found == 0:
             tree.full = 1

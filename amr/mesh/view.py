@@ -96,6 +96,10 @@ class Mesh(Traced):
 
     @ti.func
     def point_inside(self, slot: Int, halves: Index) -> Point:
-        """A point from a block's corner, brought into the domain so that both blocks at a face find the same one."""
+        """A point from a block's corner, wrapped or mirrored into the domain. Both blocks at a face find the same."""
         level = self.blocks[slot].level
-        return self.point(level, self.inside(2 * self.global_cell(slot, 0) + halves, 2 * self.cells_across(level), 0))
+        extent, halves = 2 * self.cells_across(level), 2 * self.global_cell(slot, 0) + halves
+        for axis in ti.static(range(self.shape.dimensions)):
+            if self.tree.boundary[2 * axis] != PERIODIC:
+                halves[axis] = extent[axis] - abs(extent[axis] - abs(halves[axis]))
+        return self.point(level, self.inside(halves, extent, 0))

@@ -102,7 +102,8 @@ def test_a_lake_stays_at_rest_while_refinement_comes_moves_and_goes(make_case, l
 def test_refinement_follows_a_wave_and_leaves_still_water_and_steep_land_alone(solve):
     initial = {"bed": "where(x > 0.5, 3 * (x - 0.7) + 0.2 * sin(60 * y), -0.6 + 0.1 * sin(50 * y))"}
     initial["surface"] = "where(hypot(x + 0.6, y) < 0.05, 0.01, 0)"
-    _, last = solve(water([64, 64], initial, 0.08, lower=-1, levels=2, block=4))
+    first, last = solve(water([64, 64], initial, 0.08, lower=-1, levels=2, block=4))
+    assert first.uniform("level")[160:].max() == 0
     assert last.sample("level", [[-0.6 + 0.08 * np.sqrt(G * 0.6), 0]]) == 2
     assert last.uniform("level")[160:].max() == 0
 
@@ -189,7 +190,7 @@ def test_a_resumed_flood_equals_the_unbroken_one_to_the_bit(make_case, tmp_path)
     changes = {"mesh__cells": [32, 24], "mesh__max_level": 1, "output__snapshot_every": 200, "time__end": 260}
     whole = amr.run(make_case("island_tsunami", **changes), tmp_path / "whole")
     amr.run(make_case("island_tsunami", time__max_steps=whole.steps * 3 // 4, **changes), tmp_path / "parts")
-    amr.run(make_case("island_tsunami", **changes), tmp_path / "parts", resume=True)
+    amr.run(make_case("island_tsunami", compute__workers=3, **changes), tmp_path / "parts", resume=True)
     assert_identical(amr.open(tmp_path / "whole"), amr.open(tmp_path / "parts"))
     for name in ("history.csv", "gauges.csv"):
         assert (tmp_path / "whole" / name).read_text() == (tmp_path / "parts" / name).read_text()

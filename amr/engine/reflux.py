@@ -2,13 +2,13 @@
 
 import taichi as ti
 
-from amr.device import LINE, Run, Traced
-from amr.mesh.batch import Batch
+from amr.device import Run, Traced
+from amr.mesh.batch import BORDERS, Batch
 from amr.mesh.indexing import divide, flatten, flatten_face, unflatten, unit
 from amr.mesh.monitor import Monitor
 from amr.mesh.transfer import Transfer
 from solvers.levels import mean_of
-from solvers.types import Bool, Index, Int, State, Static
+from solvers.types import Bool, Index, Int, Pair, State, Static
 
 
 class Synchroniser(Traced):
@@ -16,39 +16,51 @@ class Synchroniser(Traced):
         self.batch, self.monitor, self.ratio = batch, monitor, ratio
         self.mesh, self.shape, self.worker = batch.mesh, batch.shape, batch.worker
         self.transfer = Transfer(batch.mesh)
+        self.rim = 2 * self.shape.dimensions * self.shape.face_cells
 
     @ti.func
     def run(self, count: Int, refluxing: Bool) -> None:
         """Restrict into parents, and correct the cells of leaves that lie against finer blocks."""
-        if ti.static(self.worker.parallel):  # a lane has many turns, and each would wait for memory
-            lines = ti.static(self.shape.family * self.shape.cells // LINE)
-            for turn in range(self.worker.turns(count * lines)):
-                number, line = divide(self.worker.item(turn), lines)
-                entry = self.batch[number]
-                if entry.children > 0:
-                    child, cell = divide(line * LINE, self.shape.cells)
-                    self.mesh.store[
-                        self.mesh.page(entry.children + child, self.mesh.newest(entry.level + 1)) + cell
-                    ].prefetch()
         for turn in range(self.worker.turns(count * self.shape.cells)):
             number, at = divide(self.worker.item(turn), self.shape.cells)
             entry, cell = self.batch[number], unflatten(at, self.shape.block, self.shape.dimensions)
-            here = entry.page[self.shape.centre] + at
             if entry.children > 0:
                 first = self.transfer.covering(entry.children, entry.level, cell)
-                self.mesh.store[here].store(self.transfer.restricted(first))
-            elif refluxing:
-                correction, touched = ti.Vector([0.0] * self.shape.fields), False
-                for axis in ti.static(range(self.shape.dimensions)):
-                    if self.faces_finer(entry, cell, axis):
-                        correction += self.ratio[axis] * self.mismatch(entry, cell, axis)
-                        touched = True
-                if touched:
-                    equations, old = self.mesh.at(entry.slot, cell, 1), self.mesh.store[here].load()
-                    q = equations.refluxed(old[: self.shape.fields], correction)
-                    self.mesh.store[here].store(equations.track(q, old, equations.time))
-                    if (not self.monitor.accept(equations, q)) | equations.overshoots(q, old):
-                        ti.atomic_add(self.monitor.record.marked, 1)
+                self.mesh.store[entry.page[self.shape.centre] + at].store(self.transfer.restricted(first))
+        for turn in range(self.worker.turns(ti.select(refluxing, count * self.rim, 0))):
+            number, n = divide(self.worker.item(turn), self.rim)
+            cell, first = self.rim_cell(n)
+            if first & (self.batch[number].flags & BORDERS != 0):
+                self.reflux(self.batch[number], cell)
+
+    @ti.func
+    def rim_cell(self, n: Int) -> Pair:
+        """Cell `n` of those on a block's faces, and whether this is the first face that has it."""
+        block = self.shape.block
+        face, rest = divide(n, self.shape.face_cells)
+        cell, first = ti.Vector([0] * self.shape.dimensions), True
+        for axis in ti.static(range(self.shape.dimensions)):
+            if axis == face >> 1:
+                cell[axis] = (face & 1) * (block - 1)
+            else:
+                rest, cell[axis] = divide(rest, self.shape.block)
+                first &= (axis > face >> 1) | (0 < cell[axis] < block - 1)
+        return cell, first
+
+    @ti.func
+    def reflux(self, entry: Static, cell: Index) -> None:
+        correction, touched = ti.Vector([0.0] * self.shape.fields), False
+        for axis in ti.static(range(self.shape.dimensions)):
+            if self.faces_finer(entry, cell, axis):
+                correction += self.ratio[axis] * self.mismatch(entry, cell, axis)
+                touched = True
+        if touched:
+            here = self.mesh.store[entry.page[self.shape.centre] + flatten(cell, self.shape.block)]
+            equations, old = self.mesh.at(entry.slot, cell, 1), here.load()
+            q = equations.refluxed(old[: self.shape.fields], correction)
+            here.store(equations.track(q, old, equations.time))
+            if (not self.monitor.accept(equations, q)) | equations.overshoots(q, old):
+                ti.atomic_add(self.monitor.record.marked, 1)
 
     @ti.func
     def faces_finer(self, entry: Static, cell: Index, axis: Static) -> Bool:
@@ -76,7 +88,7 @@ class Synchroniser(Traced):
         half = ti.cast(beyond >= block, ti.i32)
         child = mesh.blocks[self.across(entry, cell, axis)].children + flatten(half, 2)
         fine = ti.Vector([0.0] * self.shape.fields)
-        for n in range(self.shape.family):
+        for n in ti.static(range(self.shape.family)):
             corner = unflatten(n, 2, axes)  # along `axis` it counts the substeps
             at = flatten_face(beyond - half * block + corner * (1 - unit(axis, axes)), block, axis)
             fine += mesh.data[mesh.register(child, corner[axis], 2 * axis + 1 - upper) + at].load()

@@ -43,7 +43,8 @@ class Boundaries(Traced):
                 part = ti.select((kind == PRESCRIBED) | (kind == DISCHARGE), found, part)
 
         source = ti.select(kinds == WALL, 2 * last + side - cell, last)
-        q = mesh.data[self.batch.address(entry, source)].load()
+        whole = mesh.store[self.batch.address(entry, source)].load()  # an error estimate reads the records too
+        q = whole[: self.shape.fields]
         for axis in ti.static(range(axes)):
             if ti.static(mesh.equations.overrides("extend")):  # noqa: SIM102
                 if (side[axis] != 0) & (kinds[axis] != WALL):
@@ -59,7 +60,8 @@ class Boundaries(Traced):
         for axis in ti.static(range(axes)):
             if kinds[axis] == WALL:
                 q = mesh.equations.reflect(q, axis)
-        mesh.data[self.batch.address(entry, cell)].store(q)
+        whole[: self.shape.fields] = q
+        mesh.store[self.batch.address(entry, cell)].store(whole)
         if ti.static(self.batch.seals):
             self.inflows[self.batch.address(entry, cell)] = inflow
 

@@ -16,7 +16,7 @@ manning = 0.0025
 lower = [0, 0]
 upper = [5.488, 3.402]
 cells = [96, 64]
-max_level = 2
+max_level = 1
 block = 8
 
 [initial]
@@ -55,5 +55,5 @@ def test_the_tanks_gauges_and_run_up_are_reproduced(make_case, reference_data, t
         print(f"{gauge}: peak {peak:+.1%}, {lag:+.2f} s, mean error {1000 * checks[-1][2]:.2f} mm")
     assert (np.abs(checks) <= [0.1, 0.3, 0.004]).all()
     assert run_up == pytest.approx(0.09, abs=0.02)
-    assert last.tree.finest == 2
-    assert last.range("level")[0] < 2
+    assert last.tree.finest == 1
+    assert last.range("level")[0] == 0

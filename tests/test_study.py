@@ -23,7 +23,7 @@ from amr.study.plan import Options
 from amr.study.results import Results
 from amr.study.text import study_text
 
-TUBE = {"refine__tolerance": 0.01, "mesh.cells": [64], "mesh.max_level": 2}
+TUBE = {"refine.tolerance": 0.01, "mesh.cells": [64], "mesh.max_level": 2}
 QUICK = Options(tolerances=[0.1], blocks=[16], repeats=1)  # one block size, so one kernel
 
 

@@ -66,6 +66,10 @@ class Device:
             return self.card.multiprocessors * max(2, LANES_PER_MULTIPROCESSOR // lanes)
         return usable_cores()
 
+    def most_threads(self) -> int:
+        """The most that a worker should have. Taichi fits two to a multiprocessor, so more would lose registers."""
+        return 320 if self.card else 1
+
     def resident_workers(self) -> int:
         """How many workers are sure to run at once, whatever their registers."""
         return 2 * self.card.multiprocessors if self.card else usable_cores()

@@ -27,10 +27,15 @@ class Workspace:
     reals: int = 1  # shared by its lanes
     notes: np.dtype = record("i4", "unused")  # shared integers  # noqa: RUF009
     private: int = 0  # reals that each lane keeps from one stage to the next
+    teams: int = 1  # sets of lanes that work side by side, and meet at the same barriers
+
+    @property
+    def team_threads(self) -> int:
+        return -(-self.lanes // WARP) * WARP
 
     @property
     def threads(self) -> int:
-        return -(-self.lanes // WARP) * WARP
+        return self.teams * self.team_threads
 
     def fits(self, real: np.dtype) -> bool:
         return self.reals * real.itemsize + self.notes.itemsize + RESERVED_BYTES <= SHARED_BYTES
@@ -68,6 +73,10 @@ class Worker(Traced):
             reals, integers = space.host_sizes()
             self.reals = Run(arrays.worker_reals.array, evaluated(thread * reals))
             notes = Run(arrays.worker_notes.array, evaluated(thread * integers))
+        self.team, self.team_lane = 0, self.lane
+        if space.teams > 1:
+            self.team = evaluated(ti.cast(ti.cast(self.lane, ti.u32) // ti.cast(space.team_threads, ti.u32), ti.i32))
+            self.team_lane = evaluated(self.lane - self.team * space.team_threads)
         self.notes = Record(notes, space.notes)
         self.starts = self.near_at_hand(ti.i64, arrays.starts.length)
         self.starts.store(arrays.starts.load())  # every lane writes the same, so none need wait
@@ -96,13 +105,13 @@ class Worker(Traced):
 
     @ti.func
     def each_lane(self, stage: Static, job: Static, lanes: Static, turn: Static) -> None:
-        """Run `stage(job, lane)` for the first so many lanes.
+        """Run `stage(job, lane)` for the first so many lanes of each team whose job is active.
 
         Those from `turn` on may take other branches. On a CPU they get their own loop, so the rest skip the tests.
         """
         if ti.static(self.parallel):
-            lane = intrinsics.applied("opaque", self.lane)
-            if ti.static(lanes >= self.threads) or lane < lanes:
+            lane = intrinsics.applied("opaque", self.team_lane)
+            if job.active & (ti.static(lanes >= self.space.team_threads) or lane < lanes):
                 stage(job, lane & ti.static(LANE_MASK))
         else:
             for lane in range(turn):

@@ -44,8 +44,8 @@ class Engine:
         self.device, self.problem = device, problem
         self.shape = shape = problem.shape
         programs = Programs(problem)
-        self.design = Design(programs.model, problem.limiter, programs.interpreted)
-        self.workspace = self.design.workspace(self.design.tiling)
+        self.design = Design(programs.model, problem.limiter, programs.interpreted, device.most_threads())
+        self.workspace = self.design.space
 
         gaps = problem.max_level > 0 or set(programs.kinds) != {PERIODIC}
         scratch = gaps * shape.batch * shape.scratch_per_block

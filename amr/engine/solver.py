@@ -38,6 +38,7 @@ class Design:
     model: Model
     limiter: Any
     interprets: bool  # whether the kernel can run expressions
+    threads: int  # the most for a worker
 
     def key(self) -> tuple[Any, ...]:
         return self.model.key(), self.limiter, self.interprets
@@ -48,16 +49,16 @@ class Design:
 
     @property
     def constants(self) -> int:
-        """The cells' aspect, the equations' parameters, and dt / dx."""
-        return 2 * self.shape.dimensions + len(self.model.parameters)
+        """The cells' aspect, the equations' parameters, and the step: dt / dx, dt and the time at its end."""
+        return 2 * self.shape.dimensions + 2 + len(self.model.parameters)
 
-    def workspace(self, tiling: Tiling) -> Workspace:
+    def workspace(self, tiling: Tiling, teams: int = 1) -> Workspace:
         entries = (self.shape.entry_record, self.shape.batch)
         notes = record(
-            "i4", "ticket", "fastest", "coarser", "outside", "substep", entries=entries, careful=tiling.window
+            "i4", "ticket", "fastest", "coarser", "outside", "substep", entries=entries, careful=teams * tiling.window
         )
-        reals = max(tiling.shared_reals, tally.shared_reals(self.shape))
-        return Workspace(tiling.lanes, reals, notes, tiling.private_reals)
+        reals = max(teams * tiling.shared_reals, tally.shared_reals(self.shape))
+        return Workspace(tiling.lanes, reals, notes, tiling.private_reals, teams)
 
     @cached_property
     def tiling(self) -> Tiling:
@@ -69,13 +70,20 @@ class Design:
             tiling = Tiling(self.shape, tiling.across + 1)
         return tiling
 
+    @cached_property
+    def space(self) -> Workspace:
+        """Small blocks are stepped several abreast, or too few threads would be resident to hide their waits."""
+        spaces = (self.workspace(self.tiling, teams) for teams in (8, 4, 3, 2) if teams <= self.shape.batch)
+        fitting = (space for space in spaces if space.threads <= self.threads and space.fits(self.model.real))
+        return next(fitting, self.workspace(self.tiling))
+
 
 class Solver(Traced):
     def __init__(self, design: Design, worker: Worker, arrays: Any) -> None:
         shape = design.shape
         self.design, self.worker, self.given = design, worker, arrays.constants
         self.constants = worker.near_at_hand(worker.real, design.constants)
-        self.ratio = self.constants.part(design.constants - shape.dimensions)
+        self.ratio = self.constants.part(design.constants - shape.dimensions - 2)
         self.control, self.clock = Record(arrays.control, CONTROL), Record(arrays.clock, CLOCK)
 
         self.mesh = mesh = Mesh(worker, arrays, design.model, self.constants)
@@ -97,7 +105,7 @@ class Solver(Traced):
     @ti.func
     def serve(self) -> None:
         worker, notes = self.worker, self.worker.notes
-        for turn in range(worker.turns(self.design.constants - self.mesh.shape.dimensions)):
+        for turn in range(worker.turns(self.design.constants - self.mesh.shape.dimensions - 2)):
             self.constants[worker.item(turn)] = self.given[worker.item(turn)]
         if worker.lane == 0:
             notes.ticket = -1
@@ -146,6 +154,8 @@ class Solver(Traced):
             worker.notes.substep = control.turn[control.level] & 1
             ratio = ti.cast(self.clock.dt / self.mesh.space.spacing.load(), worker.real)
             self.ratio.part(0, self.mesh.shape.dimensions).store(ratio)
+            step = ti.Vector([self.mesh.space.dt, self.mesh.space.now + self.mesh.space.dt])
+            self.ratio.part(self.mesh.shape.dimensions, 2).store(ti.cast(step, worker.real))
         worker.barrier()
         if (phase >= Phase.FILL) & (worker.notes.coarser != 0):
             self.filler.prolong(count, phase == Phase.FILL, control.level, worker.notes.substep)
@@ -155,8 +165,8 @@ class Solver(Traced):
             worker.barrier()
 
         if phase == Phase.UPDATE:
-            for number in range(count):
-                self.update.run(number, count, repair)
+            for turn in range(divide(count + worker.space.teams - 1, worker.space.teams)[0]):
+                self.update.run(turn * worker.space.teams + worker.team, count, repair)
         elif phase == Phase.ESTIMATE:
             self.estimator.run(count, control.base)
         elif (phase == Phase.SYNCHRONISE) | (phase == Phase.RESTRICT):
@@ -166,4 +176,4 @@ class Solver(Traced):
         elif phase == Phase.MEND:
             self.synchroniser.mend(count, control.repeat)
         elif phase == Phase.CLEAN:
-            self.update.clean(count)
+            self.update.marks.clean(count)

@@ -71,7 +71,9 @@ class Tiling(Traced):
 
     @property
     def private_reals(self) -> int:
-        return self.shape.fields * (self.axes + 2 + 2 * (self.shape.dimensions == 3))
+        return self.shape.fields * (self.axes + 1) + (
+            3 * self.shape.fields if self.shape.dimensions == 3 else self.shape.stored
+        )
 
     def window_stride(self, axis: int) -> int:
         return int((self.edge + 4) ** axis)

@@ -1,18 +1,14 @@
-"""One step of one block: MUSCL-Hancock, unsplit, with one Riemann solve per face (van Leer 1984; Toro 2009, ch. 14).
-
-A cell that ends up inadmissible is marked. A repair pass then redoes the blocks around it from the old time level:
-the cell and its neighbours drop to first order and its faces take the careful flux. Both blocks at a face see the
-same cells and marks, so they agree on its flux and nothing leaks.
-"""
+"""One step of one block: MUSCL-Hancock, unsplit, with one Riemann solve per face (van Leer 1984; Toro 2009, ch. 14)."""
 
 from typing import Any
 
 import taichi as ti
 
 from amr.device import LINE, Run, Traced
+from amr.engine.repair import Marks
 from amr.engine.tiling import Tiling
 from amr.mesh.batch import BORDERS, BOUNDARIES, EXPOSED, TROUBLED, Batch
-from amr.mesh.indexing import flatten, flatten_face, side_of, unit
+from amr.mesh.indexing import flatten, flatten_face, unit
 from amr.mesh.monitor import Monitor
 from solvers.types import Bool, Index, Int, Pair, Slopes, State, Static
 
@@ -25,8 +21,8 @@ class Job(Traced):
     corner: Any
     plane: Any
 
-    def __init__(self, update: "BlockUpdate", entry: Any, borders: Any, repair: Any) -> None:
-        self.entry, self.borders, self.repair = entry, borders, repair
+    def __init__(self, update: "BlockUpdate", entry: Any, active: Any, borders: Any, repair: Any) -> None:
+        self.entry, self.active, self.borders, self.repair = entry, active, borders, repair
         private, fields = update.worker.private, update.shape.fields
         self.lower = [private(fields) for _ in range(update.tiling.axes)]  # the states on a cell's lower faces
         self.net = private(fields)  # what has left the cell so far
@@ -34,7 +30,7 @@ class Job(Traced):
             self.below, self.above = private(fields), private(fields)
             self.top = private(fields)  # the state on the upper face of the cell below
         else:
-            self.old = private(fields)
+            self.old = private(update.shape.stored)
 
     def move(self, corner: Any, plane: Any) -> None:
         self.corner, self.plane = corner, plane
@@ -43,29 +39,32 @@ class Job(Traced):
 class BlockUpdate(Traced):
     def __init__(self, batch: Batch, monitor: Monitor, tiling: Tiling, limiter: Any, arrays: Any, ratio: Run) -> None:
         self.batch, self.monitor, self.tiling, self.limiter = batch, monitor, tiling, limiter
-        self.marks, self.inflows = arrays.marks, arrays.inflows
+        self.marks, self.inflows = Marks(batch, monitor, arrays.marks), arrays.inflows
         self.mesh, self.shape, self.worker = batch.mesh, batch.shape, batch.worker
         self.equations = batch.mesh.equations
         self.ratio = ratio  # dt / dx along each axis
+        self.dt, self.end = ratio[self.shape.dimensions], ratio[self.shape.dimensions + 1]
         self.sweeps = self.shape.dimensions == 3
 
-        fields = self.shape.fields
-        self.window = self.worker.shared(0, fields, tiling.window)  # primitive values
+        fields, self.teams = self.shape.fields, self.worker.space.teams
+        window, faces = self.teams * tiling.window, self.teams * tiling.faces
+        self.window = self.worker.shared(0, fields, window)  # primitive values
         self.careful = self.worker.notes.careful  # per cell of the window, a bit for each axis's faces
         self.faces = [  # first the state below each face, then the flux through it
-            self.worker.shared(fields * (tiling.window + axis * tiling.faces), fields, tiling.faces)
-            for axis in range(tiling.axes)
+            self.worker.shared(fields * (window + axis * faces), fields, faces) for axis in range(tiling.axes)
         ]
 
     @ti.func
     def run(self, number: Int, count: Int, repair: Int) -> None:
         block = ti.static(self.shape.block)
-        entry, tiling = self.batch[number], self.tiling
+        entry, tiling = self.batch[ti.min(number, count - 1)], self.tiling
         needed = EXPOSED | ti.select(repair > 0, TROUBLED, 0)
-        tiles = ti.select(entry.flags & needed == needed, tiling.across**tiling.axes, 0)
-        borders = entry.flags & BORDERS
+        active, borders = (number < count) & (entry.flags & needed == needed), entry.flags & BORDERS
+        tiles = tiling.across**tiling.axes
+        if ti.static(self.teams == 1):  # with no other team to meet at the barriers, an idle one can leave
+            tiles, active = ti.select(active, tiles, 0), True
         for tile in range(tiles):
-            job, corner = Job(self, entry, borders, repair), tiling.corner(tile)
+            job, corner = Job(self, entry, active, borders, repair), tiling.corner(tile)
             if ti.static(self.sweeps):
                 job.move(corner, -2)
                 self.worker.each_lane(self.prime, job, tiling.lanes, tiling.inner)
@@ -86,12 +85,18 @@ class BlockUpdate(Traced):
     def look_ahead(self, number: Int, count: Int, plane: Int) -> None:
         """Have lanes that are soon idle ask for the task's next block, or for a later plane of this one."""
         cells = ti.static(self.shape.block**self.tiling.axes)
-        line = (self.worker.threads - 1 - self.worker.lane) * LINE
+        line = (self.worker.space.team_threads - 1 - self.worker.team_lane) * LINE
         if ti.static(self.sweeps):
-            if (line < cells) & (plane + 3 < self.shape.block):
+            if (line < cells) & (plane + 3 < self.shape.block) & (number < count):
                 self.mesh.store[self.batch[number].page[self.shape.centre] + (plane + 3) * cells + line].prefetch()
-        elif (line < cells) & (number + 1 < count):
-            self.mesh.store[self.batch[number + 1].page[self.shape.centre] + line].prefetch()
+        elif (line < cells) & (number + self.teams < count):
+            self.mesh.store[self.batch[number + self.teams].page[self.shape.centre] + line].prefetch()
+
+    def in_window(self, place: Index) -> Int:
+        return self.tiling.in_window(place) + self.worker.team * self.tiling.window
+
+    def lower_face(self, place: Index, axis: int) -> Int:
+        return self.tiling.lower_face(place, axis) + self.worker.team * self.tiling.faces
 
     @ti.func
     def cell(self, job: Static, place: Index, rise: Static) -> Index:
@@ -110,7 +115,7 @@ class BlockUpdate(Traced):
     def prime(self, job: Static, lane: Int) -> None:
         place = self.tiling.place(lane)
         here, above = self.fetch(job, place, 0), self.fetch(job, place, 1)
-        self.window[self.tiling.in_window(place)].store(self.equations.primitive(here))
+        self.window[self.in_window(place)].store(self.equations.primitive(here))
         job.above[lane].store(self.equations.primitive(above))
 
     @ti.func
@@ -121,34 +126,38 @@ class BlockUpdate(Traced):
         if lane < tiling.rim:
             outer = self.fetch(job, tiling.rim_place(lane), 0)
         q = self.fetch(job, place, 1)
-        w, mine = self.equations.primitive(q), self.window.near(tiling.in_window(place), 0)
+        w, mine = self.equations.primitive(q), self.window.near(self.in_window(place), 0)
         if ti.static(self.sweeps):
             job.below[lane].store(mine.load())
             mine.store(job.above[lane].load())
             job.above[lane].store(w)
         else:
             mine.store(w)
-            job.old[lane].store(q)
+            if ti.static(self.shape.stored == self.shape.fields):
+                job.old[lane].store(q)
         if lane < tiling.rim:
-            self.window.near(tiling.in_window(tiling.rim_place(lane)), 0).store(self.equations.primitive(outer))
+            self.window.near(self.in_window(tiling.rim_place(lane)), 0).store(self.equations.primitive(outer))
 
     @ti.func
     def predict(self, job: Static, lane: Int) -> None:
         """Find the states on the cell's faces at the half step."""
         tiling, place = self.tiling, self.tiling.place(lane)
-        at, equations = tiling.in_window(place), self.mesh.at(job.entry.slot, self.cell(job, place, 0), 0.5)
+        at, equations = self.in_window(place), self.mesh.at(job.entry.slot, self.cell(job, place, 0), 0.5)
+        if ti.static(self.shape.stored > self.shape.fields and not self.sweeps):  # noqa: SIM102
+            if lane < tiling.inner:  # long before `commit` needs them
+                own = flatten(self.cell(job, place, 0), self.shape.block)
+                job.old[lane].store(self.mesh.store[job.entry.page[self.shape.centre] + own].load())
         half, slopes, careful = self.reconstruct(job, lane, place, equations)
         net = ti.Vector([0.0] * self.shape.fields)
         if ti.static(equations.has_source):
-            dt = ti.cast(self.mesh.space.dt, self.worker.real)
-            half = equations.driven(half, 0.5 * dt)
+            half = equations.driven(half, 0.5 * self.dt)
             for axis in ti.static(range(self.shape.dimensions)):
                 net += self.ratio[axis] * equations.within(half, slopes[axis, :], axis)
-            net -= dt * equations.source(half)
+            net -= self.dt * equations.source(half)
 
         for axis in ti.static(range(tiling.axes)):
             if tiling.owns_face(lane, axis, True):
-                self.faces[axis].near(tiling.lower_face(place, axis) + tiling.face_stride(axis), 0).store(
+                self.faces[axis].near(self.lower_face(place, axis) + tiling.face_stride(axis), 0).store(
                     half + slopes[axis, :]
                 )
             job.lower[axis][lane].store(half - slopes[axis, :])
@@ -156,7 +165,7 @@ class BlockUpdate(Traced):
             if (job.plane >= 0) & (lane < tiling.inner):
                 # The flux between two planes finishes the lower one's cell.
                 beneath = self.cell(job, place, -1)
-                old = self.mesh.data[
+                old = self.mesh.store[
                     job.entry.page[self.shape.centre] + flatten(ti.max(beneath, 0), self.shape.block)
                 ].load()
                 floor = (careful | self.careful[at]) & 4 != 0
@@ -173,7 +182,7 @@ class BlockUpdate(Traced):
     def reconstruct(self, job: Static, lane: Int, place: Index, equations: Static) -> Pair:
         """A cell's value at the half step, its slopes, and a bit for each axis whose faces need the careful flux."""
         axes, tiling = self.shape.dimensions, self.tiling
-        at = tiling.in_window(place)
+        at = self.in_window(place)
         w, careful = self.window.near(at, 0).load(), 0
         slopes, change = self.flat(), ti.Vector([NOTHING] * self.shape.fields)
         for axis in ti.static(range(self.shape.dimensions)):
@@ -192,11 +201,8 @@ class BlockUpdate(Traced):
         for axis in ti.static(range(self.shape.dimensions)):
             good &= equations.admissible(half + slopes[axis, :]) & equations.admissible(half - slopes[axis, :])
         if job.repair > 0:
-            cell = self.cell(job, place, 0)
-            for n in range(2 * axes + 1):
-                offset = ti.select(ti.Vector(list(range(self.shape.dimensions))) == n >> 1, 2 * (n & 1) - 1, 0)
-                if self.marked(job, cell + offset):
-                    good, careful = False, careful | ti.select(n == 2 * axes, (1 << axes) - 1, 0)
+            marked, beside = self.marks.near(job.entry, self.cell(job, place, 0), job.repair)
+            good, careful = good & (not (marked | beside)), careful | ti.select(marked, (1 << axes) - 1, 0)
         if not good:
             half, slopes = w, self.flat()
         return half, slopes, careful
@@ -208,10 +214,10 @@ class BlockUpdate(Traced):
     @ti.func
     def solve(self, job: Static, lane: Int) -> None:
         tiling, place = self.tiling, self.tiling.place(lane)
-        at = tiling.in_window(place)
+        at = self.in_window(place)
         for axis in ti.static(range(tiling.axes)):
             if tiling.owns_face(lane, axis, False):
-                face = self.faces[axis].near(tiling.lower_face(place, axis), 0)
+                face = self.faces[axis].near(self.lower_face(place, axis), 0)
                 careful = (self.careful[at] | self.careful[at - tiling.window_stride(axis)]) & (1 << axis) != 0
                 face.store(self.flux(job, place, face.load(), job.lower[axis][lane].load(), careful, axis))
 
@@ -239,7 +245,7 @@ class BlockUpdate(Traced):
         tiling, equations = self.tiling, self.equations
         place, net = tiling.place(lane), ti.Vector([NOTHING] * self.shape.fields)
         for axis in ti.static(range(tiling.axes)):
-            lower = tiling.lower_face(place, axis)
+            lower = self.lower_face(place, axis)
             leaving = equations.felt(self.faces[axis].near(lower, tiling.face_stride(axis)).load(), -1, axis)
             net += self.ratio[axis] * (leaving - equations.felt(self.faces[axis].near(lower, 0).load(), 1, axis))
         if ti.static(self.sweeps or equations.has_source):
@@ -250,39 +256,11 @@ class BlockUpdate(Traced):
             self.commit(job, self.cell(job, place, 0), job.old[lane].load(), net)
 
     @ti.func
-    def commit(self, job: Static, cell: Index, before: State, net: State) -> None:
+    def commit(self, job: Static, cell: Index, old: State, net: State) -> None:
         mesh, slot, at = self.mesh, job.entry.slot, flatten(cell, self.shape.block)
-        equations, old = mesh.at(slot, cell, 1), mesh.store[job.entry.page[self.shape.centre] + at].load()
-        old[: self.shape.fields] = before  # which leaves only the records to load
-        q = equations.finish(before - net, old, ti.cast(mesh.space.dt, self.worker.real))
-        mesh.store[job.entry.target + at].store(equations.track(q, old, equations.time))
+        equations = mesh.at(slot, cell, 1)
+        q = equations.finish(old[: self.shape.fields] - net, old, self.dt)
+        mesh.store[job.entry.target + at].store(equations.track(q, old, self.end))
         good = self.monitor.accept(equations, q)
         if (not good) | equations.overshoots(q, old):
-            mark = ti.cast(self.marks[slot * self.shape.cells + at], ti.i32)
-            if mark == 0:
-                self.marks[slot * self.shape.cells + at] = ti.cast(job.repair + 1, ti.u8)
-                mesh.blocks[slot].troubled = job.repair + 1
-                ti.atomic_add(self.monitor.record.marked, 1)
-            elif (mark <= job.repair) & (not good):
-                self.monitor.give_up(slot, cell, equations.primitive(q))
-
-    @ti.func
-    def marked(self, job: Static, cell: Index) -> Bool:
-        """A mark is the number of the pass that first heeds it, so those that this pass is making do not count."""
-        block = ti.static(self.shape.block)
-        mark = 0
-        side = side_of(cell, block)
-        slot = job.entry.link[flatten(side, 3)]
-        if slot >= 0:
-            mark = ti.cast(self.marks[slot * self.shape.cells + flatten(cell + (1 - side) * block, block)], ti.i32)
-        return 0 < mark <= job.repair
-
-    @ti.func
-    def clean(self, count: Int) -> None:
-        """Drop the marks of the task's blocks."""
-        for number in range(count):
-            entry = self.batch[number]
-            if entry.flags & TROUBLED != 0:
-                self.mesh.blocks[entry.slot].troubled = 0
-                for turn in range(self.worker.turns(self.shape.cells)):
-                    self.marks[entry.slot * self.shape.cells + self.worker.item(turn)] = ti.u8(0)
+            self.marks.mark(slot, cell, equations.primitive(q), good, job.repair)

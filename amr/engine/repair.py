@@ -1,0 +1,59 @@
+"""The marks that steer a repair.
+
+An update marks each cell that ends up inadmissible. A repair pass then redoes the blocks around it from the old time
+level: the cell and its neighbours drop to first order, and its faces take the careful flux. Both blocks at a face see
+the same cells and marks, so they agree on its flux and nothing leaks.
+"""
+
+import taichi as ti
+
+from amr.device import Run, Traced
+from amr.mesh.batch import TROUBLED, Batch
+from amr.mesh.indexing import flatten, side_of
+from amr.mesh.monitor import Monitor
+from solvers.types import Bool, Index, Int, Pair, State, Static
+
+
+class Marks(Traced):
+    """A mark is the number of the pass that first heeds it, so those that a pass is making do not count in it."""
+
+    def __init__(self, batch: Batch, monitor: Monitor, marks: Run) -> None:
+        self.batch, self.monitor, self.marks = batch, monitor, marks
+        self.mesh, self.shape, self.worker = batch.mesh, batch.shape, batch.worker
+
+    @ti.func
+    def mark(self, slot: Int, cell: Index, w: State, admissible: Bool, repair: Int) -> None:
+        """Ask for a cell to be redone. If it has been, and is still inadmissible, the root step fails."""
+        at = slot * self.shape.cells + flatten(cell, self.shape.block)
+        mark = ti.cast(self.marks[at], ti.i32)
+        if mark == 0:
+            self.marks[at] = ti.cast(repair + 1, ti.u8)
+            self.mesh.blocks[slot].troubled = repair + 1
+            ti.atomic_add(self.monitor.record.marked, 1)
+        elif (mark <= repair) & (not admissible):
+            self.monitor.give_up(slot, cell, w)
+
+    @ti.func
+    def near(self, entry: Static, cell: Index, repair: Int) -> Pair:
+        """Whether a cell is marked, and whether one across any of its faces is."""
+        axes, block = ti.static(self.shape.dimensions, self.shape.block)
+        here, beside = False, False
+        for n in range(2 * axes + 1):
+            other = cell + ti.select(ti.Vector(list(range(axes))) == n >> 1, 2 * (n & 1) - 1, 0)
+            side = side_of(other, block)
+            slot = entry.link[flatten(side, 3)]
+            if slot >= 0:
+                mark = ti.cast(self.marks[slot * self.shape.cells + flatten(other + (1 - side) * block, block)], ti.i32)
+                if 0 < mark <= repair:
+                    here, beside = here | (n == 2 * axes), beside | (n < 2 * axes)
+        return here, beside
+
+    @ti.func
+    def clean(self, count: Int) -> None:
+        """Drop the marks of the task's blocks."""
+        for number in range(count):
+            entry = self.batch[number]
+            if entry.flags & TROUBLED != 0:
+                self.mesh.blocks[entry.slot].troubled = 0
+                for turn in range(self.worker.turns(self.shape.cells)):
+                    self.marks[entry.slot * self.shape.cells + self.worker.item(turn)] = ti.u8(0)

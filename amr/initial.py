@@ -8,26 +8,28 @@ from numpy.typing import NDArray
 
 from amr.case import Case, Expression
 from amr.engine.engine import Engine
+from amr.engine.exchange import Samples
 from amr.errors import InputError
 from amr.mesh.pool import Listing
 from amr.setup import boundary_ranges, grid_of, sides_of
 from amr.terrain import terrain_pyramid
 from amr.wording import fault_in, place
 
+Reals = NDArray[np.float64]
+
 SUBSAMPLES = 4  # along each axis of a cell
 SAMPLES_AT_ONCE = 2**21
 
 
 class Sampler:
-    """Evaluates the initial data over blocks. Blocks where they are provably constant take one sample."""
+    """Evaluates the initial data over blocks. A block or cell where they are provably constant takes one sample."""
 
     def __init__(self, case: Case) -> None:
         self.case, self.grid, self.equations = case, grid_of(case), case.physics()
         absent = {field: Expression.parse(repr(value), ()) for field, value in self.equations.absent.items()}
         self.expressions = [(absent | case.initial)[field] for field in self.equations.primitive_fields]
-        self.samples = SUBSAMPLES**self.grid.dimensions
 
-    def coordinates(self, blocks: Listing) -> list[NDArray[np.float64]]:
+    def coordinates(self, blocks: Listing) -> list[Reals]:
         """For each axis, the samples' positions as (block, cell, sample)."""
         grid, offsets = self.grid, (np.arange(SUBSAMPLES) + 0.5) / SUBSAMPLES
         within = np.arange(grid.block)[:, None] + offsets
@@ -35,30 +37,43 @@ class Sampler:
         first = (blocks.index * grid.block)[:, :, None, None]
         return [grid.lower[axis] + (first[:, axis] + within) * spacing[:, axis] for axis in range(grid.dimensions)]
 
-    def batches(self, blocks: Listing) -> Iterator[tuple[Listing, list[NDArray[Any]], int]]:
-        """Blocks, each primitive field's samples in them, and the samples per cell, or 0 for one per block."""
+    def constant(self, ends: list[tuple[Reals, Reals]]) -> NDArray[np.bool_]:
+        """Which boxes, given by their ends along each axis, provably hold one value of every field."""
+        box = dict(zip(self.grid.axes, ends, strict=True))
+        return np.all([np.equal(*expression.bounds(**box)) for expression in self.expressions], axis=0)
+
+    def batches(self, blocks: Listing) -> Iterator[tuple[Listing, Samples]]:
         step = max(1, SAMPLES_AT_ONCE // (self.grid.block * SUBSAMPLES))
         for start in range(0, len(blocks), step):
             some = blocks[start : start + step]
             ends = [(positions[:, 0, 0], positions[:, -1, -1]) for positions in self.coordinates(some)]
-            box = dict(zip(self.grid.axes, ends, strict=True))
-            constant = np.all([np.equal(*expression.bounds(**box)) for expression in self.expressions], axis=0)
+            constant = self.constant(ends)
             if constant.any():
-                yield some[constant], self.evaluate([low[constant] for low, _ in ends]), 0
-            yield from self.subsample(some[~constant])
+                yield some[constant], Samples(self.evaluate([low[constant] for low, _ in ends]))
+            varying, few = some[~constant], max(1, SAMPLES_AT_ONCE // (self.grid.block * SUBSAMPLES) ** len(ends))
+            for first in range(0, len(varying), few):
+                yield varying[first : first + few], self.subsample(varying[first : first + few])
 
-    def subsample(self, blocks: Listing) -> Iterator[tuple[Listing, list[NDArray[Any]], int]]:
-        axes = self.grid.dimensions
-        step = max(1, SAMPLES_AT_ONCE // (self.grid.block**axes * self.samples))
-        for start in range(0, len(blocks), step):
-            some, positions = blocks[start : start + step], []
-            for axis, along in enumerate(self.coordinates(some)):
-                shape = [len(some)] + [1] * 2 * axes  # block, then cells in z, y, x, then samples likewise
-                shape[axes - axis], shape[2 * axes - axis] = self.grid.block, SUBSAMPLES
-                positions.append(along.reshape(shape))
-            yield some, self.evaluate(positions), self.samples
+    def subsample(self, blocks: Listing) -> Samples:
+        axes, coordinates = self.grid.dimensions, self.coordinates(blocks)
 
-    def evaluate(self, positions: list[NDArray[np.float64]]) -> list[NDArray[Any]]:
+        def spread(values: Reals, axis: int) -> Reals:
+            """Turn the second of two dimensions to lie along one of z, y and x."""
+            return values.reshape(len(values), *(values.shape[1] if n == axis else 1 for n in reversed(range(axes))))
+
+        constant = self.constant([(spread(x[..., 0], n), spread(x[..., -1], n)) for n, x in enumerate(coordinates)])
+        singles, starts = int(constant.sum()), np.empty(constant.shape, "i4")
+        starts[constant] = np.arange(singles)
+        starts[~constant] = singles + SUBSAMPLES**axes * np.arange(constant.size - singles)
+        parts = []
+        for (block, *cell), taken in ((np.nonzero(constant), 1), (np.nonzero(~constant), SUBSAMPLES)):
+            if len(block):
+                points = [spread(x[block, cell[-1 - n], :taken], n) for n, x in enumerate(coordinates)]
+                parts.append(self.evaluate(points))
+        fields = [np.concatenate(field, axis=None) for field in zip(*parts, strict=True)]
+        return Samples(fields, starts, singles, SUBSAMPLES**axes)
+
+    def evaluate(self, positions: list[Reals]) -> list[NDArray[Any]]:
         variables, fields = dict(zip(self.grid.axes, positions, strict=True)), []
         for name, expression in zip(self.equations.primitive_fields, self.expressions, strict=True):
             values = expression.evaluate(**variables)
@@ -96,8 +111,8 @@ def set_initial_state(case: Case, engine: Engine) -> None:
     sampler, blocks, equations = Sampler(case), roots_of(case), engine.problem.equations
     engine.pool.plant(blocks.level, blocks.index, np.full((len(blocks), engine.shape.family), -1))
     while len(blocks):
-        for some, fields, samples in sampler.batches(blocks):
-            if bad := engine.load("start", some.slot, fields, samples):
+        for some, samples in sampler.batches(blocks):
+            if bad := engine.load("start", some.slot, samples):
                 fault, value = fault_in(bad.values, equations.positive_fields)
                 raise InputError(
                     f"{case.name}: the initial {fault} becomes {value:g} at {place(bad.position)} when it is held "

@@ -14,6 +14,7 @@ from amr.case import Case
 from amr.device import Courier, Parcel, Span, start
 from amr.engine.control import Phase, Status
 from amr.engine.engine import Engine
+from amr.engine.exchange import Samples
 from amr.errors import InputError, RunError
 from amr.initial import set_initial_state
 from amr.setup import grid_of, problem_of
@@ -207,7 +208,7 @@ class Stepper:
         for first in range(0, len(tree), step):
             rows = slice(first, first + step)
             if bad := engine.load(
-                "restore", slots[rows], [checkpoint.fields[name][rows] for name in self.stored_fields]
+                "restore", slots[rows], Samples([checkpoint.fields[name][rows] for name in self.stored_fields])
             ):
                 where = f"near {place(bad.position)} is not admissible in {self.case.compute.precision}"
                 raise InputError(f"The checkpoint's state {where}.")

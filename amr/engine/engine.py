@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from amr.device import Buffer, Device, Kernel, Mirror, Span, Worker, Workspace
 from amr.engine.control import CLOCK, CONTROL, Phase, Status
-from amr.engine.exchange import ORDER, Exchange
+from amr.engine.exchange import ORDER, Exchange, Samples
 from amr.engine.problem import Problem, Programs
 from amr.engine.profile import Profile
 from amr.engine.queue import QUEUE
@@ -118,7 +118,7 @@ class Engine:
             self.exchange("checkpoint", nothing, [Buffer(self.device, self.problem.real, 0)] * self.shape.stored)
             self.exchange("snapshot", nothing, [Buffer(self.device, snapshots, 0)] * self.shape.shown)
 
-    def exchange(self, action: str, slots: Integers, flat: Sequence[Buffer], samples: int = 0) -> None:
+    def exchange(self, action: str, slots: Integers, flat: Sequence[Buffer], samples: Samples | None = None) -> None:
         """Start one of `Exchange`'s kernels on some blocks."""
         model, dtype, fields = self.design.model, flat[0].dtype, len(flat)
 
@@ -129,19 +129,21 @@ class Engine:
         if self.slots.length < len(slots):
             self.slots = Buffer(self.device, "i4", self.pool.slots)
         self.slots.write(slots)
-        self.order.update(count=len(slots), samples=samples)
+        samples = samples or Samples(())
+        self.order.update(count=len(slots), singles=samples.singles, several=samples.several)
         self.order.push()
         self.pool.tree.push()
         buffers = {"order": self.order, "slots": self.slots} | {f"flat_{n}": field for n, field in enumerate(flat)}
+        buffers["sample_starts"] = self.slots if samples.starts is None else Buffer.holding(self.device, samples.starts)
         kernel = self.kernel(action, body, Workspace(), (model.key(), dtype))
         kernel.launch(min(len(slots), 4 * self.device.workers(256)), self.buffers | self.pool.buffers | buffers)
 
-    def load(self, action: str, slots: Integers, fields: Sequence[NDArray[Any]], samples: int = 1) -> BadCell | None:
-        """Set blocks from arrays of (block, cell, sample), or of (block,) if `samples` is 0."""
+    def load(self, action: str, slots: Integers, samples: Samples) -> BadCell | None:
+        """Set blocks from initial data, or from a checkpoint's cells. Returns an inadmissible cell, if there is one."""
         self.monitor.update(fastest=0, broken=0)
         self.monitor.push()
         with np.errstate(over="ignore"):
-            flat = [Buffer.holding(self.device, np.asarray(field, self.problem.real)) for field in fields]
+            flat = [Buffer.holding(self.device, np.asarray(field, self.problem.real)) for field in samples.fields]
         self.exchange(action, slots, flat, samples)
         self.monitor.pull()
         self.clock.update(speed=max(self.clock["speed"], float(np.int32(self.monitor["fastest"]).view("f4"))))

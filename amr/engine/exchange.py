@@ -1,5 +1,7 @@
 """Small kernels that move cells between the pool and flat arrays, a field to each, in the order of a list."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,8 +17,19 @@ from solvers.types import Int, State, Static
 ORDER = record(
     "i4",
     "count",  # of slots
-    "samples",  # of the initial data: values to average for each cell, or 0 for one value that fills a block
+    "singles",  # as in `Samples`
+    "several",
 )
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Values of each field for some blocks. Without `starts`, the initial data have one value for each block."""
+
+    fields: Sequence[np.ndarray]
+    starts: np.ndarray | None = None  # of each cell's values
+    singles: int = 0  # the first so many values each fill a cell
+    several: int = 0  # the rest are averaged, so many to a cell
 
 
 class Exchange(Traced):
@@ -26,7 +39,7 @@ class Exchange(Traced):
         self.shape, self.worker, self.flat_type = model.shape, worker, ti.f32 if flat.itemsize == 4 else ti.f64
         self.mesh = Mesh(worker, arrays, model, arrays.constants)
         self.monitor, self.terrain = Monitor(self.mesh, arrays), Terrain(self.mesh, arrays.terrain)
-        self.order, self.slots = Record(arrays.order, ORDER), arrays.slots
+        self.order, self.slots, self.starts = Record(arrays.order, ORDER), arrays.slots, arrays.sample_starts
         self.flat = Fields([getattr(arrays, f"flat_{n}") for n in range(fields)])
 
     @ti.func
@@ -55,16 +68,18 @@ class Exchange(Traced):
     @ti.func
     def mean(self, row: Int, cell: Int, convert: Static) -> State:
         """Summing differences from the first sample keeps the mean of equal samples exact."""
-        samples = self.order.samples
-        start = ti.select(samples == 0, row, (row * self.shape.cells + cell) * samples)
+        start, samples = row, 1
+        if self.order.several > 0:
+            start = self.starts[row * self.shape.cells + cell]
+            samples = ti.select(start < self.order.singles, 1, self.order.several)
         first, excess = ti.Vector([0.0] * self.shape.fields), ti.Vector([0.0] * self.shape.fields)
-        for n in range(ti.max(samples, 1)):
+        for n in range(samples):
             value = self.flat[start + n].load()
             if ti.static(convert):
                 value = self.mesh.equations.conserved(value)
             first = ti.select(n == 0, value, first)
             excess += value - first
-        return first + excess / ti.cast(ti.max(samples, 1), self.worker.real)
+        return first + excess / ti.cast(samples, self.worker.real)
 
     @ti.func
     def start(self, row: Int, slot: Int, cell: Int, address: Int) -> None:

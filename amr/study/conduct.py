@@ -54,10 +54,13 @@ def conduct(
             if case.time.max_steps is not None or case.time.max_minutes is not None:
                 say("Every run of the sweep goes to time.end, whatever time.max_steps and time.max_minutes say.")
             Sweep(plan, folder, device, say).run()
-        if options.mechanisms:
-            measure_mechanisms(case, folder, options.repeats, say)
-        if results.recommended:
-            save_page(results, output / PAGE)
+            folder.save()
+        try:
+            if options.mechanisms:
+                measure_mechanisms(case, folder, options.repeats, say)
+        finally:  # a stop during the mechanisms leaves the sweep its page
+            if results.recommended:
+                save_page(results, output / PAGE)
         results.status = "finished"
         folder.save()
         return results

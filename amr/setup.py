@@ -7,16 +7,16 @@ import numpy as np
 
 from amr.case import Case, Expression, Raster, Series
 from amr.case.boundary import Side
-from amr.engine.problem import Part, Postfix, Problem, Region
+from amr.engine.problem import Part, Postfix, Problem
 from amr.errors import InputError
 from amr.mesh.layout import Shape
 from amr.mesh.pool import bytes_per_slot
 from amr.mesh.tables import RasterTable, SeriesTable
+from amr.regions import regions_of
 from amr.storage import Grid
 from solvers import LIMITERS
 from solvers.equations import Ranges
 
-SLABS = 1024
 LEAST_STEPS = 100  # of a run whose flow can be sped up from outside, so that no step leaps over the cause
 
 
@@ -92,30 +92,8 @@ def boundary_ranges(case: Case) -> Ranges:
     return ranges
 
 
-def box_around(case: Case, where: Expression) -> tuple[list[float], list[float]]:
-    """The middle and extent of a box outside which a condition never holds, by interval arithmetic on thin slabs."""
-    grid = grid_of(case)
-    box = dict(zip(grid.axes, zip(grid.lower, grid.upper, strict=True), strict=True))
-    for axis in 3 * grid.axes:
-        edges = np.linspace(*box[axis], SLABS + 1)
-        low, high = where.bounds(t=(0.0, 1e30), **(box | {axis: (edges[:-1], edges[1:])}))
-        possible = np.flatnonzero((low != 0) | (high != 0))
-        if len(possible):
-            box[axis] = edges[possible[0]], edges[possible[-1] + 1]
-    return [(low + high) / 2 for low, high in box.values()], [high - low for low, high in box.values()]
-
-
 def problem_of(case: Case, terrain: Sequence[np.ndarray] = ()) -> Problem:
     grid, finest, equations, sides = grid_of(case), case.mesh.max_level, case.physics(), sides_of(case)
-    regions = [
-        Region(
-            region.where.program,
-            min(finest, region.min_level or 0),
-            finest if region.max_level is None else min(finest, region.max_level),
-            *box_around(case, region.where),
-        )
-        for region in case.refine.regions
-    ]
     # Equations with no field that must be positive can stand still, and then no speed warns of a boundary's change.
     fed = any(part.fields for parts in sides for part in parts) and not equations.positive_fields
     driven = fed or not equations.autonomous
@@ -130,7 +108,7 @@ def problem_of(case: Case, terrain: Sequence[np.ndarray] = ()) -> Problem:
         block=grid.block,
         max_level=finest,
         sides=sides,
-        regions=regions if finest else [],
+        regions=regions_of(case, grid),
         tolerance=dict.fromkeys(case.refine.fields, case.refine.tolerance),
         every=case.refine.every,
         cfl=case.time.cfl,

@@ -4,6 +4,7 @@ import itertools
 import math
 
 import numpy as np
+import pytest
 from flows import AXES, case_text, fixed
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -160,3 +161,17 @@ def test_the_later_of_two_regions_wins_and_a_cap_holds_against_a_shock(solve):
     assert last.sample("level", [[0.85]]) == 1  # the shock
     assert last.sample("level", np.linspace(0.26, 0.74, 50)[:, None]).min() == 2
     assert last.sample("level", [[0.685]]) == 3  # the contact
+
+
+@pytest.mark.parametrize(
+    ("where", "area"),
+    [
+        ("hypot(x - 0.3, y - 0.6) < 0.002", np.pi * 0.002**2),
+        ("abs(y - 0.4) < 0.001", 0.002),
+        ("hypot(x, y) < 0.003", np.pi * 0.003**2 / 4),
+    ],
+    ids=["spot", "sheet", "corner"],
+)
+def test_an_initial_feature_between_the_root_levels_samples_is_found(solve, where, area):
+    first, _ = solve(case_text([16, 16], {"density": f"where({where}, 2, 1)", "pressure": 1}, 0, levels=7, block=4))
+    assert first.integral("density") - 1 == pytest.approx(area, rel=0.05)

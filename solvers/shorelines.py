@@ -18,6 +18,7 @@ from solvers.types import Bool, Index, Int, Pair, Real, State, Static
 # bed: it then says which hollows of a finer terrain hold water.
 RECORDS = ("max_depth", "max_surface", "max_speed", "arrival_time", "start_surface")
 MAX_DEPTH, MAX_SURFACE, MAX_SPEED, ARRIVAL, START = range(1, len(RECORDS) + 1)  # counted from the bed
+NO_WATER = -1e30  # the start_surface of land whose hollows are all dry
 LEVEL = 0.01  # surfaces count as level if they differ by less than this share of the relief within a cell
 
 
@@ -33,11 +34,12 @@ class ShorelineRules(LevelRules):
     @ti.func
     def start(self, w: State, terrain: Real) -> State:
         """The initial data give the depth, or else the surface and a negative depth."""
+        beneath = ti.select(w[0] < 0, w[self.last], NO_WATER)
         depth = ti.select(w[0] < 0, ti.max(w[self.last] - terrain, 0.0), w[0])
         w[0] = ti.select(depth > self.dry_depth, depth, 0.0)
         momentum = [w[0] * w[1 + axis] for axis in ti.static(range(self.dimensions))]
         surface, speed = terrain + depth, ti.select(w[0] > 0, self.speed(w), 0.0)
-        first = ti.select(depth > 0, surface, ti.min(w[self.last], terrain))
+        first = ti.select(depth > 0, surface, beneath)
         return ti.Vector(listed(depth, *momentum, terrain, depth, surface, speed, math.inf, first))
 
     @ti.func
@@ -82,7 +84,7 @@ class ShorelineRules(LevelRules):
     def restrict(self, children: Static) -> State:
         bed, count = ti.static(self.last, len(children))
         parent = mean_of(children)
-        lowest, highest, flooded, lake, level = math.inf, -math.inf, -math.inf, 0, 0.0
+        lowest, highest, flooded, lake, level, first = math.inf, -math.inf, -math.inf, 0, 0.0, 0.0
         for n in ti.static(range(count)):
             child = children[n]
             lowest, highest = ti.min(lowest, child[bed]), ti.max(highest, child[bed])
@@ -91,6 +93,7 @@ class ShorelineRules(LevelRules):
             parent[bed + ARRIVAL] = ti.min(parent[bed + ARRIVAL], child[bed + ARRIVAL])
             if child[bed + MAX_DEPTH] > self.dry_depth:
                 flooded = ti.max(flooded, child[bed + MAX_SURFACE])
+            first += ti.max(child[bed + START], child[bed]) / count
             if child[bed + START] > child[bed]:
                 lake, level = lake + 1, level + child[bed] + child[0]
 
@@ -99,6 +102,8 @@ class ShorelineRules(LevelRules):
             for axis in ti.static(range(self.dimensions)):
                 parent[1 + axis] = ti.select(depth > self.dry_depth, parent[1 + axis] * (depth / parent[0]), 0.0)
             parent[0] = depth
+        elif 0 < lake < count:
+            parent[bed + START] = first
         parent[bed + MAX_SURFACE] = ti.max(flooded, parent[bed] + parent[0])
         return parent
 
@@ -149,6 +154,7 @@ class ShorelineRules(LevelRules):
                 q[1 + axis] = ti.select(deep, centre[1 + axis] + offset[1 + axis], q[0] * w[1 + axis])
 
             reached = ti.select(centre[bed + MAX_DEPTH] > self.dry_depth, centre[bed + MAX_SURFACE] - terrain, 0.0)
+            reached = ti.min(reached, q[0] + (centre[bed + MAX_DEPTH] - centre[0]))  # a film never filled the hollows
             reached = ti.max(ti.select(centre[bed + ARRIVAL] < math.inf, reached, 0.0), q[0])
             q[bed + MAX_DEPTH], q[bed + MAX_SURFACE] = reached, terrain + reached
             if reached <= self.dry_depth:
@@ -158,7 +164,8 @@ class ShorelineRules(LevelRules):
             level = self.still([centre], first, 0.0) & (offset[bed + START] == 0) & ((first > terrain) == (q[0] > 0))
             if not (still | level):
                 risen = terrain + q[0] - self.anomaly(centre)
-                q[bed + START] = ti.select(first > centre[bed], risen, ti.min(first, terrain))
+                dry = ti.select(first < terrain, first, NO_WATER)
+                q[bed + START] = ti.select((first > centre[bed]) & (risen > terrain), risen, dry)
         return q
 
     @ti.func

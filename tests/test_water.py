@@ -153,6 +153,24 @@ def test_rain_on_a_dry_closed_basin_adds_exactly_its_volume(solve):
     assert last.integral("depth") == pytest.approx(1e-3 * 30 * 400, rel=1e-12)
 
 
+def test_hollows_in_dry_land_stay_empty_when_finer_levels_find_them(solve):
+    """The ripples are one root cell long, so the root level sees a level plain."""
+    initial = {"bed": "3 + sin(32 * pi * x) * sin(32 * pi * y)", "depth": 0}
+    tables = {"levels": 2, "block": 4, "boundary": "wall", "equations": {"rain": 1e-4, "manning": 0.03}}
+    first, last = solve(water([16, 16], initial, 1, refine=fixed("t > 0.1", 2), **tables))
+    assert (first.tree.finest, last.tree.finest) == (0, 2)
+    assert last.integral("depth") == pytest.approx(1e-4, rel=1e-10)
+
+
+def test_a_film_that_is_refined_late_is_not_recorded_as_deep(solve):
+    initial = {"bed": "-30 * x", "depth": 0}
+    tables = {"levels": 2, "block": 4, "equations": {"rain": 0.01, "manning": 0.5}}
+    _, last = solve(water([16], initial, 0.5, refine=fixed("t > 0.3", 2), **tables))
+    assert last.tree.finest == 2
+    slope = last.uniform("max_depth")[:56]  # without the foot, where runoff gathers
+    assert slope.max() < 1.5 * 0.01 * 0.5  # a root cell's relief is 1.9
+
+
 def test_a_domain_that_stays_dry_runs_to_its_end(solve):
     _, last = solve(water([16, 16], {"bed": "x", "depth": 0}, 5, levels=1, block=4))
     assert (last.time, last.range("depth")) == (5, (0, 0))

@@ -12,10 +12,9 @@ from amr.engine.exchange import Samples
 from amr.errors import InputError
 from amr.mesh.pool import Listing
 from amr.setup import boundary_ranges, grid_of, sides_of
+from amr.storage.tree import Reals
 from amr.terrain import terrain_pyramid
 from amr.wording import fault_in, place
-
-Reals = NDArray[np.float64]
 
 SUBSAMPLES = 4  # along each axis of a cell
 SAMPLES_AT_ONCE = 2**21
@@ -110,6 +109,7 @@ def set_initial_state(case: Case, engine: Engine) -> None:
     """Sample the roots, then split and sample in rounds. Finer samples may show more, so each round looks again."""
     sampler, blocks, equations = Sampler(case), roots_of(case), engine.problem.equations
     engine.pool.plant(blocks.level, blocks.index, np.full((len(blocks), engine.shape.family), -1))
+    given = boundary_ranges(case)
     while len(blocks):
         for some, samples in sampler.batches(blocks):
             if bad := engine.load("start", some.slot, samples):
@@ -119,6 +119,6 @@ def set_initial_state(case: Case, engine: Engine) -> None:
                     f"as conserved values in {case.compute.precision}. Rescale the problem, or raise small values."
                 )
         if equations.measured:
-            equations.calibrate(engine.read(engine.pool.listing().slot), boundary_ranges(case))
+            equations.calibrate(engine.read(engine.pool.listing().slot), given)
             engine.send_parameters()
         blocks = engine.sweep() if case.mesh.max_level else blocks[:0]

@@ -17,7 +17,7 @@ class Logbook:
         totals = [f"total_{field}" for field in equations.conserved_fields]
         gauged = [field for field in equations.shown_fields if field not in equations.record_fields]
         readings = [f"{gauge}.{field}" for gauge in case.output.gauges for field in gauged]
-        self.made = [ROW_HEAD - 1] if equations.terrain_field else []
+        self.made = [ROW_HEAD - 1] if equations.has_terrain else []
         self.history_columns = ["step", "time", "dt", *levels, *totals, *["regrid_volume" for _ in self.made]]
         self.gauge_columns = ["time", *readings]
         self.counts = slice(ROW_HEAD, ROW_HEAD + len(levels))

@@ -24,14 +24,8 @@ from amr.terrain import terrain_pyramid
 from amr.wording import fault_in, place, size
 
 LAST_STEP = 2**31 - 1
-CARRIED = (
-    "speed",
-    "free_dt",
-    "updates",
-    "fallbacks",
-    "retries",
-    "made",
-)  # what a checkpoint keeps of the engine's clock
+# What a checkpoint keeps of the engine's clock.
+CARRIED = ("speed", "free_dt", "updates", "fallbacks", "retries", "made")
 SAME_TIME = 1e-13  # times this close, relative to their size, are one time spelt in two ways
 RESTORED_AT_ONCE = 2**24  # cells
 
@@ -101,7 +95,7 @@ class Stepper:
         clock = self.engine.clock
         names = {"retries": "retries", "fallbacks": "fallbacks", "leaf_cell_updates": "updates"}
         counts: dict[str, Any] = {name: int(clock[member]) for name, member in names.items()}
-        if self.equations.terrain_field:
+        if self.equations.has_terrain:
             counts["regrid_volume"] = clock["made"] * float(self.grid.spacing(0).prod())
         return counts
 
@@ -139,7 +133,7 @@ class Stepper:
             try:
                 engine.make_room()
             except MemoryError as reason:
-                shortage = reason if status == Status.FULL else None
+                shortage = reason
             log = engine.take_log()
             self.loop_seconds += time.perf_counter() - began
             yield Launch(span, log)

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,12 +46,11 @@ class Engine:
         self.shape = shape = problem.shape
         programs = Programs(problem)
         self.design = Design(programs.model, problem.limiter, programs.interpreted, device.most_threads())
-        self.workspace = self.design.space
 
         gaps = problem.max_level > 0 or set(programs.kinds) != {PERIODIC}
         scratch = gaps * shape.batch * shape.scratch_per_block
         most = max(1, SCRATCH_VALUES // scratch) if scratch else math.inf
-        self.workers = int(min(problem.workers or device.workers(self.workspace.threads), most))
+        self.workers = int(min(problem.workers or device.workers(self.design.space.threads), most))
         self.pool = pool = Pool(device, shape, problem.real, self.workers * scratch, problem.memory_limit)
         pool.lay_out(problem.root_blocks, problem.max_level)
         pool.reserve(
@@ -96,7 +96,7 @@ class Engine:
 
     def serve(self, workers: int) -> None:
         design = self.design
-        kernel = self.kernel("solve", lambda *given: Solver(design, *given).serve(), self.workspace, design.key())
+        kernel = self.kernel("solve", lambda *given: Solver(design, *given).serve(), design.space, design.key())
         kernel.launch(workers, self.buffers | self.pool.buffers)
 
     def send_parameters(self) -> None:
@@ -110,8 +110,8 @@ class Engine:
         """Compile the solver, and the kernels that pack cells for files."""
         model = self.design.model
         with self.device.timed(), blaming(model.equations):
-            trial = self.kernel("trial", lambda *given: try_methods(model, *given), Workspace(), model.key())
             if type(model.equations) not in EQUATIONS.values():
+                trial = self.kernel("trial", lambda *given: try_methods(model, *given), Workspace(), model.key())
                 trial.launch(0, self.buffers | self.pool.buffers)
             self.serve(0)
             nothing = np.empty(0, "i4")
@@ -209,10 +209,12 @@ class Engine:
     def make_room(self) -> None:
         """Raises MemoryError, with the reason, if the pool is full and cannot grow."""
         pool = self.pool
+        wanted = min(2 * pool.slots, pool.most_blocks)
         if self.control["status"] == Status.FULL:
-            pool.reserve(pool.slots + 1, min(2 * pool.slots, pool.most_blocks))
-        elif CROWDED * pool.slots < sum(pool.blocks_per_level) and pool.slots < pool.most_blocks:
-            pool.reserve(0, min(2 * pool.slots, pool.most_blocks))
+            pool.reserve(pool.slots + 1, wanted)
+        elif CROWDED * pool.slots < sum(pool.blocks_per_level) and pool.slots < wanted:
+            with suppress(MemoryError):  # there is still room, so the run goes on
+                pool.reserve(0, wanted)
 
     def run_from(self, phase: Phase, **control: int) -> None:
         """Run the schedule from the end of a phase, up to the next root step."""

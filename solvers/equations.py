@@ -208,14 +208,26 @@ class Equations(LevelRules):
         return half, slopes
 
     @ti.func
+    def admissible_faces(self, half: State, slope: State) -> Bool:
+        """Whether the states on both of a cell's faces across an axis are."""
+        good = True
+        if ti.static(self.overrides("admissible")):
+            good = self.admissible(half + slope) & self.admissible(half - slope)
+        else:
+            for field in ti.static(range(len(self.primitive_fields))):
+                if ti.static(self.primitive_fields[field] in self.positive_fields):
+                    good &= half[field] > abs(slope[field])
+        return good
+
+    @ti.func
     def driven(self, w: State, dt: Real) -> State:
         """`w` after the source has acted for a time."""
         return self.primitive(self.conserved(w) + dt * self.source(w))
 
     @ti.func
-    def within(self, half: State, slope: State, axis: Static) -> State:
-        """What a cell loses, over dt / dx, to terms that are not fluxes. It counts only if there is a source."""
-        return 0.0 * half
+    def loss_within(self, half: State, slopes: Slopes, ratio: Static, dt: Real) -> State:
+        """What a cell loses in a step to terms that are not fluxes. It counts only if there is a source."""
+        return -dt * self.source(half)
 
     @ti.func
     def sealed(self, flux: State, w: State, inflow: Real, side: Int, axis: Static) -> State:

@@ -1,6 +1,6 @@
 """Slope limiters. Each takes the differences to a cell's two neighbours, and returns the rise from centre to face.
 
-They use comparisons and selects alone, since `min`, `max` and `abs` of float64 are slow on CUDA.
+They use comparisons and selects alone, since `min` and `max` of float64 are slow on CUDA.
 """
 
 import taichi as ti
@@ -41,15 +41,6 @@ def monotonised_central(left: Real, right: Real) -> Real:
 
 
 @ti.func
-def clamped_central(left: Real, right: Real) -> Real:
-    """The same slope to the bit, in selects that a CPU turns into its own minimum and maximum instructions."""
-    low, high, slope = ti.select(left < right, left, right), ti.select(right < left, left, right), 0.25 * (left + right)
-    ceiling, floor = ti.select(low > 0, low, 0.0), ti.select(high < 0, high, 0.0)
-    slope = ti.select(slope < ceiling, slope, ceiling)
-    return ti.select(slope > floor, slope, floor)
-
-
-@ti.func
 def superbee(left: Real, right: Real) -> Real:
     """The steepest choice (Roe 1986). It squares off smooth waves."""
     falling = left < 0
@@ -57,5 +48,37 @@ def superbee(left: Real, right: Real) -> Real:
     return monotone(smaller(smaller(left, right, falling), 0.5 * larger, falling), left, right)
 
 
+@ti.func
+def central_by_clamps(left: Real, right: Real) -> Real:
+    """In selects that a CPU turns into its own minimum and maximum instructions."""
+    low, high, slope = ti.select(left < right, left, right), ti.select(right < left, left, right), 0.25 * (left + right)
+    ceiling, floor = ti.select(low > 0, low, 0.0), ti.select(high < 0, high, 0.0)
+    slope = ti.select(slope < ceiling, slope, ceiling)
+    return ti.select(slope > floor, slope, floor)
+
+
+@ti.func
+def signed_half(value: Real) -> Real:
+    """0.5, with the sign of a float32."""
+    return ti.bit_cast(ti.bit_cast(value, ti.i32) & -(2**31) | 0x3F000000, ti.f32)
+
+
+@ti.func
+def central_by_sizes(left: Real, right: Real) -> Real:
+    return (signed_half(left) + signed_half(right)) * ti.min(abs(left), abs(right), abs(0.25 * (left + right)))
+
+
+@ti.func
+def central_by_sign_bits(left: Real, right: Real) -> Real:
+    slope, central = ti.select(abs(left) < abs(right), left, right), 0.25 * (left + right)
+    opposed = ti.cast((ti.bit_cast(left, ti.i64) ^ ti.bit_cast(right, ti.i64)) >> 32, ti.i32) < 0
+    return ti.select(opposed, 0.0, ti.select(abs(slope) < abs(central), slope, central))
+
+
 LIMITERS: dict[str, Static] = {"mc": monotonised_central, "minmod": minmod, "van_leer": van_leer, "superbee": superbee}
-WITH_MIN_MAX: dict[Static, Static] = {monotonised_central: clamped_central}  # forms for devices that have those
+# Forms that give the same slope in fewer of one unit's instructions.
+QUICKER: dict[tuple[Static, str], Static] = {
+    (monotonised_central, "cpu"): central_by_clamps,
+    (monotonised_central, "cuda float32"): central_by_sizes,
+    (monotonised_central, "cuda float64"): central_by_sign_bits,
+}

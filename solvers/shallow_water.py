@@ -16,7 +16,7 @@ from solvers.hll import TINY
 from solvers.levels import listed
 from solvers.limiters import minmod
 from solvers.shorelines import RECORDS, ShorelineRules
-from solvers.types import Bool, Int, Pair, Real, State, Static
+from solvers.types import NOTHING, Bool, Int, Pair, Real, Slopes, State, Static
 
 NOISE = 1000  # rounding errors: a difference of surfaces below this many is not a wave
 THIN = 0.05  # water shallower than this share of the problem's scale is judged as if it were that deep
@@ -76,7 +76,7 @@ class ShallowWater(ShorelineRules, Equations):
     @ti.func
     def celerity(self, depth: Real) -> Real:
         stiffness = self.gravity * depth
-        return ti.select(depth > TINY, stiffness * self.inverse_root(stiffness), 0.0)
+        return stiffness * self.inverse_root(stiffness + TINY)
 
     @ti.func
     def primitive(self, q: State) -> State:
@@ -127,11 +127,13 @@ class ShallowWater(ShorelineRules, Equations):
     def slope(self, before: State, w: State, after: State, limiter: Static) -> State:
         """In thin water only minmod keeps the order of the surfaces at a face. Any other would dam a sliding sheet."""
         left, right = w - before, after - w
-        slope, least = limiter(left, right), ti.min(before[0], w[0], after[0])
-        if least <= self.dry_depth + abs(left[self.last] - left[0]) + abs(right[self.last] - right[0]):
+        slope, depths = left, ti.Vector([before[0], w[0], after[0]])
+        if (depths <= self.dry_depth + abs(left[self.last] - left[0]) + abs(right[self.last] - right[0])).any():
             slope = minmod(left, right)
             for axis in ti.static(range(self.dimensions)):
-                slope[1 + axis] = ti.select(least > self.dry_depth, slope[1 + axis], 0.0)
+                slope[1 + axis] = ti.select((depths > self.dry_depth).all(), slope[1 + axis], 0.0)
+        else:
+            slope = limiter(left, right)
         return slope
 
     @ti.func
@@ -148,7 +150,7 @@ class ShallowWater(ShorelineRules, Equations):
 
     @ti.func
     def driven(self, w: State, dt: Real) -> State:
-        rain = dt * self.coefficient("rain")
+        rain = dt * self.coefficient("rain") if ti.static("rain" in self.coefficients) else NOTHING
         slowed = w * self.friction(w, dt)
         slowed[0], slowed[self.last] = w[0] + rain, w[self.last] + rain
         return slowed
@@ -167,9 +169,12 @@ class ShallowWater(ShorelineRules, Equations):
             return 1.0
 
     @ti.func
-    def within(self, half: State, slope: State, axis: Static) -> State:
-        loss = ti.Vector([0.0] * half.n)
-        loss[1 + axis] = 2 * self.gravity * half[0] * (slope[self.last] - slope[0])
+    def loss_within(self, half: State, slopes: Slopes, ratio: Static, dt: Real) -> State:
+        loss = ti.Vector([NOTHING] * half.n)
+        if ti.static("rain" in self.coefficients):
+            loss[0] = -dt * self.coefficient("rain")
+        for axis in ti.static(range(self.dimensions)):
+            loss[1 + axis] = ratio[axis] * (2 * self.gravity * half[0] * (slopes[axis, self.last] - slopes[axis, 0]))
         return loss
 
     @ti.func
@@ -177,13 +182,14 @@ class ShallowWater(ShorelineRules, Equations):
         """HLL, with the flow along the face upwinded. The bed's slot holds the extra push on the cell above."""
         normal, last = ti.static(1 + axis, self.last)
         step = (right[last] - right[0]) - (left[last] - left[0])
-        h_left = ti.select(step > 0, ti.select(left[0] > step, left[0] - step, 0.0), left[0])
-        h_right = ti.select(step < 0, ti.select(right[0] > -step, right[0] + step, 0.0), right[0])
+        rise = 0.5 * (step + abs(step))  # this and the depths are maxima with zero, in fewer instructions
+        h_left, h_right = left[0] - rise, right[0] + (step - rise)
+        h_left, h_right = 0.5 * (h_left + abs(h_left)), 0.5 * (h_right + abs(h_right))
         u_left, u_right, c_left, c_right = left[normal], right[normal], self.celerity(h_left), self.celerity(h_right)
         slow = ti.select(u_left - c_left < u_right - c_right, u_left - c_left, u_right - c_right)
         fast = ti.select(u_left + c_left > u_right + c_right, u_left + c_left, u_right + c_right)
-        slow, fast = ti.select(slow < 0, slow, 0.0), ti.select(fast > 0, fast, 0.0)
-        per_span = ti.select(fast - slow > TINY, self.reciprocal(fast - slow), 0.0)
+        slow, fast = ti.select(slow < -TINY, slow, 0.0), ti.select(fast > TINY, fast, 0.0)
+        per_span = self.reciprocal(fast - slow + TINY)
 
         # Each side's part is written apart, so that a dry side gives away exactly nothing.
         from_left, from_right = fast * h_left * (u_left - slow), slow * h_right * (u_right - fast)

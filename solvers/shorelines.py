@@ -60,8 +60,8 @@ class ShorelineRules(LevelRules):
     @ti.func
     def anomaly(self, q: State) -> Real:
         """How far the water has risen since t = 0."""
-        first_depth = q[self.last + START] - q[self.last]
-        return q[0] - ti.select(first_depth > 0, first_depth, 0.0)
+        first, bed = q[self.last + START], q[self.last]
+        return ti.select(first > bed, q[0] - (first - bed), q[0])
 
     @ti.func
     def show(self, q: State) -> State:

@@ -16,6 +16,8 @@ else:
     Static = ti.template()  # a Python object, known while compiling
     Value = inspect.Parameter.empty  # a device value, passed as a copy of whatever type it has
 
+NOTHING = -0.0  # to start a sum with: unlike 0.0, adding it is no operation at all
+
 Int: TypeAlias = Value
 Real: TypeAlias = Value
 Bool: TypeAlias = Value

@@ -55,8 +55,7 @@ class Handshake(Traced):
 def test_a_value_that_another_worker_changed_is_read_again(device):
     chosen = start(device)
     buffers = {"flags": Buffer(chosen, "i4", 2), "data": Buffer.holding(chosen, np.array([3, 0, 0], "i4"))}
-    buffers["field_0"] = Buffer(chosen, "f8", 1)
-    Kernel(chosen, "handshake", lambda *given: Handshake(*given).run(), np.dtype("f8"), Workspace()).launch(2, buffers)
+    Kernel(chosen, lambda *given: Handshake(*given).run(), np.dtype("f8"), Workspace()).launch(2, buffers)
     assert buffers["data"].read().tolist() == [7, 3, 7]
 
 

@@ -86,7 +86,7 @@ def test_no_accepted_step_passes_a_cfl_number_of_1_while_a_wave_steepens_and_gai
     for _ in stepper.launches():
         if engine.control["phase"] == Phase.UPDATE and engine.control["repeat"] == 0:
             blocks = engine.pool.listing()
-            state = engine.read(blocks.slot[blocks.level == engine.control["level"]])
+            state = engine.read(blocks.slot[blocks.level >= engine.control["level"]])
             speed = (abs(state["velocity_x"]) + np.sqrt(1.4 * state["pressure"] / state["density"])).max()
             attempts.setdefault(stepper.step, {}).setdefault(engine.control["retries"], []).append(
                 speed * engine.clock["dt"] * 128

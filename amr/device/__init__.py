@@ -6,16 +6,14 @@ import os
 os.environ.setdefault("ENABLE_TAICHI_HEADER_PRINT", "0")
 os.environ.setdefault("TI_SKIP_VERSION_CHECK", "ON")
 
-from amr.device.intrinsics import LINE
 from amr.device.kernel import Kernel
 from amr.device.memory import MAX_ELEMENTS, Buffer, Mirror
 from amr.device.runtime import Device, Span, start
 from amr.device.transfer import Courier, Parcel
-from amr.device.views import Fields, Record, Run, Table, Traced, evaluated, record, shape_of
+from amr.device.views import Fields, Record, Run, Table, Traced, evaluated, record, shape_of, width
 from amr.device.worker import Worker, Workspace
 
 __all__ = [
-    "LINE",
     "MAX_ELEMENTS",
     "Buffer",
     "Courier",
@@ -35,4 +33,5 @@ __all__ = [
     "record",
     "shape_of",
     "start",
+    "width",
 ]

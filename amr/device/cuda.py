@@ -30,6 +30,7 @@ def call(name: str, *arguments: Any) -> Any:
 class Card:
     name: str
     multiprocessors: int
+    generation: int  # the major number of its compute capability
     context: Any  # the primary context, which is Taichi's too
 
     def enter(self) -> None:
@@ -56,7 +57,8 @@ def find_card() -> Card | str:
         handle = call("cuDeviceGet", 0)
         name = call("cuDeviceGetName", 256, handle).split(b"\0")[0].decode()
         multiprocessors = call("cuDeviceGetAttribute", attribute("MULTIPROCESSOR_COUNT"), handle)
-        return Card(name, multiprocessors, call("cuDevicePrimaryCtxRetain", handle))
+        generation = call("cuDeviceGetAttribute", attribute("COMPUTE_CAPABILITY_MAJOR"), handle)
+        return Card(name, multiprocessors, generation, call("cuDevicePrimaryCtxRetain", handle))
     except (RunError, MemoryError) as error:
         return str(error).rstrip(".")
     except Exception:  # cuda-bindings has no one class for a library that it cannot load

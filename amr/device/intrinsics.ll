@@ -1,8 +1,17 @@
 ; Instructions that Taichi cannot emit. Taichi links the bitcode into a kernel, and passes every argument by address.
-; The loads and stores serve any device, and the rest CUDA alone.
+; The loads, stores and atomics serve any device, and the rest CUDA alone.
 ; `make intrinsics` builds the bitcode from this file, with LLVM 15 as in Taichi 1.7.4.
 
 declare double @llvm.fma.f64(double, double, double)
+declare void @llvm.nvvm.cp.async.ca.shared.global.4(i8 addrspace(3)*, i8 addrspace(1)*)
+declare void @llvm.nvvm.cp.async.ca.shared.global.8(i8 addrspace(3)*, i8 addrspace(1)*)
+
+; Have LLVM inline the function that calls this, however long. Taichi leaves a kernel's body as a call, which costs
+; registers, and instructions at every load and store.
+define void @amr_inline_caller() alwaysinline {
+  call void asm sideeffect "", ""() inaccessiblememonly nounwind "call-threshold-bonus"="100000000"
+  ret void
+}
 
 ; Hide a value's origin, so that nothing derived from it is hoisted out of a loop and then spilt.
 define void @amr_opaque(i32* %value) alwaysinline {
@@ -12,42 +21,159 @@ define void @amr_opaque(i32* %value) alwaysinline {
   ret void
 }
 
+; Memory by address, for values of 1, 4 or 8 bytes. Taichi's own arrays look their start up again after every store.
+define internal i8 addrspace(1)* @place_1(i64* %start, i32* %index) alwaysinline {
+  %address = load i64, i64* %start, align 8
+  %first = inttoptr i64 %address to i8 addrspace(1)*
+  %n = load i32, i32* %index
+  %place = getelementptr inbounds i8, i8 addrspace(1)* %first, i32 %n
+  ret i8 addrspace(1)* %place
+}
+
+define void @amr_load_1(i64* %start, i32* %index, i8* %value) alwaysinline {
+  %place = call i8 addrspace(1)* @place_1(i64* %start, i32* %index)
+  %new = load i8, i8 addrspace(1)* %place
+  store i8 %new, i8* %value
+  ret void
+}
+
+define void @amr_store_1(i64* %start, i32* %index, i8* %value) alwaysinline {
+  %place = call i8 addrspace(1)* @place_1(i64* %start, i32* %index)
+  %new = load i8, i8* %value
+  store i8 %new, i8 addrspace(1)* %place
+  ret void
+}
+
+define internal i32 addrspace(1)* @place_4(i64* %start, i32* %index) alwaysinline {
+  %address = load i64, i64* %start, align 8
+  %first = inttoptr i64 %address to i32 addrspace(1)*
+  %n = load i32, i32* %index
+  %place = getelementptr inbounds i32, i32 addrspace(1)* %first, i32 %n
+  ret i32 addrspace(1)* %place
+}
+
+define void @amr_load_4(i64* %start, i32* %index, i32* %value) alwaysinline {
+  %place = call i32 addrspace(1)* @place_4(i64* %start, i32* %index)
+  %new = load i32, i32 addrspace(1)* %place
+  store i32 %new, i32* %value
+  ret void
+}
+
+define void @amr_store_4(i64* %start, i32* %index, i32* %value) alwaysinline {
+  %place = call i32 addrspace(1)* @place_4(i64* %start, i32* %index)
+  %new = load i32, i32* %value
+  store i32 %new, i32 addrspace(1)* %place
+  ret void
+}
+
+define internal i64 addrspace(1)* @place_8(i64* %start, i32* %index) alwaysinline {
+  %address = load i64, i64* %start, align 8
+  %first = inttoptr i64 %address to i64 addrspace(1)*
+  %n = load i32, i32* %index
+  %place = getelementptr inbounds i64, i64 addrspace(1)* %first, i32 %n
+  ret i64 addrspace(1)* %place
+}
+
+define void @amr_load_8(i64* %start, i32* %index, i64* %value) alwaysinline {
+  %place = call i64 addrspace(1)* @place_8(i64* %start, i32* %index)
+  %new = load i64, i64 addrspace(1)* %place, align 8
+  store i64 %new, i64* %value, align 8
+  ret void
+}
+
+define void @amr_store_8(i64* %start, i32* %index, i64* %value) alwaysinline {
+  %place = call i64 addrspace(1)* @place_8(i64* %start, i32* %index)
+  %new = load i64, i64* %value, align 8
+  store i64 %new, i64 addrspace(1)* %place, align 8
+  ret void
+}
+
+; Atomics swap their operand for the old value.
+define void @amr_add_4(i64* %start, i32* %index, i32* %value) alwaysinline {
+  %place = call i32 addrspace(1)* @place_4(i64* %start, i32* %index)
+  %operand = load i32, i32* %value
+  %old = atomicrmw add i32 addrspace(1)* %place, i32 %operand seq_cst
+  store i32 %old, i32* %value
+  ret void
+}
+
+define void @amr_add_8(i64* %start, i32* %index, i64* %value) alwaysinline {
+  %place = call i64 addrspace(1)* @place_8(i64* %start, i32* %index)
+  %operand = load i64, i64* %value, align 8
+  %old = atomicrmw add i64 addrspace(1)* %place, i64 %operand seq_cst, align 8
+  store i64 %old, i64* %value, align 8
+  ret void
+}
+
+define void @amr_min_4(i64* %start, i32* %index, i32* %value) alwaysinline {
+  %place = call i32 addrspace(1)* @place_4(i64* %start, i32* %index)
+  %operand = load i32, i32* %value
+  %old = atomicrmw min i32 addrspace(1)* %place, i32 %operand seq_cst
+  store i32 %old, i32* %value
+  ret void
+}
+
+define void @amr_max_4(i64* %start, i32* %index, i32* %value) alwaysinline {
+  %place = call i32 addrspace(1)* @place_4(i64* %start, i32* %index)
+  %operand = load i32, i32* %value
+  %old = atomicrmw max i32 addrspace(1)* %place, i32 %operand seq_cst
+  store i32 %old, i32* %value
+  ret void
+}
+
+define void @amr_or_4(i64* %start, i32* %index, i32* %value) alwaysinline {
+  %place = call i32 addrspace(1)* @place_4(i64* %start, i32* %index)
+  %operand = load i32, i32* %value
+  %old = atomicrmw or i32 addrspace(1)* %place, i32 %operand seq_cst
+  store i32 %old, i32* %value
+  ret void
+}
+
+; A load that is neither hoisted out of a loop nor served from a multiprocessor's own cache.
+define void @amr_peek_4(i64* %start, i32* %index, i32* %value) alwaysinline {
+  %place = call i32 addrspace(1)* @place_4(i64* %start, i32* %index)
+  %new = load volatile i32, i32 addrspace(1)* %place
+  store i32 %new, i32* %value
+  ret void
+}
+
 define void @amr_prefetch(i64* %address) alwaysinline {
-  %number = load i64, i64* %address
+  %number = load i64, i64* %address, align 8
   call void asm sideeffect "prefetch.global.L2 [$0];", "l"(i64 %number) inaccessiblememonly nounwind
   ret void
 }
 
-; Loads and stores by address. Taichi's own look an array's start up again after every store, in two dependent loads.
-define void @amr_load_f64(i64* %address, double* %value) alwaysinline {
-  %number = load i64, i64* %address
-  %place = inttoptr i64 %number to double addrspace(1)*
-  %new = load double, double addrspace(1)* %place
-  store double %new, double* %value
+; Ampere and later copy from global to shared memory in the background, without a register.
+define void @amr_copy_4(i64* %start, i32* %index, i32* %shared, i32* %at) alwaysinline {
+  %source = call i32 addrspace(1)* @place_4(i64* %start, i32* %index)
+  %from = bitcast i32 addrspace(1)* %source to i8 addrspace(1)*
+  %first = addrspacecast i32* %shared to i32 addrspace(3)*
+  %n = load i32, i32* %at
+  %target = getelementptr inbounds i32, i32 addrspace(3)* %first, i32 %n
+  %to = bitcast i32 addrspace(3)* %target to i8 addrspace(3)*
+  call void @llvm.nvvm.cp.async.ca.shared.global.4(i8 addrspace(3)* %to, i8 addrspace(1)* %from)
   ret void
 }
 
-define void @amr_load_f32(i64* %address, float* %value) alwaysinline {
-  %number = load i64, i64* %address
-  %place = inttoptr i64 %number to float addrspace(1)*
-  %new = load float, float addrspace(1)* %place
-  store float %new, float* %value
+define void @amr_copy_8(i64* %start, i32* %index, i64* %shared, i32* %at) alwaysinline {
+  %source = call i64 addrspace(1)* @place_8(i64* %start, i32* %index)
+  %from = bitcast i64 addrspace(1)* %source to i8 addrspace(1)*
+  %first = addrspacecast i64* %shared to i64 addrspace(3)*
+  %n = load i32, i32* %at
+  %target = getelementptr inbounds i64, i64 addrspace(3)* %first, i32 %n
+  %to = bitcast i64 addrspace(3)* %target to i8 addrspace(3)*
+  call void @llvm.nvvm.cp.async.ca.shared.global.8(i8 addrspace(3)* %to, i8 addrspace(1)* %from)
   ret void
 }
 
-define void @amr_store_f64(i64* %address, double* %value) alwaysinline {
-  %number = load i64, i64* %address
-  %place = inttoptr i64 %number to double addrspace(1)*
-  %new = load double, double* %value
-  store double %new, double addrspace(1)* %place
+define void @amr_await_copies() alwaysinline {
+  call void asm sideeffect "cp.async.wait_all;", "~{memory}"() nounwind
   ret void
 }
 
-define void @amr_store_f32(i64* %address, float* %value) alwaysinline {
-  %number = load i64, i64* %address
-  %place = inttoptr i64 %number to float addrspace(1)*
-  %new = load float, float* %value
-  store float %new, float addrspace(1)* %place
+; Taichi's fence also puts all fences in one order, which takes longer and which nothing here needs.
+define void @amr_fence() alwaysinline {
+  call void asm sideeffect "fence.acq_rel.gpu;", "~{memory}"() nounwind
   ret void
 }
 

@@ -1,15 +1,19 @@
 """Taichi's settings while it turns Python into a kernel. That happens at every start, even with a warm cache."""
 
 import ast
+import gc
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
 from unittest.mock import patch
 
+import taichi as ti
 from taichi.lang import impl, kernel_impl
 from taichi.lang.ast.ast_transformer import ASTTransformer
 from taichi.lang.ast.ast_transformer_utils import ASTTransformerContext
+
+from amr.device.arrays import ATOMICS, atomic
 
 
 def position(context: Any, node: ast.stmt | ast.expr) -> str:
@@ -28,6 +32,11 @@ def tracing(real: Any) -> Iterator[None]:
         stack.enter_context(patch.object(ASTTransformer, "warn_if_is_external_func", lambda *_: None))
         for name in ("getsourcelines", "getsourcefile"):
             stack.enter_context(patch.object(kernel_impl, name, cache(getattr(kernel_impl, name))))
+        for name in ATOMICS:
+            stack.enter_context(patch.object(ti, f"atomic_{name}", atomic(name, getattr(ti, f"atomic_{name}"))))
+        if gc.isenabled():  # it would search the growing syntax trees in vain
+            gc.disable()
+            stack.callback(gc.enable)
         runtime.set_default_fp(real)
         stack.callback(runtime.set_default_fp, default)
         yield

@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 from taichi.lang import impl, matrix
 
+from amr.device.arrays import Array
+
 
 def record(scalar: DTypeLike, *singles: str, **runs: int | tuple[np.dtype, int]) -> np.dtype:
     """The layout of a record. A run is a count of scalars, or a record's layout and a count of such records."""
@@ -50,42 +52,52 @@ class Traced:
     _data_oriented = True
 
 
-class Places(Traced):
-    """Scalars that are read and written together, as a vector."""
-
-    def __init__(self, places: Sequence[Any]) -> None:
-        self.places = places
-
-    def load(self) -> Any:
-        return impl.expr_init(matrix.make_matrix(list(self.places)))
-
-    def store(self, vector: Any) -> None:
-        """Of a longer vector, the first elements."""
-        vector = impl.expr_init(vector)
-        for n, place in enumerate(self.places):
-            place._assign(impl.subscript(None, vector, n))
-
-
 class Run(Traced):
     """Consecutive scalars of an array."""
 
     def __init__(self, array: Any, start: Any = 0, length: int = 0) -> None:
         self.array, self.start, self.length = array, start, length
 
+    def index(self, n: Any) -> Any:
+        return n if isinstance(self.start, int) and not self.start else self.start + n
+
     def __getitem__(self, n: Any) -> Any:
-        return impl.subscript(None, self.array, n if isinstance(self.start, int) and not self.start else self.start + n)
+        return impl.subscript(None, self.array, self.index(n))
 
     def __setitem__(self, n: Any, value: Any) -> None:
-        self[n]._assign(value)
+        if isinstance(self.array, Array):
+            self.array[self.index(n)] = value
+        else:
+            self[n]._assign(value)
 
     def part(self, start: Any, length: int = 0) -> "Run":
-        return Run(self.array, self.start + start, length)
+        return Run(self.array, self.index(start), length)
 
     def load(self) -> Any:
-        return Places([self[n] for n in range(self.length)]).load()
+        return Places([(self, n) for n in range(self.length)]).load()
 
     def store(self, vector: Any) -> None:
-        Places([self[n] for n in range(self.length)]).store(vector)
+        Places([(self, n) for n in range(self.length)]).store(vector)
+
+
+def vector_of(values: Sequence[Any]) -> Any:
+    return impl.expr_init(matrix.make_matrix(list(values)))
+
+
+class Places(Traced):
+    """Items of runs that are read and written together, as a vector."""
+
+    def __init__(self, items: Sequence[tuple[Run, Any]]) -> None:
+        self.items = items
+
+    def load(self) -> Any:
+        return vector_of([run[index] for run, index in self.items])
+
+    def store(self, vector: Any) -> None:
+        """Of a longer vector, the first elements."""
+        values = Run(impl.expr_init(vector))
+        for n, (run, index) in enumerate(self.items):
+            run[index] = values[n]
 
 
 class Record(Traced):
@@ -121,22 +133,24 @@ class Table(Traced):
 class Fields(Traced):
     """One run per field. Indexing gives the fields of one cell."""
 
-    def __init__(self, runs: Sequence[Run]) -> None:
-        self.runs = runs
+    def __init__(self, runs: Sequence[Run], steps: Sequence[int] = ()) -> None:
+        """A field's cells follow one another, or lie so many `steps` apart."""
+        self.runs = list(zip(runs, steps or [1] * len(runs), strict=True))
 
     @classmethod
-    def stacked(cls, run: Run, fields: int, cells: int) -> "Fields":
-        """Fields that follow one another in one array."""
-        return cls([run.part(field * cells) for field in range(fields)])
+    def stacked(cls, run: Run, fields: int, cells: int, together: int) -> "Fields":
+        """Fields in one array. So many lie together, cell by cell, and any that are left over lie alone."""
+        steps = [together if field < fields - fields % together else 1 for field in range(fields)]
+        return cls([run.part((field - field % step) * cells + field % step) for field, step in enumerate(steps)], steps)
 
     def __getitem__(self, cell: Any) -> Places:
         cell = evaluated(cell)
-        return Places([run[cell] for run in self.runs])
+        return Places([(run, cell if step == 1 else cell * step) for run, step in self.runs])
 
     def near(self, cell: Any, offset: int) -> Places:
-        """A cell at a fixed offset from a small index.
+        """A cell at a fixed offset from a small index that is not negative.
 
         The mask tells the compiler that the sum cannot overflow, so that it folds offsets into the instructions.
         """
         cell = evaluated(cell & 0xFFFF)
-        return Places([run.part(offset)[cell] for run in self.runs])
+        return Places([(run.part(offset * step), cell if step == 1 else cell * step) for run, step in self.runs])

@@ -1,21 +1,23 @@
 """A worker: a CUDA thread block, or one CPU thread that plays every lane in turn."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import taichi as ti
 from taichi.lang import impl
+from taichi.lang.util import to_taichi_type
 
 from amr.device import intrinsics
-from amr.device.intrinsics import DirectFields
-from amr.device.views import Fields, Places, Record, Run, Traced, evaluated, record, width
-from solvers.types import Int, Static
+from amr.device.arrays import Array, Place
+from amr.device.cuda import Card
+from amr.device.views import Fields, Places, Record, Run, Traced, evaluated, record, scalar_type, vector_of, width
 
 WARP = 32
-LANE_MASK = 1023
+AMPERE = 8  # the first generation of cards that copies in the background
 SHARED_BYTES = 48 * 1024  # Taichi 1.7.4 crashes on more
-RESERVED_BYTES = 1024  # of those, for what is kept near at hand
+RESERVED_BYTES = 2048  # of those, for what is kept near at hand
 CACHE_LINE = 32  # in scalars, and enough to keep CPU workers off each other's lines
 
 
@@ -25,8 +27,9 @@ class Workspace:
 
     lanes: int = 256
     reals: int = 1  # shared by its lanes
-    notes: np.dtype = record("i4", "unused")  # shared integers  # noqa: RUF009
-    private: int = 0  # reals that each lane keeps from one stage to the next
+    flags: int = 1  # integers, likewise
+    notes: np.dtype = record("i4", "unused")  # shared integers that have names  # noqa: RUF009
+    private: int = 0  # reals that the lanes keep from one stage to the next, where they have no registers
     teams: int = 1  # sets of lanes that work side by side, and meet at the same barriers
 
     @property
@@ -38,52 +41,60 @@ class Workspace:
         return self.teams * self.team_threads
 
     def fits(self, real: np.dtype) -> bool:
-        return self.reals * real.itemsize + self.notes.itemsize + RESERVED_BYTES <= SHARED_BYTES
+        return self.reals * real.itemsize + 4 * self.flags + self.notes.itemsize + RESERVED_BYTES <= SHARED_BYTES
 
     def host_sizes(self) -> tuple[int, int]:
         """The reals and integers that stand in for a CPU worker's shared memory and registers."""
-        return self.reals + self.lanes * self.private + CACHE_LINE, width(self.notes) + CACHE_LINE
+        return self.reals + self.private + CACHE_LINE, self.flags + width(self.notes) + CACHE_LINE
 
 
 class Registers(Traced):
-    """A vector of which each CUDA thread has its own, whichever lane is asked for."""
+    """A vector of which each CUDA thread has its own, whichever cell is asked for."""
 
     def __init__(self, real: Any, fields: int) -> None:
-        self.places = Places([impl.expr_init(ti.cast(0, real)) for _ in range(fields)])
+        self.places = Run(vector_of([ti.cast(0, real)] * fields), 0, fields)
 
-    def __getitem__(self, lane: Any) -> Places:
+    def __getitem__(self, cell: Any) -> Any:
         return self.places
 
 
 class Worker(Traced):
     """Device code is written for lanes that share memory and meet at barriers. This class maps that to the device."""
 
-    def __init__(self, space: Workspace, real: Any, thread: Any, count: Any, arrays: Any) -> None:
-        """`arrays.starts` has the addresses of the fields, and then on the CPU that of the stand-ins' reals."""
-        self.space, self.real, self.count = space, real, count
-        self.parallel, self.itemsize = not hasattr(arrays, "worker_notes"), 8 if real == ti.f64 else 4
+    def __init__(self, card: Card | None, space: Workspace, real: np.dtype, thread: Any, count: Any) -> None:
+        self.space, self.real, self.count = space, to_taichi_type(real), count
+        self.parallel, self.recent = card is not None, card is not None and card.generation >= AMPERE
+        self.threads, self.lane, self.number = 1, 0, thread
         if self.parallel:
-            self.threads = space.threads
-            self.lane = evaluated(ti.cast(ti.cast(thread, ti.u32) % ti.cast(self.threads, ti.u32), ti.i32))
-            self.number = evaluated(ti.cast(ti.cast(thread, ti.u32) // ti.cast(self.threads, ti.u32), ti.i32))
-            self.reals = Run(ti.simt.block.SharedArray((space.reals,), real))
-            notes = Run(ti.simt.block.SharedArray((width(space.notes),), ti.i32))
-        else:
-            self.threads, self.lane, self.number = 1, 0, thread
-            reals, integers = space.host_sizes()
-            self.reals = Run(arrays.worker_reals.array, evaluated(thread * reals))
-            notes = Run(arrays.worker_notes.array, evaluated(thread * integers))
+            intrinsics.call("inline_caller")
+            self.threads, (self.number, self.lane) = space.threads, quotient_and_rest(thread, space.threads)
         self.team, self.team_lane = 0, self.lane
         if space.teams > 1:
-            self.team = evaluated(ti.cast(ti.cast(self.lane, ti.u32) // ti.cast(space.team_threads, ti.u32), ti.i32))
-            self.team_lane = evaluated(self.lane - self.team * space.team_threads)
-        self.notes = Record(notes, space.notes)
-        self.starts = self.near_at_hand(ti.i64, arrays.starts.length)
-        self.starts.store(arrays.starts.load())  # every lane writes the same, so none need wait
+            self.team, self.team_lane = quotient_and_rest(self.lane, space.team_threads)
         self.claimed = 0
+        self.abreast = count if self.parallel else 1  # workers that share a cache, and so can share out neighbours
+        self.unit = f"cuda {real.name}" if self.parallel else "cpu"  # what does its arithmetic
         # A CPU worker can be descheduled for long, and a turn of its spin loop is some hundred times shorter.
-        self.preemptible = self.has_min_max = not self.parallel
+        self.preemptible = not self.parallel
         self.patience = 2**26 if self.parallel else 2**36
+
+    def attach(self, table: Run, types: Mapping[str, np.dtype]) -> dict[str, Run]:
+        """Set up this worker's memory, and view the kernel's buffers, whose addresses are in a table."""
+        addresses = self.near_at_hand(ti.i64, len(types))
+        for n in range(len(types)):
+            addresses[n] = table[n]  # every lane writes the same, so none need wait
+        arrays = {name: Array(addresses[n], dtype) for n, (name, dtype) in enumerate(types.items())}
+        if self.parallel:
+            self.reals = shared_array(self.real, self.space.reals)
+            integers = shared_array(ti.i32, self.space.flags + width(self.space.notes))
+        else:
+            stand_ins = arrays.pop("worker_reals"), arrays.pop("worker_integers")
+            for array, length in zip(stand_ins, self.space.host_sizes(), strict=True):
+                array.address = evaluated(array.address + ti.cast(self.number, ti.i64) * (length * array.size))
+                array.private = True
+            self.reals, integers = map(Run, stand_ins)
+        self.flags, self.notes = Fields([integers]), Record(integers.part(self.space.flags), self.space.notes)
+        return {name: Run(array) for name, array in arrays.items()}
 
     def turns(self, count: Any) -> Any:
         """How many of `count` items fall to this lane. Loop over `range(turns(count))` and take `item(turn)`."""
@@ -94,31 +105,18 @@ class Worker(Traced):
     def item(self, turn: Any) -> Any:
         return turn * self.threads + self.lane
 
-    def private(self, fields: int) -> Any:
-        """A vector for each lane, indexed by lane, that outlives a stage."""
+    def private(self, fields: int, cells: int) -> Any:
+        """A vector for each of so many cells, that outlives a stage. A lane may use only one cell's."""
         if self.parallel:
             return Registers(self.real, fields)
-        start = self.space.reals + self.claimed * self.space.lanes
-        self.claimed += fields
+        start = self.space.reals + self.claimed
+        self.claimed += fields * cells
         assert self.claimed <= self.space.private
-        return self.shared(start, fields, self.space.lanes)
+        return self.shared(start, fields, cells)
 
-    @ti.func
-    def each_lane(self, stage: Static, job: Static, lanes: Static, turn: Static) -> None:
-        """Run `stage(job, lane)` for the first so many lanes of each team whose job is active.
-
-        Those from `turn` on may take other branches. On a CPU they get their own loop, so the rest skip the tests.
-        """
-        if ti.static(self.parallel):
-            lane = intrinsics.applied("opaque", self.team_lane)
-            if job.active & (ti.static(lanes >= self.space.team_threads) or lane < lanes):
-                stage(job, lane & ti.static(LANE_MASK))
-        else:
-            for lane in range(turn):
-                stage(job, lane)
-            if ti.static(lanes > turn):
-                for lane in range(turn, lanes):
-                    stage(job, lane)
+    def afresh(self, value: Any) -> Any:
+        """The same integer. On CUDA, nothing that follows from it is worked out earlier and held in a register."""
+        return intrinsics.applied("opaque", value) if self.parallel else value
 
     def reciprocal(self, value: Any) -> Any:
         """1 / value, within an ulp. On CUDA it is NaN for zero and denormals, and has no slow path to branch to."""
@@ -130,23 +128,41 @@ class Worker(Traced):
             return intrinsics.applied(f"inverse_root_{self.real}", ti.cast(value, self.real))
         return ti.rsqrt(value)
 
-    def fields(self, count: int) -> DirectFields:
-        """The first so many of the kernel's buffers `field_0`, `field_1`..."""
-        return DirectFields([self.starts[n] for n in range(count)], self.real)
+    def shared(self, start: int, fields: int, cells: int) -> Fields:
+        """Fields in `reals`. A GPU's lane loads four float32 of a cell at once. Pairs of float64 gain nothing."""
+        together = 4 if self.parallel and self.real == ti.f32 else 1
+        return Fields.stacked(self.reals.part(start), fields, cells, together)
 
-    def shared(self, start: int, fields: int, cells: int) -> Any:
-        """Fields that follow one another in `reals`."""
-        if self.parallel:
-            return Fields.stacked(self.reals.part(start), fields, cells)
-        first, size = self.starts[self.starts.length - 1], self.itemsize
-        mine = evaluated(first + ti.cast(self.reals.start, ti.i64) * size)
-        return DirectFields([mine + (start + field * cells) * size for field in range(fields)], self.real)
+    def copy_in(self, source: Places, target: Places) -> None:
+        """Start copying from a kernel's buffers to shared fields. This lane may read them after `await_copies`."""
+        if not self.recent:
+            target.store(source.load())
+            return
+        copies = [  # every address is read first, since no read can pass a copy
+            (*run.array.locate(run.index(n)), shared.array.shared_array_proxy, evaluated(shared.index(at)))
+            for (run, n), (shared, at) in zip(source.items, target.items, strict=True)
+        ]
+        for operands in copies:
+            intrinsics.call(f"copy_{source.items[0][0].array.size}", *operands)
+
+    def prefetch(self, places: Places) -> None:
+        """Start bringing values into the cache. A CPU does that by itself."""
+        for run, n in places.items if self.parallel else ():
+            intrinsics.applied("prefetch", run.array.address + ti.cast(run.index(n), ti.i64) * run.array.size)
+
+    def await_copies(self) -> None:
+        if self.recent:
+            intrinsics.call("await_copies")
+
+    def room_for(self, run: Run, layout: np.dtype) -> Run:
+        """Where this worker can keep a copy of a record. A CPU's caches do that, so there it is the record itself."""
+        return self.near_at_hand(to_taichi_type(scalar_type(layout)), width(layout)) if self.parallel else run
 
     def near_at_hand(self, dtype: Any, count: int) -> Run:
         """A few values that the lanes share and read often. A CPU keeps them where no store can seem to change them."""
         if self.parallel:
-            return Run(ti.simt.block.SharedArray((count,), dtype), 0, count)
-        return Run(Places([ti.cast(0, dtype)] * count).load(), 0, count)
+            return shared_array(dtype, count)
+        return Run(vector_of([ti.cast(0, dtype)] * count), 0, count)
 
     def barrier(self) -> None:
         """Wait for the worker's other lanes.
@@ -161,16 +177,24 @@ class Worker(Traced):
 
     def fence(self) -> None:
         """Order this worker's loads and stores as other workers see them. A CPU's atomics do that by themselves."""
-        if self.parallel:
+        if self.recent:
+            intrinsics.call("fence")
+        elif self.parallel:
             discard(ti.simt.grid.memfence())
 
-    @ti.func
-    def peek(self, counter: Static) -> Int:
+    def peek(self, counter: Place) -> Any:
         """Read a counter that other workers raise. A plain load would be hoisted out of a spin loop."""
-        if ti.static(self.parallel):
-            return ti.atomic_max(counter, 0)
-        else:
-            return ti.atomic_or(counter, 0)
+        return counter.array.exchange("peek" if self.parallel else "or", counter.index)
+
+
+def shared_array(dtype: Any, count: int) -> Run:
+    """Padded, so that the next one is aligned for the widest loads."""
+    return Run(ti.simt.block.SharedArray((-(-count // 4) * 4,), dtype), 0, count)
+
+
+def quotient_and_rest(n: Any, by: int) -> tuple[Any, Any]:
+    quotient = evaluated(ti.cast(ti.cast(n, ti.u32) // ti.cast(by, ti.u32), ti.i32))
+    return quotient, evaluated(ti.cast(ti.cast(n, ti.u32) % ti.cast(by, ti.u32), ti.i32))
 
 
 def discard(value: Any) -> None:

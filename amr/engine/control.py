@@ -11,18 +11,19 @@ class Phase(IntEnum):
 
     READY = 0  # no tasks: between two root steps
     ATTEMPT = auto()  # no tasks: a root step starts, or starts again
-    SAVE = auto()  # copy the tree and the state, so that the step can be undone
-    ENTER = auto()  # no tasks: a level is about to step, and may regrid first
+    ENTER = auto()  # no tasks: a level and all finer ones are about to step, and may regrid first
     FORGET = auto()  # drop the last regrid's wishes
     SUBDIVIDE = auto()  # link, split and merge one level
     STEP = auto()  # no tasks: check the CFL number
     STEPPED = auto()  # no tasks: a level, and all finer ones, have finished a step
-    REJECT = auto()  # no tasks: shorten dt
-    RESTORE = auto()  # undo the root step
+    REJECT = auto()  # no tasks: undo the root step, and shorten dt
+    REWIND = auto()  # put the saved tree back
     ACCEPTED = auto()  # no tasks: the root step stands
-    REDUCE = auto()  # add up the roots' sums
-    RECORD = auto()  # write a row of the log
+    REDUCE = auto()  # add up groups of the roots' sums
+    RECORD = auto()  # add up the last group, and write a row of the log
     # From here on a task's blocks are gathered into a batch,
+    SAVE = auto()  # copy the tree and the state, so that the step can be undone
+    RESTORE = auto()  # put the saved state back
     RESTRICT = auto()  # give parents the means of their children
     CLEAN = auto()  # drop the marks of a repair
     SYNCHRONISE = auto()  # restrict, and reflux
@@ -31,7 +32,7 @@ class Phase(IntEnum):
     # and from here on their missing cells are made up.
     FILL = auto()  # prolong into new blocks
     ESTIMATE = auto()
-    UPDATE = auto()  # step one level, or redo its blocks around marked cells
+    UPDATE = auto()  # step the levels that stand at one time, or redo their blocks around marked cells
 
 
 class Status(IntEnum):
@@ -40,7 +41,6 @@ class Status(IntEnum):
     REACHED = auto()  # the time, the step or the last row of the log
     FULL = auto()  # the pool ran out of slots, and the root step was undone
     FAILED = auto()  # retries did not help, and the root step was undone
-    STUCK = auto()  # a worker waited far too long
 
 
 CONTROL = record(
@@ -58,6 +58,7 @@ CONTROL = record(
     "first_ticket",
     "tasks",
     "repeat",  # how often it has run in a row: a repair's pass, or a face to mend
+    "stepping",  # the coarsest level that is about to step. Unless it is the root, this is its second substep
     # The current regrid.
     "base",  # it changes only levels finer than this
     "sweeps",
@@ -74,7 +75,6 @@ CONTROL = record(
     "row_limit",
     "gauges",
     turn=MAX_LEVELS,  # each level's steps so far in this root step
-    beat=MAX_LEVELS,  # each level's steps since t = 0, modulo the interval between regrids
     saved_start=MAX_LEVELS + 2,
 )
 

@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 
 from amr.device import Buffer, Device, Kernel, Mirror, Span, Worker, Workspace
 from amr.engine.control import CLOCK, CONTROL, Phase, Status
+from amr.engine.design import Design
 from amr.engine.exchange import ORDER, Exchange, Samples
 from amr.engine.problem import Problem, Programs
 from amr.engine.profile import Profile
 from amr.engine.queue import QUEUE
-from amr.engine.solver import Design, Solver
+from amr.engine.solver import Solver
 from amr.engine.tally import row_length
 from amr.engine.trial import blaming, try_methods
 from amr.errors import RunError
@@ -48,7 +49,7 @@ class Engine:
         self.design = Design(programs.model, problem.limiter, programs.interpreted, device.most_threads())
 
         gaps = problem.max_level > 0 or set(programs.kinds) != {PERIODIC}
-        scratch = gaps * shape.batch * shape.scratch_per_block
+        scratch = gaps * self.design.batch * shape.scratch_per_block
         most = max(1, SCRATCH_VALUES // scratch) if scratch else math.inf
         self.workers = int(min(problem.workers or device.workers(self.design.space.threads), most))
         self.pool = pool = Pool(device, shape, problem.real, self.workers * scratch, problem.memory_limit)
@@ -90,7 +91,7 @@ class Engine:
 
     def kernel(self, name: str, body: Callable[[Worker, Any], None], space: Workspace, key: Any) -> Kernel:
         if (name, key) not in self.device.kernels:
-            self.device.kernels[name, key] = Kernel(self.device, name, body, self.problem.real, space)
+            self.device.kernels[name, key] = Kernel(self.device, body, self.problem.real, space)
         kernel: Kernel = self.device.kernels[name, key]
         return kernel
 
@@ -179,7 +180,7 @@ class Engine:
             budget = -1  # only choose the phase, so that the next launch knows which one it times
         self.clock.update(work=0, budget=budget)
         phases = Counter([self.control["phase"]] * self.control["pending"])
-        records = (self.control, self.clock, self.monitor, self.pool.tree)
+        records = (self.control, self.clock, self.monitor, self.pool.tree, self.pool.sweep)
         for mirror in (*records, self.queue):
             mirror.push()
         try:
@@ -194,7 +195,7 @@ class Engine:
         if self.profile:
             self.profile.add(phases, span.seconds - self.empty_launch())
         status = Status(self.control["status"])
-        if status == Status.STUCK:
+        if self.monitor["stuck"]:
             raise RunError(f"A worker waited in vain during the phase {Phase(self.control['phase']).name}.")
         if status == Status.PAUSED or span.seconds > LAUNCH_SECONDS:
             self.calibrated = self.clock["work"] * min(4, LAUNCH_SECONDS / max(span.seconds, 1e-6))

@@ -57,11 +57,12 @@ class Exchange(Traced):
     def put(self, slot: Int, cell: Int, address: Int, q: State) -> None:
         self.mesh.store[address].store(q)
         index, alarms = unflatten(cell, self.shape.block, self.shape.dimensions), self.monitor.record
-        equations = self.mesh.at(slot, index)
+        block = self.mesh.blocks[slot]
+        equations = self.mesh.at(block, index)
         w = equations.primitive(q)
         good, speed = self.monitor.judge(equations, w)
         if not good:
-            self.monitor.give_up(slot, index, w)
+            self.monitor.give_up(block, index, w)
         elif speed > alarms.fastest:
             ti.atomic_max(alarms.fastest, speed)
 
@@ -85,7 +86,8 @@ class Exchange(Traced):
     def start(self, row: Int, slot: Int, cell: Int, address: Int) -> None:
         """From samples of the primitive fields."""
         if ti.static(self.mesh.equations.has_terrain):
-            height = self.terrain.height(slot, unflatten(cell, self.shape.block, self.shape.dimensions))
+            index = unflatten(cell, self.shape.block, self.shape.dimensions)
+            height = self.terrain.height(self.mesh.blocks[slot], index)
             self.put(slot, cell, address, self.mesh.equations.start(self.mean(row, cell, False), height))
         else:
             self.put(slot, cell, address, self.mean(row, cell, True))

@@ -10,7 +10,7 @@ PURPOSES = {
     "reflux and restrict": (Phase.SYNCHRONISE, Phase.MEND),
     "estimate": (Phase.FORGET, Phase.ESTIMATE),
     "subdivide": (Phase.SUBDIVIDE, Phase.FILL),
-    "save and restore": (Phase.SAVE, Phase.RESTORE),
+    "save and restore": (Phase.SAVE, Phase.REWIND, Phase.RESTORE),
     "totals": (Phase.TALLY, Phase.REDUCE, Phase.RECORD),
 }
 PURPOSE_OF = {int(phase): purpose for purpose, phases in PURPOSES.items() for phase in phases}

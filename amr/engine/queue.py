@@ -18,10 +18,10 @@ CLOSED = 2**31 - 1  # published in place of a phase, to end the launch
 
 
 class Queue(Traced):
-    def __init__(self, worker: Worker, arrays: Any, control: Record) -> None:
-        self.worker, self.control = worker, control
+    def __init__(self, worker: Worker, arrays: Any, control: Record, alarms: Record) -> None:
+        self.worker, self.control, self.alarms = worker, control, alarms
         counters = Record(arrays.queue, QUEUE)
-        self.drawn, self.done, self.published = counters.drawn[0], counters.done[0], counters.published[0]
+        self.drawn, self.done, self.published = counters.drawn, counters.done, counters.published
 
     @ti.func
     def draw(self, last: Int) -> Int:
@@ -30,20 +30,20 @@ class Queue(Traced):
         if self.control.fixed_shares == 0:
             if ti.static(self.worker.preemptible):
                 # A worker that is descheduled with a ticket in hand holds up the rest, so it waits empty-handed.
-                self.wait_for(self.worker.peek(self.drawn))
-            ticket = ti.atomic_add(self.drawn, 1)
+                self.wait_for(self.worker.peek(self.drawn[0]))
+            ticket = ti.atomic_add(self.drawn[0], 1)
         return ti.select(self.wait_for(ticket), ticket, -1)
 
     @ti.func
     def wait_for(self, ticket: Int) -> Bool:
-        published, spins = self.worker.peek(self.published), ti.i64(0)
+        published, spins = self.worker.peek(self.published[0]), ti.i64(0)
         while published <= ticket:
-            latest = self.worker.peek(self.published)
+            latest = self.worker.peek(self.published[0])
             spins = ti.select(latest == published, spins + 1, ti.i64(0))
             published = latest
             if spins > ti.i64(self.worker.patience):
-                self.control.status = Status.STUCK
-                self.close()
+                self.alarms.stuck = 1
+                ti.atomic_max(self.published[0], CLOSED)
         self.worker.fence()
         return published != CLOSED
 
@@ -52,18 +52,15 @@ class Queue(Traced):
         """Report a task done. True for the one worker that ends the phase, and must publish the next."""
         end = self.control.first_ticket + self.control.tasks
         self.worker.fence()
-        last = ti.atomic_add(self.done, 1) + 1 == end
+        last = ti.atomic_add(self.done[0], 1) + 1 == end
         if last:
             self.worker.fence()
         return last
 
     @ti.func
-    def publish(self, tasks: Int) -> None:
-        first = self.control.first_ticket + self.control.tasks
-        self.control.first_ticket, self.control.tasks = first, tasks
+    def publish(self) -> None:
+        """Open the phase that the schedule has chosen, or end the launch."""
+        control = self.control
+        end = ti.select(control.status == Status.RUNNING, control.first_ticket + control.tasks, CLOSED)
         self.worker.fence()
-        ti.atomic_max(self.published, first + tasks)
-
-    @ti.func
-    def close(self) -> None:
-        ti.atomic_max(self.published, CLOSED)
+        ti.atomic_max(self.published[0], end)

@@ -2,8 +2,8 @@
 
 import taichi as ti
 
-from amr.device import Run, Traced
-from amr.mesh.batch import BORDERS, Batch
+from amr.device import Record, Run, Traced
+from amr.mesh.batch import Batch
 from amr.mesh.indexing import divide, flatten, flatten_face, unflatten, unit
 from amr.mesh.monitor import Monitor
 from amr.mesh.transfer import Transfer
@@ -12,26 +12,26 @@ from solvers.types import Bool, Index, Int, Pair, State, Static
 
 
 class Synchroniser(Traced):
-    def __init__(self, batch: Batch, monitor: Monitor, ratio: Run) -> None:
-        self.batch, self.monitor, self.ratio = batch, monitor, ratio
+    def __init__(self, batch: Batch, monitor: Monitor, ratio: Run, control: Record) -> None:
+        self.batch, self.monitor, self.ratio, self.control = batch, monitor, ratio, control
         self.mesh, self.shape, self.worker = batch.mesh, batch.shape, batch.worker
         self.transfer = Transfer(batch.mesh)
         self.rim = 2 * self.shape.dimensions * self.shape.face_cells
 
     @ti.func
-    def run(self, count: Int, refluxing: Bool) -> None:
-        """Restrict into parents, and correct the cells of leaves that lie against finer blocks."""
-        for turn in range(self.worker.turns(count * self.shape.cells)):
-            number, at = divide(self.worker.item(turn), self.shape.cells)
-            entry, cell = self.batch[number], unflatten(at, self.shape.block, self.shape.dimensions)
-            if entry.children > 0:
-                first = self.transfer.covering(entry.children, entry.level, cell)
-                self.mesh.store[entry.page[self.shape.centre] + at].store(self.transfer.restricted(first))
-        for turn in range(self.worker.turns(ti.select(refluxing, count * self.rim, 0))):
-            number, n = divide(self.worker.item(turn), self.rim)
+    def run(self, refluxing: Bool) -> None:
+        """Restrict into parents, and correct the cells of the chosen leaves that lie against finer blocks."""
+        batch, worker = self.batch, self.worker
+        for turn in range(worker.turns(batch.parents.length * self.shape.cells)):
+            row, at = divide(worker.item(turn), self.shape.cells)
+            entry, cell = batch[batch.parents.items[row]], unflatten(at, self.shape.block, self.shape.dimensions)
+            first = self.transfer.covering(entry.children, entry.level, cell)
+            self.mesh.store[entry.page[self.shape.centre] + at].store(self.transfer.restricted(first))
+        for turn in range(worker.turns(ti.select(refluxing, batch.chosen.length * self.rim, 0))):
+            row, n = divide(worker.item(turn), self.rim)
             cell, first = self.rim_cell(n)
-            if first & (self.batch[number].flags & BORDERS != 0):
-                self.reflux(self.batch[number], cell)
+            if first:
+                self.reflux(batch[batch.chosen.items[row]], cell)
 
     @ti.func
     def rim_cell(self, n: Int) -> Pair:
@@ -56,7 +56,7 @@ class Synchroniser(Traced):
                 touched = True
         if touched:
             here = self.mesh.store[entry.page[self.shape.centre] + flatten(cell, self.shape.block)]
-            equations, old = self.mesh.at(entry.slot, cell, 1), here.load()
+            equations, old = self.mesh.at(entry, cell), here.load()
             q = equations.refluxed(old[: self.shape.fields], correction)
             here.store(equations.track(q, old, equations.time))
             if (not self.monitor.accept(equations, q)) | equations.overshoots(q, old):
@@ -66,12 +66,12 @@ class Synchroniser(Traced):
     def faces_finer(self, entry: Static, cell: Index, axis: Static) -> Bool:
         upper = ti.cast(cell[axis] > 0, ti.i32)
         against = (cell[axis] == upper * (self.shape.block - 1)) & (entry.flags >> (2 * axis + upper) & 1 != 0)
-        return against & (self.across(entry, cell, axis) >= 0)
+        return against & (entry.link[self.across(cell, axis)] >= 0)
 
     @ti.func
-    def across(self, entry: Static, cell: Index, axis: Static) -> Int:
-        """The neighbour beyond a cell on one of a block's faces."""
-        return entry.link[self.shape.centre + ti.select(cell[axis] > 0, 3**axis, -(3**axis))]
+    def across(self, cell: Index, axis: Static) -> Int:
+        """The direction of the neighbour beyond a cell on one of a block's faces."""
+        return self.shape.centre + ti.select(cell[axis] > 0, 3**axis, -(3**axis))
 
     @ti.func
     def opposite(self, cell: Index, axis: Static) -> Index:
@@ -86,13 +86,14 @@ class Synchroniser(Traced):
         mesh = self.mesh
         upper, beyond = ti.cast(cell[axis] > 0, ti.i32), 2 * self.opposite(cell, axis)
         half = ti.cast(beyond >= block, ti.i32)
-        child = mesh.blocks[self.across(entry, cell, axis)].children + flatten(half, 2)
+        child = entry.finer[self.across(cell, axis)] + flatten(half, 2)
         fine = ti.Vector([0.0] * self.shape.fields)
         for n in ti.static(range(self.shape.family)):
             corner = unflatten(n, 2, axes)  # along `axis` it counts the substeps
             at = flatten_face(beyond - half * block + corner * (1 - unit(axis, axes)), block, axis)
             fine += mesh.data[mesh.register(child, corner[axis], 2 * axis + 1 - upper) + at].load()
-        own = mesh.register(entry.slot, self.worker.notes.substep, 2 * axis + upper) + flatten_face(cell, block, axis)
+        substep = self.control.turn[entry.level] & 1
+        own = mesh.register(entry.slot, substep, 2 * axis + upper) + flatten_face(cell, block, axis)
         excess = mesh.data[own].load() - fine * (1 / self.shape.family)
         return ti.select(upper, mesh.equations.felt(excess, -1, axis), -mesh.equations.felt(excess, 1, axis))
 
@@ -111,7 +112,7 @@ class Synchroniser(Traced):
                 if self.faces_finer(entry, cell, axis):
                     touched = True
                     if face == 2 * axis + ti.cast(cell[axis] > 0, ti.i32):
-                        other, beyond = self.across(entry, cell, axis), self.opposite(cell, axis)
+                        other, beyond = entry.link[self.across(cell, axis)], self.opposite(cell, axis)
             if other >= 0:
                 self.mix(entry, cell, other, beyond)
             elif touched & (face == 2 * axes):
@@ -119,7 +120,7 @@ class Synchroniser(Traced):
 
     @ti.func
     def mix(self, entry: Static, cell: Index, parent: Int, beyond: Index) -> None:
-        mesh, equations = self.mesh, self.mesh.at(entry.slot, cell)
+        mesh, equations = self.mesh, self.mesh.at(entry, cell)
         here = entry.page[self.shape.centre] + flatten(cell, self.shape.block)
         first = self.transfer.covering(mesh.blocks[parent].children, entry.level, beyond)
         coarse, fine = mesh.store[here].load(), mean_of(self.transfer.children(first))
@@ -133,7 +134,7 @@ class Synchroniser(Traced):
 
     @ti.func
     def settle(self, entry: Static, cell: Index) -> None:
-        equations = self.mesh.at(entry.slot, cell)
+        equations = self.mesh.at(entry, cell)
         here = self.mesh.data[entry.page[self.shape.centre] + flatten(cell, self.shape.block)]
         q = here.load()
         if not equations.admissible(equations.primitive(q)):
@@ -142,4 +143,4 @@ class Synchroniser(Traced):
             here.store(salvaged)
             q = salvaged
         if not self.monitor.accept(equations, q):
-            self.monitor.give_up(entry.slot, cell, equations.primitive(q))
+            self.monitor.give_up(entry, cell, equations.primitive(q))

@@ -8,8 +8,8 @@ the same cells and marks, so they agree on its flux and nothing leaks.
 import taichi as ti
 
 from amr.device import Run, Traced
-from amr.mesh.batch import TROUBLED, Batch
-from amr.mesh.indexing import flatten, side_of
+from amr.mesh.batch import Batch
+from amr.mesh.indexing import flatten, side_of, unflatten
 from amr.mesh.monitor import Monitor
 from solvers.types import Bool, Index, Int, Pair, State, Static
 
@@ -22,16 +22,16 @@ class Marks(Traced):
         self.mesh, self.shape, self.worker = batch.mesh, batch.shape, batch.worker
 
     @ti.func
-    def mark(self, slot: Int, cell: Index, w: State, admissible: Bool, repair: Int) -> None:
+    def mark(self, entry: Static, cell: Int, w: State, admissible: Bool, repair: Int) -> None:
         """Ask for a cell to be redone. If it has been, and is still inadmissible, the root step fails."""
-        at = slot * self.shape.cells + flatten(cell, self.shape.block)
+        at = entry.slot * self.shape.cells + cell
         mark = ti.cast(self.marks[at], ti.i32)
         if mark == 0:
             self.marks[at] = ti.cast(repair + 1, ti.u8)
-            self.mesh.blocks[slot].troubled = repair + 1
+            self.mesh.blocks[entry.slot].troubled = repair + 1
             ti.atomic_add(self.monitor.record.marked, 1)
         elif (mark <= repair) & (not admissible):
-            self.monitor.give_up(slot, cell, w)
+            self.monitor.give_up(entry, unflatten(cell, self.shape.block, self.shape.dimensions), w)
 
     @ti.func
     def near(self, entry: Static, cell: Index, repair: Int) -> Pair:
@@ -49,11 +49,10 @@ class Marks(Traced):
         return here, beside
 
     @ti.func
-    def clean(self, count: Int) -> None:
-        """Drop the marks of the task's blocks."""
-        for number in range(count):
-            entry = self.batch[number]
-            if entry.flags & TROUBLED != 0:
-                self.mesh.blocks[entry.slot].troubled = 0
-                for turn in range(self.worker.turns(self.shape.cells)):
-                    self.marks[entry.slot * self.shape.cells + self.worker.item(turn)] = ti.u8(0)
+    def clean(self) -> None:
+        """Drop the marks of the chosen blocks."""
+        for row in range(self.batch.chosen.length):
+            entry = self.batch[self.batch.chosen.items[row]]
+            self.mesh.blocks[entry.slot].troubled = 0
+            for turn in range(self.worker.turns(self.shape.cells)):
+                self.marks[entry.slot * self.shape.cells + self.worker.item(turn)] = ti.u8(0)

@@ -1,17 +1,20 @@
 """The state machine that picks each phase. One lane runs it, while every other waits.
 
 A root step is Berger and Colella's (1989) recursion, unrolled: regrid if due, step the level, step the next finer
-level twice, then restrict and reflux. It is a transaction, which a retry or a full pool undoes.
+level twice, then restrict and reflux. A finer level's first step needs only the old state of the level above, so all
+levels that stand at one time step in one phase. A root step is a transaction, which a retry or a full pool undoes.
 """
 
 import math
 
 import taichi as ti
 
-from amr.device import Record, Traced
+from amr.device import Traced
+from amr.engine.board import Board
 from amr.engine.control import Phase, Status
-from amr.engine.queue import Queue
+from amr.engine.share import Dealer
 from amr.engine.tally import GROUP
+from amr.mesh.indexing import divide
 from amr.mesh.monitor import FRACTION, Monitor
 from solvers.types import Bool, Int, Real
 
@@ -21,14 +24,14 @@ MAX_REPAIRS = 100  # passes; a cell's mark is one byte
 
 
 class Schedule(Traced):
-    def __init__(self, monitor: Monitor, queue: Queue, clock: Record) -> None:
+    def __init__(self, monitor: Monitor, board: Board, dealer: Dealer) -> None:
         self.mesh, self.tree, self.alarms = monitor.mesh, monitor.mesh.tree, monitor.record
-        self.made = monitor.made
-        self.queue, self.control, self.clock = queue, queue.control, clock
+        self.made, self.sweep = monitor.made, monitor.mesh.sweep
+        self.control, self.clock, self.dealer = board.control, board.clock, dealer
 
     @ti.func
     def carry_on(self) -> None:
-        """Publish the next phase that has tasks, or end the launch."""
+        """Choose the next phase that has tasks, or a reason to end the launch."""
         control, clock, workers = self.control, self.clock, self.mesh.worker.count
         ready = control.pending != 0
         control.waking, control.pending = 0, 0
@@ -40,13 +43,8 @@ class Schedule(Traced):
         if control.status == Status.RUNNING:
             count = control.count
             clock.work = clock.work + ti.cast(count + workers, ti.f64)
-            # Every worker gets as many tasks as the others, and the tasks are as large as a batch allows.
-            rounds = 1
-            if (control.phase >= Phase.RESTRICT) | (control.phase == Phase.SAVE):
-                rounds = (count - 1) // (workers * self.mesh.shape.batch) + 1
-            self.queue.publish(ti.min(count, rounds * workers))
-        else:
-            self.queue.close()
+            control.first_ticket = control.first_ticket + control.tasks
+            control.tasks = ti.select(control.phase >= Phase.SAVE, self.dealer.tasks(count), ti.min(count, workers))
 
     @ti.func
     def advance(self) -> None:
@@ -54,14 +52,16 @@ class Schedule(Traced):
         control = self.control
         ended, level = control.phase, control.level
         control.first, control.count, control.fresh = 0, 0, 0
-        if (ended == Phase.READY) | (ended == Phase.ATTEMPT) | (ended == Phase.REJECT) | (ended == Phase.RESTORE):
-            self.transact(ended)
+        if (ended == Phase.READY) | (ended == Phase.ATTEMPT):
+            self.begin(ended)
+        elif (ended == Phase.REJECT) | (ended == Phase.REWIND) | (ended == Phase.RESTORE):
+            self.undo(ended)
         elif (ended == Phase.SAVE) | (ended == Phase.ENTER) | (ended == Phase.RESTRICT):
             self.enter(ended, level)
         elif (ended == Phase.FORGET) | (ended == Phase.ESTIMATE) | (ended == Phase.SUBDIVIDE) | (ended == Phase.FILL):
             self.regrid(ended, level)
         elif (ended == Phase.STEP) | (ended == Phase.UPDATE) | (ended == Phase.CLEAN):
-            self.step(ended, level)
+            self.step(ended)
         elif (ended == Phase.STEPPED) | (ended == Phase.SYNCHRONISE) | (ended == Phase.MEND):
             self.leave(ended, level)
         else:
@@ -87,18 +87,24 @@ class Schedule(Traced):
         return self.clock.dt * self.speed(bits) > self.mesh.space.spacing[0]
 
     @ti.func
-    def transact(self, ended: Int) -> None:
-        """Choose dt, and begin or undo a root step."""
+    def dt_for(self, speed: Real) -> Real:
+        return self.clock.cfl * self.mesh.space.spacing[0] / speed
+
+    @ti.func
+    def saved_blocks(self) -> Int:
+        return ti.select(self.tree.max_level > 0, self.tree.start[self.tree.max_level + 1], 0)
+
+    @ti.func
+    def begin(self, ended: Int) -> None:
+        """Choose dt, and begin a root step."""
         control, clock, tree, alarms = self.control, self.clock, self.tree, self.alarms
-        reach = clock.cfl * self.mesh.space.spacing[0]
-        slots = ti.select(tree.max_level > 0, tree.roots + tree.families * self.mesh.shape.family, 0)
         if ended == Phase.READY:
             if (control.step >= control.stop_step) | (clock.time >= clock.pause) | (control.rows >= control.row_limit):
                 control.status = Status.REACHED
             else:
-                clock.trial_dt = ti.min(reach / clock.speed, GROWTH * clock.free_dt, clock.longest)
+                clock.trial_dt = ti.min(self.dt_for(clock.speed), GROWTH * clock.free_dt, clock.longest)
                 control.phase, control.retries = Phase.ATTEMPT, 0
-        elif ended == Phase.ATTEMPT:
+        else:
             # The last two steps before a target share what is left, so that neither is a sliver.
             left = clock.target - clock.time
             control.lands = ti.cast(left <= clock.trial_dt, ti.i32)
@@ -108,103 +114,117 @@ class Schedule(Traced):
             self.made[0], self.made[1], control.saved_newest = 0, 0, tree.newest
             for level in range(tree.max_level + 2):
                 control.saved_start[level] = tree.start[level]
-            control.phase, control.count = Phase.SAVE, slots
+            dt = clock.dt
+            for level in range(tree.max_level + 1):
+                self.mesh.space.dt[level], dt = dt, 0.5 * dt
+            control.phase, control.count = Phase.SAVE, self.saved_blocks()
             if (clock.time + clock.dt <= clock.time) & (control.seeding == 0):
                 control.phase, control.status = Phase.READY, Status.FAILED
-        elif ended == Phase.REJECT:
+
+    @ti.func
+    def undo(self, ended: Int) -> None:
+        """Put back what was saved, and try again with a shorter step if that can help."""
+        control, clock, tree, alarms, sweep = self.control, self.clock, self.tree, self.alarms, self.sweep
+        if ended == Phase.REJECT:
             tree.newest = control.saved_newest
             for level in range(tree.max_level + 2):
                 tree.start[level] = control.saved_start[level]
-            control.phase, control.count = Phase.RESTORE, slots
-        elif (tree.full != 0) | (control.retries == MAX_RETRIES):
-            control.phase, control.status = Phase.READY, ti.select(tree.full != 0, Status.FULL, Status.FAILED)
-            tree.full = 0
+            control.phase, control.count = Phase.REWIND, self.saved_blocks()
+        elif ended == Phase.REWIND:
+            control.phase, control.count = Phase.RESTORE, self.saved_blocks()
+        elif (sweep.full != 0) | (control.retries == MAX_RETRIES):
+            control.phase, control.status = Phase.READY, ti.select(sweep.full != 0, Status.FULL, Status.FAILED)
+            sweep.full = 0
         else:
             shorter = clock.dt * ti.select(alarms.broken > 0, 0.5, 0.875)
-            clock.trial_dt = ti.min(shorter, reach / self.speed(ti.max(alarms.fastest, alarms.inflow, 1)))
+            clock.trial_dt = ti.min(shorter, self.dt_for(self.speed(ti.max(alarms.fastest, alarms.inflow, 1))))
             control.phase, control.retries = Phase.ATTEMPT, control.retries + 1
 
     @ti.func
     def enter(self, ended: Int, level: Int) -> None:
-        """Come to a level's next step, and start a regrid if one is due."""
-        control, clock, tree = self.control, self.clock, self.tree
+        """Come to the next step of a level and all finer ones, and start a regrid if one is due."""
+        control, tree = self.control, self.tree
         if ended == Phase.RESTRICT:
             control.phase = Phase.ATTEMPT
             if level > 0:
                 self.run_on(Phase.RESTRICT, level - 1, level)
         elif ended == Phase.SAVE:
-            control.phase, control.level = Phase.ENTER, 0
-            control.turn[0], control.beat[0] = 0, control.step % tree.buffer
+            control.phase, control.level, control.turn[0] = Phase.ENTER, 0, 0
         else:
-            turn, due = control.turn[level], level < tree.max_level
-            space = self.mesh.space
-            space.dt = clock.dt / ti.f64(1 << level)
-            space.now = clock.time + space.dt * ti.f64(turn)
-            if level > 0:
-                control.beat[level] = (2 * control.beat[level - 1] + (turn & 1)) % tree.buffer
-                due &= (turn & 1 == 1) | (control.beat[level - 1] != 0)  # or else the coarser level has just done it
-            control.phase, control.base, control.sweeps = Phase.STEP, level, 0
-            if due & (control.beat[level] == 0):
-                self.run_on(Phase.FORGET, level, tree.max_level - 1)
+            self.mesh.space.now = self.time_after(level, control.turn[level])
+            # Each level regrids every so many of its steps since t = 0, and so serves the finer ones too.
+            beat, base = (divide(control.step, tree.buffer)[1] << level) + control.turn[level], tree.max_level
+            for finer in range(level, tree.max_level):
+                beat = divide(beat, tree.buffer)[1]
+                if (beat == 0) & (self.blocks_on(finer) > 0):
+                    base = ti.min(base, finer)
+                control.turn[finer + 1], beat = 2 * control.turn[finer], 2 * beat
+            control.phase, control.stepping, control.base, control.sweeps = Phase.STEP, level, base, 0
+            if base < tree.max_level:
+                self.run_on(Phase.FORGET, base, tree.max_level - 1)
+
+    @ti.func
+    def time_after(self, level: Int, steps: Int) -> Real:
+        return self.clock.time + self.mesh.space.dt[level] * ti.f64(steps)
 
     @ti.func
     def regrid(self, ended: Int, level: Int) -> None:
         """Estimate, then sweep from coarse to fine. New blocks are estimated in turn, until none asks for more."""
-        control, tree, base = self.control, self.tree, self.control.base
+        control, tree, sweep, base = self.control, self.tree, self.sweep, self.control.base
         if ended == Phase.FORGET:
             self.run_on(Phase.ESTIMATE, base, tree.max_level)
         elif ended == Phase.ESTIMATE:
-            control.phase, control.level = Phase.STEP, base
-            if (control.sweeps == 0) | (tree.changed != 0):
-                tree.tail, tree.born, control.filled = tree.start[base + 1], 0, 0
+            control.phase = Phase.STEP
+            if (control.sweeps == 0) | (sweep.changed != 0):
+                sweep.tail, sweep.born, control.filled = tree.start[base + 1], 0, 0
                 self.run_on(Phase.SUBDIVIDE, base, base + 1)
         elif ended == Phase.FILL:
             self.run_on(Phase.SUBDIVIDE, level, level + 1)
-        elif tree.full != 0:
+        elif sweep.full != 0:
             control.phase = Phase.REJECT
         elif level < tree.max_level:
-            tree.start[level + 2] = tree.tail
+            tree.start[level + 2] = sweep.tail
             control.phase, control.level, control.fresh = Phase.FILL, level + 1, 1
-            control.first, control.count = control.filled, tree.born - control.filled
+            control.first, control.count = control.filled, sweep.born - control.filled
             if level + 1 < tree.max_level:
-                control.filled = tree.born
+                control.filled = sweep.born
         elif control.seeding != 0:
             control.phase, control.status = Phase.READY, Status.REACHED
         else:
-            tree.changed, control.sweeps = 0, control.sweeps + 1
+            sweep.changed, control.sweeps = 0, control.sweeps + 1
             control.phase, control.level, control.fresh, control.count = Phase.ESTIMATE, base, 1, control.filled
 
     @ti.func
-    def step(self, ended: Int, level: Int) -> None:
-        """Update a level, repair it until it is clean, and go on to the next finer one."""
+    def step(self, ended: Int) -> None:
+        """Update the levels, repair them until they are clean, and go on with the finest."""
         control, clock, tree, alarms = self.control, self.clock, self.tree, self.alarms
+        level, end = control.stepping, tree.max_level + 1
         if ended == Phase.STEP:
             control.phase, control.repeat = Phase.REJECT, 0
             if not self.too_fast(alarms.fastest):
-                self.run_on(Phase.UPDATE, level, level + 1)
+                self.run_on(Phase.UPDATE, level, end)
         elif ended == Phase.UPDATE:
             marked = alarms.marked
-            clock.trial_fallbacks, alarms.marked = clock.trial_fallbacks + ti.cast(marked, ti.f64), 0
-            if (marked > 0) & (control.repeat == MAX_REPAIRS):
-                alarms.broken = alarms.broken + 1
-            self.run_on(Phase.CLEAN, level, ti.select((marked > 0) | (control.repeat > 0), level + 1, level))
-            if (marked > 0) & (alarms.broken == 0):
-                control.phase, control.repeat = Phase.UPDATE, control.repeat + 1
+            control.phase = Phase.CLEAN
+            if (marked > 0) | (control.repeat > 0):
+                clock.trial_fallbacks, alarms.marked = clock.trial_fallbacks + ti.cast(marked, ti.f64), 0
+                if (marked > 0) & (control.repeat == MAX_REPAIRS):
+                    alarms.broken = alarms.broken + 1
+                self.run_on(Phase.CLEAN, level, end)
+                if (marked > 0) & (alarms.broken == 0):
+                    control.phase, control.repeat = Phase.UPDATE, control.repeat + 1
         elif (alarms.broken > 0) | self.too_fast(
             ti.select(clock.longest < math.inf, ti.max(alarms.fastest, alarms.inflow), alarms.inflow)
         ):
             control.phase = Phase.REJECT
         else:
-            finer = 0
-            if level < tree.max_level:
-                finer = self.blocks_on(level + 1)
-            leaves = ti.cast(self.blocks_on(level) - finer // self.mesh.shape.family, ti.f64)
-            clock.trial_updates = clock.trial_updates + leaves * self.mesh.shape.cells
-            tree.newest = tree.newest ^ (1 << level)
-            control.phase = Phase.STEPPED
-            if finer > 0:
-                control.phase, control.level = Phase.ENTER, level + 1
-                control.turn[level + 1] = 2 * control.turn[level]
+            blocks = tree.start[end] - tree.start[level]
+            leaves = blocks - divide(blocks - self.blocks_on(level), self.mesh.shape.family)[0]
+            clock.trial_updates = clock.trial_updates + ti.f64(leaves) * self.mesh.shape.cells
+            tree.newest = tree.newest ^ ((1 << end) - (1 << level))
+            while self.blocks_on(end - 1) == 0:
+                end -= 1
+            control.phase, control.level = Phase.STEPPED, end - 1
 
     @ti.func
     def leave(self, ended: Int, level: Int) -> None:
@@ -231,19 +251,20 @@ class Schedule(Traced):
         elif control.turn[level] & 1 == 0:
             control.phase, control.turn[level] = Phase.ENTER, control.turn[level] + 1
         else:
+            self.mesh.space.now = self.time_after(level, control.turn[level] + 1)
             self.run_on(Phase.SYNCHRONISE, level - 1, level)
 
     @ti.func
     def measure(self, ended: Int, level: Int) -> None:
         """Sum the state up the tree and over the roots, and log it."""
         control, tree = self.control, self.tree
-        if ended == Phase.ACCEPTED:
-            level = tree.max_level + 1
+        if ended == Phase.ACCEPTED:  # on a uniform mesh the update has summed the blocks
+            level = ti.select((tree.max_level == 0) & (control.seeding == 0), 0, tree.max_level + 1)
         if ended == Phase.RECORD:
             control.phase, control.rows = Phase.READY, control.rows + 1
         elif level > 0:
             self.run_on(Phase.TALLY, level - 1, level)
         else:
             control.repeat = ti.select(ended == Phase.REDUCE, control.repeat * GROUP, 1)  # the stride between sums
-            sums = (tree.roots - 1) // control.repeat + 1
-            control.phase, control.count = ti.select(sums > 1, Phase.REDUCE, Phase.RECORD), (sums - 1) // GROUP + 1
+            control.count = divide(divide(tree.roots - 1, control.repeat)[0], GROUP)[0] + 1
+            control.phase = ti.select(control.count > 1, Phase.REDUCE, Phase.RECORD)

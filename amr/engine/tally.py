@@ -12,11 +12,12 @@ from amr.device import Record, Traced
 from amr.mesh.batch import Batch
 from amr.mesh.indexing import divide, flatten
 from amr.mesh.layout import Shape
-from solvers.types import Index, Int, State
+from solvers.types import Bool, Index, Int, State
 
-STRANDS = 256  # lanes that share the sums of a task's blocks
+RUN = 16  # cells that a lane adds up
+STRANDS = 256  # the most lanes that share a block's sum
 STRIDES = 8  # loads that a lane starts together
-GROUP = 64  # root sums that one lane adds in a phase
+GROUP = RUN**2  # root sums that become one in a phase
 ROW_HEAD = 4  # step, time, dt and what regrids have made. Blocks per level, sums and readings follow
 
 
@@ -24,8 +25,8 @@ def row_length(shape: Shape, max_level: Any, gauges: Any) -> Any:
     return ROW_HEAD + max_level + 1 + shape.fields + shape.gauged * gauges
 
 
-def shared_reals(shape: Shape) -> int:
-    return shape.fields * STRANDS
+def strands_of(shape: Shape) -> int:
+    return min(STRANDS, -(-shape.cells // RUN))
 
 
 class Tally(Traced):
@@ -35,20 +36,17 @@ class Tally(Traced):
         self.sums, self.log, self.gauges = arrays.sums, arrays.log, arrays.gauges
 
     @ti.func
-    def sum_blocks(self, count: Int) -> None:
-        """A block's sum is in units of its own cells' volume."""
+    def sum_blocks(self, count: Int, stepped: Bool) -> None:
+        """Of the newest pages, or of those just stepped into. A block's sum is in units of its own cells' volume."""
         fields, cells = ti.static(self.shape.fields, self.shape.cells)
-        strands = ti.static(min(STRANDS // self.shape.batch, cells))
+        strands = ti.static(strands_of(self.shape))
         for turn in range(self.worker.turns(count * strands)):
             number, strand = divide(self.worker.item(turn), strands)
             entry, total = self.batch[number], ti.Vector([ti.cast(0, ti.f64)] * fields)
             if entry.children == 0:
-                page = entry.page[self.shape.centre]
+                page = ti.select(stepped, entry.target, entry.page[self.shape.centre])
                 for n in range(-(-cells // (strands * STRIDES))):
-                    for stride in ti.static(range(min(STRIDES, -(-cells // strands)))):
-                        cell = strand + (n * STRIDES + stride) * strands
-                        if ti.static(cells % (strands * STRIDES) == 0) or cell < cells:
-                            total += ti.cast(self.mesh.data[page + cell].load(), ti.f64)
+                    total += ti.cast(self.strided_sum(page, strand + n * STRIDES * strands, strands), ti.f64)
             self.worker.reals.part((number * strands + strand) * fields, fields).store(ti.cast(total, self.worker.real))
         self.worker.barrier()
         for turn in range(self.worker.turns(count * fields)):
@@ -62,17 +60,36 @@ class Tally(Traced):
                     total += self.sums[(entry.children + child) * fields + field] / self.shape.family
             self.sums[entry.slot * fields + field] = total
 
+    def strided_sum(self, page: Int, first: Int, stride: int, terms: int = STRIDES) -> State:
+        """Of those cells that the page has. Halves are added, so that a sum of equal float32 values is exact."""
+        if terms > 1:
+            half = terms // 2
+            return self.strided_sum(page, first, stride, half) + self.strided_sum(
+                page, first + half * stride, stride, half
+            )
+        if self.shape.cells % (stride * STRIDES) == 0:
+            return self.mesh.data[page + first].load()
+        return ti.select(first < self.shape.cells, self.mesh.data[page + ti.min(first, self.shape.cells - 1)].load(), 0)
+
     @ti.func
     def reduce(self, first: Int, count: Int, stride: Int) -> None:
         """Add each group of sums, which lie `stride` roots apart, into its first."""
         fields = ti.static(self.shape.fields)
-        sums = divide(self.mesh.tree.roots - 1, stride)[0] + 1
-        for turn in range(self.worker.turns(count * fields)):
-            group, field = divide(self.worker.item(turn), fields)
-            start, total = (first + group) * GROUP, ti.cast(0, ti.f64)
-            for n in range(start, ti.min(start + GROUP, sums)):
-                total += self.sums[n * stride * fields + field]
-            self.sums[start * stride * fields + field] = total
+        worker, sums = self.worker, divide(self.mesh.tree.roots - 1, stride)[0] + 1
+        for group in range(first, first + count):
+            for again in range(2):  # runs of neighbours, and then those runs
+                step = ti.select(again, RUN, 1)
+                for turn in range(worker.turns(ti.select(again, 1, RUN) * fields)):
+                    run, field = divide(worker.item(turn), fields)
+                    start, total = group * GROUP + run * RUN, ti.cast(0, ti.f64)
+                    for n in range(RUN):
+                        other = start + n * step
+                        total += ti.select(
+                            other < sums, self.sums[ti.min(other, sums - 1) * stride * fields + field], 0
+                        )
+                    if start < sums:
+                        self.sums[start * stride * fields + field] = total
+                worker.barrier()
 
     @ti.func
     def record(self) -> None:

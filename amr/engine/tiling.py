@@ -17,6 +17,11 @@ from solvers.types import Bool, Index, Int, Static
 WIDEST = {1: 128, 2: 16}  # by the number of a tile's axes
 
 
+def padded(cells: int) -> int:
+    """So that what follows is aligned for the widest loads."""
+    return -(-cells // 4) * 4
+
+
 @dataclass(frozen=True)
 class Tiling(Traced):
     shape: Shape
@@ -29,6 +34,10 @@ class Tiling(Traced):
     @property
     def axes(self) -> int:
         return min(self.shape.dimensions, 2)
+
+    @property
+    def tiles(self) -> int:
+        return int(self.across**self.axes)
 
     @property
     def edge(self) -> int:
@@ -57,13 +66,13 @@ class Tiling(Traced):
 
     @property
     def window(self) -> int:
-        """Cells in a tile with a halo of two."""
-        return int((self.edge + 4) ** self.axes)
+        """Room for a tile with a halo of two."""
+        return padded(self.window_stride(self.axes - 1) * (self.edge + 4))
 
     @property
     def faces(self) -> int:
-        """Faces across one axis."""
-        return self.inner + self.side
+        """Room for the faces across one axis."""
+        return padded(self.inner + self.side)
 
     @property
     def shared_reals(self) -> int:
@@ -71,12 +80,11 @@ class Tiling(Traced):
 
     @property
     def private_reals(self) -> int:
-        return self.shape.fields * (self.axes + 1) + (
-            3 * self.shape.fields if self.shape.dimensions == 3 else self.shape.stored
-        )
+        return self.window * self.shape.fields * (self.axes + (8 if self.shape.dimensions == 3 else 2))
 
     def window_stride(self, axis: int) -> int:
-        return int((self.edge + 4) ** axis)
+        """Odd, so that the cells of a column lie in different banks of shared memory."""
+        return int((self.edge + 4 | 1) ** axis)
 
     def face_stride(self, axis: int) -> int:
         return int(self.edge**axis)
@@ -112,7 +120,7 @@ class Tiling(Traced):
 
     @ti.func
     def in_window(self, place: Index) -> Int:
-        return flatten(place + 2, self.edge + 4)
+        return flatten(place + 2, self.window_stride(1))
 
     @ti.func
     def lower_face(self, place: Index, axis: Static) -> Int:

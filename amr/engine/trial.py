@@ -17,8 +17,8 @@ from solvers import Equations
 def try_methods(model: Model, worker: Worker, arrays: Any) -> None:
     """The body of a kernel that is compiled and never run."""
     mesh, fields = Mesh(worker, arrays, model, arrays.constants), model.shape.fields
-    equations = mesh.at(0, evaluated(ti.Vector([0] * model.shape.dimensions)))
-    w, careful = mesh.data[0].load(), evaluated(mesh.tree.full != 0)
+    equations = mesh.at(mesh.blocks[0], evaluated(ti.Vector([0] * model.shape.dimensions)))
+    w, careful = mesh.data[0].load(), evaluated(mesh.sweep.full != 0)
     state = (fields,), f"a vector of {fields} values, one for each field"
     pair, single = ([(), ()], "two numbers, as in `return a, b`"), ((), "one value")
     for axis in range(model.shape.dimensions):

@@ -4,205 +4,147 @@ from typing import Any
 
 import taichi as ti
 
-from amr.device import LINE, Run, Traced
+from amr.device import Run, Traced
+from amr.engine.design import Design
+from amr.engine.faces import CAREFUL, CAREFUL_FLOOR, Faces
 from amr.engine.repair import Marks
-from amr.engine.tiling import Tiling
-from amr.mesh.batch import BORDERS, BOUNDARIES, EXPOSED, TROUBLED, Batch
-from amr.mesh.indexing import flatten, flatten_face, unit
+from amr.engine.team import Job, Team
+from amr.engine.window import Window
+from amr.mesh.batch import Batch
+from amr.mesh.indexing import divide, flatten
 from amr.mesh.monitor import Monitor
-from solvers.types import Bool, Index, Int, Pair, Slopes, State, Static
+from solvers.limiters import QUICKER
+from solvers.types import NOTHING, Index, Int, Pair, Slopes, State, Static
 
-NOTHING = -0.0  # to start a sum with: unlike 0.0, adding it is no operation at all
-
-
-class Job(Traced):
-    """A plane of a tile, and what each lane remembers about it between stages."""
-
-    corner: Any
-    plane: Any
-
-    def __init__(self, update: "BlockUpdate", entry: Any, active: Any, borders: Any, repair: Any) -> None:
-        self.entry, self.active, self.borders, self.repair = entry, active, borders, repair
-        private, fields = update.worker.private, update.shape.fields
-        self.lower = [private(fields) for _ in range(update.tiling.axes)]  # the states on a cell's lower faces
-        self.net = private(fields)  # what has left the cell so far
-        if update.shape.dimensions == 3:
-            self.below, self.above = private(fields), private(fields)
-            self.top = private(fields)  # the state on the upper face of the cell below
-        else:
-            self.old = private(update.shape.stored)
-
-    def move(self, corner: Any, plane: Any) -> None:
-        self.corner, self.plane = corner, plane
+MARKED, BESIDE_MARK = 16, 32  # a cell's flags, from a repair's marks until the cell is predicted
 
 
 class BlockUpdate(Traced):
-    def __init__(self, batch: Batch, monitor: Monitor, tiling: Tiling, limiter: Any, arrays: Any, ratio: Run) -> None:
-        self.batch, self.monitor, self.tiling, self.limiter = batch, monitor, tiling, limiter
-        self.marks, self.inflows = Marks(batch, monitor, arrays.marks), arrays.inflows
+    def __init__(self, design: Design, batch: Batch, monitor: Monitor, arrays: Any, ratio: Run) -> None:
+        self.batch, self.monitor, self.tiling = batch, monitor, design.tiling
         self.mesh, self.shape, self.worker = batch.mesh, batch.shape, batch.worker
-        self.equations = batch.mesh.equations
-        self.ratio = ratio  # dt / dx along each axis
-        self.dt, self.end = ratio[self.shape.dimensions], ratio[self.shape.dimensions + 1]
-        self.sweeps = self.shape.dimensions == 3
-
-        fields, self.teams = self.shape.fields, self.worker.space.teams
-        window, faces = self.teams * tiling.window, self.teams * tiling.faces
-        self.window = self.worker.shared(0, fields, window)  # primitive values
-        self.careful = self.worker.notes.careful  # per cell of the window, a bit for each axis's faces
-        self.faces = [  # first the state below each face, then the flux through it
-            self.worker.shared(fields * (window + axis * faces), fields, faces) for axis in range(tiling.axes)
-        ]
+        self.marks, self.window = Marks(batch, monitor, arrays.marks), Window(batch, design.tiling)
+        self.faces, self.equations = Faces(self.window, arrays.inflows), batch.mesh.equations
+        self.limiter = QUICKER.get((design.limiter, self.worker.unit), design.limiter)
+        self.ratio = ratio  # dt / dx along each axis, which is the same on every level
+        self.sweeps, self.has_records = self.shape.dimensions == 3, self.shape.stored > self.shape.fields
+        self.cramped = self.sweeps or self.has_records  # short of registers, so it keeps less in them
 
     @ti.func
-    def run(self, number: Int, count: Int, repair: Int) -> None:
-        block = ti.static(self.shape.block)
-        entry, tiling = self.batch[ti.min(number, count - 1)], self.tiling
-        needed = EXPOSED | ti.select(repair > 0, TROUBLED, 0)
-        active, borders = (number < count) & (entry.flags & needed == needed), entry.flags & BORDERS
-        tiles = tiling.across**tiling.axes
-        if ti.static(self.teams == 1):  # with no other team to meet at the barriers, an idle one can leave
-            tiles, active = ti.select(active, tiles, 0), True
-        for tile in range(tiles):
-            job, corner = Job(self, entry, active, borders, repair), tiling.corner(tile)
+    def run(self, repair: Int, halfway: Int) -> None:
+        """Step the chosen blocks. Those on the level `halfway` take their second substep."""
+        batch, tiling, window = self.batch, self.tiling, self.window
+        teams = ti.static(self.worker.space.teams)
+        team, number = Team(self.worker, tiling, self.cramped), self.chosen(0)
+        if ti.static(not self.sweeps):
+            window.send_for(team, Job(batch, tiling, 0, number))
+        for turn in range(divide(batch.chosen.length + teams - 1, teams)[0] * tiling.tiles):
+            job = Job(batch, tiling, turn, number)
+            job.start(repair, halfway)
+            number = self.chosen(turn + 1)
             if ti.static(self.sweeps):
-                job.move(corner, -2)
-                self.worker.each_lane(self.prime, job, tiling.lanes, tiling.inner)
-            for plane in range(-1 * self.sweeps, block * self.sweeps + 1):
-                job.move(corner, plane)
-                if ti.static(self.worker.parallel):  # a CPU prefetches by itself
-                    self.look_ahead(number, count, plane)
-                self.worker.each_lane(self.gather, job, tiling.lanes, tiling.inner)
+                self.sweep(team, job)
+            else:
+                self.predict_plane(team, job)
                 self.worker.barrier()
-                self.worker.each_lane(self.predict, job, tiling.lanes, tiling.inner)
+                window.send_for(team, Job(batch, tiling, turn + 1, number))
+                if ti.static(self.has_records):
+                    team.on_ring(window.prefetch_records, job, tiling.ring)
+                team.on_cells(self.faces.solve, job, tiling.ring // 2)
                 self.worker.barrier()
-                if 0 <= plane < block:
-                    self.worker.each_lane(self.solve, job, tiling.inner + tiling.ring // 2, tiling.inner)
-                    self.worker.barrier()
-                    self.worker.each_lane(self.collect, job, tiling.inner, tiling.inner)
+                team.on_cells(self.collect, job, 0)
+                self.faces.keep_edges(team, job)
 
     @ti.func
-    def look_ahead(self, number: Int, count: Int, plane: Int) -> None:
-        """Have lanes that are soon idle ask for the task's next block, or for a later plane of this one."""
-        cells = ti.static(self.shape.block**self.tiling.axes)
-        line = (self.worker.space.team_threads - 1 - self.worker.team_lane) * LINE
-        if ti.static(self.sweeps):
-            if (line < cells) & (plane + 3 < self.shape.block) & (number < count):
-                self.mesh.store[self.batch[number].page[self.shape.centre] + (plane + 3) * cells + line].prefetch()
-        elif (line < cells) & (number + self.teams < count):
-            self.mesh.store[self.batch[number + self.teams].page[self.shape.centre] + line].prefetch()
-
-    def in_window(self, place: Index) -> Int:
-        return self.tiling.in_window(place) + self.worker.team * self.tiling.window
-
-    def lower_face(self, place: Index, axis: int) -> Int:
-        return self.tiling.lower_face(place, axis) + self.worker.team * self.tiling.faces
+    def chosen(self, turn: Int) -> Int:
+        """This team's entry in a turn, or -1."""
+        chosen = self.batch.chosen
+        row = divide(turn, self.tiling.tiles)[0] * self.worker.space.teams + self.worker.team
+        return ti.select(row < chosen.length, chosen.items[ti.min(row, self.batch.size - 1)], -1)
 
     @ti.func
-    def cell(self, job: Static, place: Index, rise: Static) -> Index:
-        """The block's cell at a place in the tile, so many planes above the current one."""
-        cell = job.corner + place
-        if ti.static(self.sweeps):
-            return ti.Vector([cell[0], cell[1], job.plane + rise])
-        else:
-            return cell
+    def sweep(self, team: Static, job: Static) -> None:
+        """Sending for a plane takes the last one into registers, so here it waits until the faces are solved."""
+        block, tiling, window = self.shape.block, self.tiling, self.window
+        job.move(-2)
+        team.on_cells(window.prime, job, tiling.ring)
+        window.send_for(team, job)
+        for plane in range(-1, block + 1):
+            job.move(plane)
+            self.predict_plane(team, job)
+            if plane >= 0:
+                team.on_cells(self.cross_floor, job, 0)
+                if (plane == 0) | (plane == block):
+                    team.on_cells(self.faces.keep_floor, job, 0)
+                team.on_cells(self.leave_plane, job, 0)
+            self.worker.barrier()
+            if plane + 2 < block:
+                team.on_ring(window.prefetch_plane, job, tiling.ring)
+            if 0 <= plane < block:
+                team.on_cells(self.faces.solve, job, tiling.ring // 2)
+                self.worker.barrier()
+                window.send_for(team, job)
+                team.on_cells(self.collect, job, 0)
+                self.faces.keep_edges(team, job)
+            elif plane < 0:
+                window.send_for(team, job)
 
     @ti.func
-    def fetch(self, job: Static, place: Index, rise: Static) -> State:
-        return self.mesh.data[self.batch.address(job.entry, self.cell(job, place, rise))].load()
+    def predict_plane(self, team: Static, job: Static) -> None:
+        if job.repair > 0:
+            team.on_cells(self.heed_marks, job, self.tiling.ring)
+        self.window.fill(team, job)
+        self.worker.barrier()
+        team.on_cells(self.predict, job, self.tiling.ring)
 
     @ti.func
-    def prime(self, job: Static, lane: Int) -> None:
-        place = self.tiling.place(lane)
-        here, above = self.fetch(job, place, 0), self.fetch(job, place, 1)
-        self.window[self.in_window(place)].store(self.equations.primitive(here))
-        job.above[lane].store(self.equations.primitive(above))
+    def heed_marks(self, job: Static, lane: Int, place: Index) -> None:
+        marked, beside = self.marks.near(
+            job.entry, job.cell(self.tiling.place(self.worker.afresh(lane)), 0), job.repair
+        )
+        flags = self.window.flags(place)
+        flags.store(flags.load() & CAREFUL | ti.select(marked, MARKED, 0) | ti.select(beside, BESIDE_MARK, 0))
 
     @ti.func
-    def gather(self, job: Static, lane: Int) -> None:
-        """Fill the window. Both loads start before either is used."""
-        tiling = self.tiling
-        place, outer = tiling.place(lane), ti.Vector([0.0] * self.shape.fields)
-        if lane < tiling.rim:
-            outer = self.fetch(job, tiling.rim_place(lane), 0)
-        q = self.fetch(job, place, 1)
-        w, mine = self.equations.primitive(q), self.window.near(self.in_window(place), 0)
-        if ti.static(self.sweeps):
-            job.below[lane].store(mine.load())
-            mine.store(job.above[lane].load())
-            job.above[lane].store(w)
-        else:
-            mine.store(w)
-            if ti.static(self.shape.stored == self.shape.fields):
-                job.old[lane].store(q)
-        if lane < tiling.rim:
-            self.window.near(self.in_window(tiling.rim_place(lane)), 0).store(self.equations.primitive(outer))
-
-    @ti.func
-    def predict(self, job: Static, lane: Int) -> None:
+    def predict(self, job: Static, lane: Int, place: Index) -> None:
         """Find the states on the cell's faces at the half step."""
-        tiling, place = self.tiling, self.tiling.place(lane)
-        at, equations = self.in_window(place), self.mesh.at(job.entry.slot, self.cell(job, place, 0), 0.5)
-        if ti.static(self.shape.stored > self.shape.fields and not self.sweeps):  # noqa: SIM102
-            if lane < tiling.inner:  # long before `commit` needs them
-                own = flatten(self.cell(job, place, 0), self.shape.block)
-                job.old[lane].store(self.mesh.store[job.entry.page[self.shape.centre] + own].load())
-        half, slopes, careful = self.reconstruct(job, lane, place, equations)
-        net = ti.Vector([0.0] * self.shape.fields)
+        equations, flags = self.mesh.at(job.entry, job.cell(place, 0), 0.5), self.window.flags(place)
+        earlier = flags.load()[0]
+        half, slopes, careful = self.reconstruct(job, place, equations, ti.select(job.repair > 0, earlier, 0))
         if ti.static(equations.has_source):
-            half = equations.driven(half, 0.5 * self.dt)
-            for axis in ti.static(range(self.shape.dimensions)):
-                net += self.ratio[axis] * equations.within(half, slopes[axis, :], axis)
-            net -= self.dt * equations.source(half)
-
-        for axis in ti.static(range(tiling.axes)):
-            if tiling.owns_face(lane, axis, True):
-                self.faces[axis].near(self.lower_face(place, axis) + tiling.face_stride(axis), 0).store(
-                    half + slopes[axis, :]
-                )
-            job.lower[axis][lane].store(half - slopes[axis, :])
-        if ti.static(self.sweeps):
-            if (job.plane >= 0) & (lane < tiling.inner):
-                # The flux between two planes finishes the lower one's cell.
-                beneath = self.cell(job, place, -1)
-                old = self.mesh.store[
-                    job.entry.page[self.shape.centre] + flatten(ti.max(beneath, 0), self.shape.block)
-                ].load()
-                floor = (careful | self.careful[at]) & 4 != 0
-                flux = self.ratio[2] * self.flux(job, place, job.top[lane].load(), half - slopes[2, :], floor, 2)
-                if job.plane > 0:
-                    self.commit(job, beneath, old, job.net[lane].load() + equations.felt(flux, -1, 2))
-                job.net[lane].store(net - equations.felt(flux, 1, 2))
-            job.top[lane].store(half + slopes[2, :])
-        elif ti.static(equations.has_source):
-            job.net[lane].store(net)
-        self.careful[at] = careful
+            half = equations.driven(half, 0.5 * job.dt)
+            job.within[place].store(equations.loss_within(half, slopes, self.ratio, job.dt))
+        for axis in ti.static(range(self.shape.dimensions)):
+            if ti.static(axis == 2):
+                job.beneath[place].store(job.top[place].load())
+                job.top[place].store(half + slopes[axis, :])
+                careful |= ti.select((careful | earlier) & (1 << axis), CAREFUL_FLOOR, 0)
+            elif self.tiling.owns_face(lane, axis, True):
+                self.faces.lower(place, axis, 1).store(half + slopes[axis, :])
+            job.lower[axis][place].store(half - slopes[axis, :])
+        flags.store(ti.Vector([careful]))
 
     @ti.func
-    def reconstruct(self, job: Static, lane: Int, place: Index, equations: Static) -> Pair:
+    def reconstruct(self, job: Static, place: Index, equations: Static, flags: Int) -> Pair:
         """A cell's value at the half step, its slopes, and a bit for each axis whose faces need the careful flux."""
-        axes, tiling = self.shape.dimensions, self.tiling
-        at = self.in_window(place)
-        w, careful = self.window.near(at, 0).load(), 0
+        every_axis, tiling = (1 << self.shape.dimensions) - 1, self.tiling
+        w, careful = self.window.cell(place).load(), ti.select(flags & MARKED, every_axis, 0)
         slopes, change = self.flat(), ti.Vector([NOTHING] * self.shape.fields)
         for axis in ti.static(range(self.shape.dimensions)):
             before, after = w, w
             if ti.static(axis < tiling.axes):
-                before = self.window.near(at, -tiling.window_stride(axis)).load()
-                after = self.window.near(at, tiling.window_stride(axis)).load()
+                before = self.window.cell(place, -tiling.window_stride(axis)).load()
+                after = self.window.cell(place, tiling.window_stride(axis)).load()
             else:
-                before, after = job.below[lane].load(), job.above[lane].load()
+                before, after = job.below[place].load(), job.above[place].load()
             slopes[axis, :] = equations.slope(before, w, after, self.limiter)
             change += self.ratio[axis] * equations.change(w, slopes[axis, :], axis)
-            careful |= ti.select(equations.strong_shock(before, after, axis), (1 << axes) - 1 - (1 << axis), 0)
+            careful |= ti.select(equations.strong_shock(before, after, axis), every_axis - (1 << axis), 0)
 
         half, slopes = equations.confine(w, equations.half_step(w, change), slopes, self.ratio)
-        good = True
+        good = flags & (MARKED | BESIDE_MARK) == 0
         for axis in ti.static(range(self.shape.dimensions)):
-            good &= equations.admissible(half + slopes[axis, :]) & equations.admissible(half - slopes[axis, :])
-        if job.repair > 0:
-            marked, beside = self.marks.near(job.entry, self.cell(job, place, 0), job.repair)
-            good, careful = good & (not (marked | beside)), careful | ti.select(marked, (1 << axes) - 1, 0)
+            good &= equations.admissible_faces(half, slopes[axis, :])
         if not good:
             half, slopes = w, self.flat()
         return half, slopes, careful
@@ -212,55 +154,48 @@ class BlockUpdate(Traced):
         return ti.Matrix([[0.0] * self.shape.fields] * self.shape.dimensions)
 
     @ti.func
-    def solve(self, job: Static, lane: Int) -> None:
-        tiling, place = self.tiling, self.tiling.place(lane)
-        at = self.in_window(place)
-        for axis in ti.static(range(tiling.axes)):
-            if tiling.owns_face(lane, axis, False):
-                face = self.faces[axis].near(self.lower_face(place, axis), 0)
-                careful = (self.careful[at] | self.careful[at - tiling.window_stride(axis)]) & (1 << axis) != 0
-                face.store(self.flux(job, place, face.load(), job.lower[axis][lane].load(), careful, axis))
+    def cross_floor(self, job: Static, lane: Int, place: Index) -> None:
+        """The cell below is loaded first, so that it arrives while the face is solved."""
+        below = flatten(job.cell(place, 0), self.shape.block) - ti.select(job.plane > 0, self.shape.face_cells, 0)
+        job.old[place].store(self.mesh.data[job.source + below].load())
+        self.faces.solve_floor(job, lane, place)
 
     @ti.func
-    def flux(self, job: Static, place: Index, left: State, right: State, careful: Bool, axis: Static) -> State:
-        """The flux through a cell's lower face. It is sealed at a wall, and kept where it borders another level."""
-        cell, block = self.cell(job, place, 0), self.shape.block
-        equations = self.mesh.at(job.entry.slot, cell, 0.5).on_face(axis, -1)
-        flux = equations.face_flux(left, right, careful, axis)
-        if job.borders != 0:
-            upper = ti.cast(cell[axis] == block, ti.i32)
-            bits = ti.select((cell[axis] == 0) | (upper != 0), job.borders >> (2 * axis + upper), 0)
-            if bits & 1 != 0:  # a redone block replaces its own share of the register
-                first = self.mesh.register(job.entry.slot, self.worker.notes.substep, 2 * axis + upper)
-                self.mesh.data[first + flatten_face(cell, self.shape.block, axis)].store(flux)
-            if ti.static(self.batch.seals):  # noqa: SIM102
-                if bits >> BOUNDARIES & 1 != 0:
-                    inflow = self.inflows[self.batch.address(job.entry, cell + (upper - 1) * unit(axis, cell.n))]
-                    if inflow >= 0:
-                        flux = equations.sealed(flux, ti.select(upper, left, right), inflow, 2 * upper - 1, axis)
-        return flux
+    def leave_plane(self, job: Static, lane: Int, place: Index) -> None:
+        """The flux between two planes finishes the lower one's cell."""
+        flux, net = self.ratio[2] * job.lower[2][place].load(), ti.Vector([NOTHING] * self.shape.fields)
+        if job.plane > 0:
+            self.commit(job, place, job.cell(place, -1), job.net[place].load() + self.equations.felt(flux, -1, 2))
+        if ti.static(self.equations.has_source):
+            net = job.within[place].load()
+        job.net[place].store(net - self.equations.felt(flux, 1, 2))
 
     @ti.func
-    def collect(self, job: Static, lane: Int) -> None:
-        tiling, equations = self.tiling, self.equations
-        place, net = tiling.place(lane), ti.Vector([NOTHING] * self.shape.fields)
-        for axis in ti.static(range(tiling.axes)):
-            lower = self.lower_face(place, axis)
-            leaving = equations.felt(self.faces[axis].near(lower, tiling.face_stride(axis)).load(), -1, axis)
-            net += self.ratio[axis] * (leaving - equations.felt(self.faces[axis].near(lower, 0).load(), 1, axis))
+    def collect(self, job: Static, lane: Int, place: Index) -> None:
+        equations, net = self.equations, ti.Vector([NOTHING] * self.shape.fields)
+        for axis in ti.static(range(self.tiling.axes)):
+            lower = self.faces.lower(place, axis) if ti.static(self.cramped) else job.lower[axis][place]
+            leaving = equations.felt(self.faces.lower(place, axis, 1).load(), -1, axis)
+            net += self.ratio[axis] * (leaving - equations.felt(lower.load(), 1, axis))
         if ti.static(self.sweeps or equations.has_source):
-            net += job.net[lane].load()
+            net += job.net[place].load()
         if ti.static(self.sweeps):
-            job.net[lane].store(net)
+            job.net[place].store(net)
         else:
-            self.commit(job, self.cell(job, place, 0), job.old[lane].load(), net)
+            self.commit(job, place, job.cell(place, 0), net)
 
     @ti.func
-    def commit(self, job: Static, cell: Index, old: State, net: State) -> None:
-        mesh, slot, at = self.mesh, job.entry.slot, flatten(cell, self.shape.block)
-        equations = mesh.at(slot, cell, 1)
-        q = equations.finish(old[: self.shape.fields] - net, old, self.dt)
-        mesh.store[job.entry.target + at].store(equations.track(q, old, self.end))
+    def commit(self, job: Static, place: Index, cell: Index, net: State) -> None:
+        fields = ti.static(self.shape.fields)
+        equations, at = self.mesh.at(job.entry, cell, 1), flatten(cell, self.shape.block)
+        old = ti.Vector([0.0] * self.shape.stored)
+        old[:fields] = job.old[place].load()
+        if ti.static(self.has_records):
+            old[fields:] = self.mesh.records[job.source + at].load()
+        if ti.static(equations.has_terrain):  # spelt out, so that no sums are compiled for it
+            net[ti.static(equations.fields.index(equations.terrain_field))] = 0.0
+        q = equations.finish(old[:fields] - net, old, job.dt)
+        self.mesh.store[job.target + at].store(equations.track(q, old, job.end))
         good = self.monitor.accept(equations, q)
         if (not good) | equations.overshoots(q, old):
-            self.marks.mark(slot, cell, equations.primitive(q), good, job.repair)
+            self.marks.mark(job.entry, self.worker.afresh(at), equations.primitive(q), good, job.repair)

@@ -2,25 +2,49 @@
 
 from typing import Any
 
+import numpy as np
 import taichi as ti
 
-from amr.device import Record, Traced
+from amr.device import Record, Traced, record
 from amr.mesh.indexing import divide, flatten, side_of
-from amr.mesh.layout import COARSER, OUTSIDE
+from amr.mesh.layout import COARSER, OUTSIDE, Shape
 from amr.mesh.view import Mesh
 from solvers.types import Bool, Index, Int, Static
 
 # An entry's flags. The lowest six bits are its faces that border another level: lower x, upper x, lower y...
 # The next six are those on the domain's boundary, if walls need sealing.
-BORDERS, BOUNDARIES = 0xFFF, 6
-EXPOSED = 1 << 12  # it or a neighbour is a leaf. No other block needs stepping: restriction overwrites it unread
-TROUBLED = 1 << 13  # it or a neighbour has a cell that the last pass marked for repair
+BOUNDARIES = 6
+BORDERING = 1 << 12  # any of the lowest six is set
+EXPOSED = 1 << 13  # it or a neighbour is a leaf. No other block needs stepping: restriction overwrites it unread
+TROUBLED = 1 << 14  # it or a neighbour has a cell that the last pass marked for repair
+
+
+def batch_record(shape: Shape, size: int) -> np.dtype:
+    """Its lists are in no particular order."""
+
+    def listing(room: int) -> tuple[np.dtype, int]:
+        return record("i4", "length", items=room), 1
+
+    faces = 2 * shape.dimensions
+    return record(
+        "i4",
+        "coarser",  # whether any link is COARSER
+        "outside",
+        entries=(shape.entry_record, size),
+        chosen=listing(size),  # the entries with the flags that the phase asks for
+        parents=listing(size),
+        faces=listing(size * faces),  # links across faces that lead to no block, as entry * directions + direction
+        edges=listing(size * (shape.directions - faces)),  # and the other such links
+    )
 
 
 class Batch(Traced):
-    def __init__(self, mesh: Mesh) -> None:
-        self.mesh, self.shape, self.worker = mesh, mesh.shape, mesh.worker
-        self.notes, equations = mesh.worker.notes, mesh.equations
+    def __init__(self, mesh: Mesh, size: int) -> None:
+        """Room for `size` blocks."""
+        self.mesh, self.shape, self.worker, self.size = mesh, mesh.shape, mesh.worker, size
+        self.notes = notes = mesh.worker.notes.batch[0]
+        self.chosen, self.parents = notes.chosen[0], notes.parents[0]
+        self.faces, self.edges, equations = notes.faces[0], notes.edges[0], mesh.equations
         # A mirrored halo makes a wall tight by itself, unless the equations are not the same in the mirror.
         self.seals = equations.has_source or bool(equations.coefficients) or not equations.overrides("reflect")
 
@@ -30,51 +54,71 @@ class Batch(Traced):
     @ti.func
     def clear(self) -> None:
         """Forget the last task. A barrier must follow."""
-        for turn in range(self.worker.turns(self.shape.batch)):
+        for turn in range(self.worker.turns(self.size)):
             entry = self[self.worker.item(turn)]
             entry.flags, entry.near, entry.hold, entry.allowed, entry.pinned = 0, 0, 0, 0, 0
             for axis in ti.static(range(self.shape.dimensions)):
                 entry.low[axis], entry.high[axis] = self.shape.block, -1
         if self.worker.lane == 0:
-            self.notes.coarser, self.notes.outside, self.notes.fastest = 0, 0, 0
+            self.notes.coarser, self.notes.outside = 0, 0
+            self.chosen.length, self.parents.length, self.faces.length, self.edges.length = 0, 0, 0, 0
 
     @ti.func
-    def gather(self, first: Int, count: Int, fresh: Bool, repair: Int) -> None:
-        """Note `count` blocks from the list of all blocks, or of fresh ones. A barrier must follow."""
+    def append(self, listing: Static, item: Int) -> None:
+        listing.items[ti.atomic_add(listing.length, 1)] = item
+
+    @ti.func
+    def gather(self, share: Static, fresh: Bool, wanted: Int, repair: Int) -> None:
+        """Note a share of the list of all blocks, or of fresh ones, and choose those with all the `wanted` flags.
+
+        A barrier must follow. Few loads stand in branches, so that they overlap.
+        """
         mesh = self.mesh
-        for turn in range(self.worker.turns(count * self.shape.directions)):
+        for turn in range(self.worker.turns(share.count * self.shape.directions)):
             number, direction = divide(self.worker.item(turn), self.shape.directions)
-            row = mesh.blocks[first + number]
+            row = mesh.blocks[share.first + number * share.stride]
             slot = ti.select(fresh, row.fresh, row.listed)
             block = mesh.blocks[slot]
-            level, children, other = block.level, block.children, block.link[direction]
-            newest, flags, page = mesh.newest(level), 0, self.scratch(number, direction)
-            edge = other == COARSER
-            if other >= 0:
-                page = mesh.page(other, newest)
-                if level < mesh.tree.max_level:
-                    edge = mesh.blocks[other].children > 0
-                flags = ti.select(edge, 0, EXPOSED)
-                if repair > 0:
-                    flags |= ti.select(mesh.blocks[other].troubled >= repair, TROUBLED, 0)
-            elif other == COARSER:
-                self.notes.coarser = 1
-            else:
-                self.notes.outside = 1
-            face_bit = 0
-            for face in ti.static(range(2 * self.shape.dimensions)):
-                face_bit |= ti.select(direction == self.toward(face), 1 << face, 0)
-            flags |= ti.select(edge & (children == 0), face_bit, 0)
-            if ti.static(self.seals):
-                flags |= ti.select(other == OUTSIDE, face_bit << BOUNDARIES, 0)
+            level, children, index, other = block.level, block.children, block.index.load(), block.link[direction]
+            neighbour, parent = mesh.blocks[ti.max(other, 0)], mesh.blocks[block.parent]
+            finer, troubled, coarser = neighbour.children, neighbour.troubled, parent.link[direction]
 
-            entry = self[number]
+            entry, newest = self[number], mesh.newest(level)
+            page = ti.select(other >= 0, mesh.page(other, newest), self.scratch(number, direction))
             if direction == self.shape.centre:
                 page, entry.target = mesh.page(slot, newest), mesh.page(slot, 1 - newest)
                 entry.slot, entry.level, entry.children = slot, level, children
+                entry.index.store(index)
+                if children > 0:
+                    self.append(self.parents, number)
             entry.link[direction], entry.page[direction] = other, page
-            if flags != 0:
-                ti.atomic_or(entry.flags, flags)
+            entry.finer[direction], entry.coarser[direction] = finer, coarser
+
+            face_bit, flags = 0, 0
+            for face in ti.static(range(2 * self.shape.dimensions)):
+                face_bit |= ti.select(direction == self.toward(face), 1 << face, 0)
+            if other >= 0:
+                flags = ti.select(finer == 0, EXPOSED, 0) | ti.select(troubled >= repair, TROUBLED, 0)
+            elif direction != self.shape.centre:
+                self.note_gap(self.worker.item(turn), other, face_bit != 0)
+            if (face_bit != 0) & (children == 0) & ti.select(other >= 0, finer > 0, other == COARSER):
+                flags |= face_bit | BORDERING
+            if ti.static(self.seals):
+                flags |= ti.select(other == OUTSIDE, face_bit << BOUNDARIES, 0)
+            before = ti.atomic_or(entry.flags, flags)
+            if (before & wanted != wanted) & ((before | flags) & wanted == wanted):
+                self.append(self.chosen, number)
+
+    @ti.func
+    def note_gap(self, item: Int, link: Int, across_face: Bool) -> None:
+        if link == COARSER:
+            self.notes.coarser = 1
+        else:
+            self.notes.outside = 1
+        if across_face:
+            self.append(self.faces, item)
+        else:
+            self.append(self.edges, item)
 
     def toward(self, face: int) -> int:
         """The direction of a face."""
@@ -87,7 +131,7 @@ class Batch(Traced):
         for axis in ti.static(range(self.shape.dimensions)):
             direction, side = divide(direction, 3)
             off_centre |= ti.select(side != 1, 1 << axis, 0)
-        first = (self.worker.number * self.shape.batch + number) * self.shape.scratch_per_block
+        first = (self.worker.number * self.size + number) * self.shape.scratch_per_block
         return first + (off_centre - 1) * self.shape.cells
 
     @ti.func

@@ -51,7 +51,7 @@ class Boundaries(Traced):
                     second = mesh.data[self.batch.address(entry, source - side[axis] * unit(axis, axes))].load()
                     spacing = ti.cast(mesh.space.spacing[axis] / (1 << entry.level), self.real)
                     distance = abs(cell[axis] - last[axis])
-                    q = mesh.at(entry.slot, source).extend(q, second, distance, side[axis], spacing, axis)
+                    q = mesh.at(entry, source).extend(q, second, distance, side[axis], spacing, axis)
 
         inflow = ti.select((kinds == WALL).any(), 0.0, OPEN)
         if ti.static(self.interpreter.compiled):  # noqa: SIM102
@@ -72,7 +72,7 @@ class Boundaries(Traced):
         kind, found = mesh.tree.boundary[face], 0
         if ti.static(self.interpreter.compiled):  # noqa: SIM102
             if kind == IN_PARTS:
-                kind, start, index = OUTFLOW, mesh.tree.parts[face], mesh.global_cell(entry.slot, cell)
+                kind, start, index = OUTFLOW, mesh.tree.parts[face], mesh.global_cell(entry, cell)
                 index = mesh.inside(index, mesh.cells_across(entry.level), -1)
                 on_side = ti.select(along, 2 * (face & 1), 1)
                 while (start > 0) & (found == 0):
@@ -90,12 +90,12 @@ class Boundaries(Traced):
         """The state with the fields that a part gives, taken at the halo cell's centre, and the part's inflow."""
         mesh, part = self.mesh, self.part(start)
         fields = ti.static(self.shape.fields)
-        equations, point = mesh.at(entry.slot, cell), mesh.centre_of(entry.slot, cell)
+        equations, point = mesh.at(entry, cell), mesh.centre_of(entry, cell)
         given, present, discharging = ti.Vector([0.0] * fields), ti.Vector([False] * fields), part.kind == DISCHARGE
         for field in range(fields):
             program = ti.cast(part.programs[field], ti.i32)
             if program > 0:
-                time = mesh.space.now + ti.select(discharging, 0.5, 0.0) * mesh.space.dt
+                time = mesh.space.now + ti.select(discharging, 0.5, 0.0) * mesh.space.dt[entry.level]
                 this = ti.Vector(list(range(fields))) == field
                 given = ti.select(this, ti.cast(self.interpreter.evaluate(program, point, time), self.real), given)
                 present |= this
@@ -110,7 +110,7 @@ class Boundaries(Traced):
             q = equations.conserved(w)
         good, speed = self.monitor.judge(equations, w)
         if not good:
-            self.monitor.give_up(entry.slot, cell, w)
+            self.monitor.give_up(entry, cell, w)
         elif speed > self.monitor.record.inflow:
             ti.atomic_max(self.monitor.record.inflow, speed)
         return q, inflow

@@ -52,7 +52,7 @@ class Estimator(Traced):
             for axis in ti.static(range(axes)):
                 if n == axis:
                     slopes[axis, :], around[2 * axis], around[2 * axis + 1] = 0.125 * (above - below), below, above
-        size = mesh.at(entry.slot, first).magnitude(centre)
+        size = mesh.at(entry, first).magnitude(centre)
         bound = ti.cast(mesh.space.tolerance.load(), self.worker.real) * size
 
         for child in range(self.shape.family):
@@ -61,7 +61,7 @@ class Estimator(Traced):
             detail = mesh.equations.detail(
                 mesh.equations.primitive(q), centre + corner_offset(slopes, child), centre, around
             )
-            least, most = self.level_limits(entry.slot, cell)
+            least, most = self.level_limits(entry, cell)
             if entry.level < least:
                 entry.pinned = 1
             if entry.level < most:
@@ -82,7 +82,7 @@ class Estimator(Traced):
         return self.mesh.equations.primitive(self.transfer.restricted(self.batch.address(entry, first)))
 
     @ti.func
-    def level_limits(self, slot: Int, cell: Index) -> Pair:
+    def level_limits(self, entry: Static, cell: Index) -> Pair:
         """The least and greatest level that the last region over a cell's centre allows.
 
         A region that is narrower than the cell, and lies in it, is tested at its own middle instead.
@@ -91,7 +91,7 @@ class Estimator(Traced):
         least, most = 0, mesh.tree.max_level
         if ti.static(self.interpreter.compiled):
             regions = Table(mesh.programs.part(mesh.tree.region_table), self.shape.region_record)
-            centre, spacing = mesh.centre_of(slot, cell), mesh.space.spacing.load() / (1 << mesh.blocks[slot].level)
+            centre, spacing = mesh.centre_of(entry, cell), mesh.space.spacing.load() / (1 << entry.level)
             for n in range(mesh.tree.regions):
                 region = regions[n]
                 middle, extent = region.middle.load(), region.extent.load()
@@ -120,7 +120,7 @@ class Estimator(Traced):
         block.near, block.hold = entry.near | (entry.pinned << self.shape.centre), entry.hold
         block.allowed = entry.allowed
         if (entry.near != 0) | (tree.regions > 0):
-            tree.changed = 1
+            self.mesh.sweep.changed = 1
 
     @ti.func
     def tell_ancestors(self, entry: Static, direction: Int, base: Int) -> None:
@@ -134,7 +134,7 @@ class Estimator(Traced):
         mesh = self.mesh
         shift = (unflatten(direction, 3, self.shape.dimensions) - 1) * size
         keep, rough = (entry.children > 0) | (entry.pinned != 0), entry.near != 0
-        slot, index = entry.slot, mesh.blocks[entry.slot].index.load()
+        slot, index = entry.slot, entry.index.load()
         for up in range(1, ti.select(keep | rough, entry.level - base + 1, 0)):
             slot = mesh.blocks[slot].parent
             corner = (index & ((1 << up) - 1)) * size  # in this block's cells, from the ancestor's corner

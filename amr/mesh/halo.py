@@ -5,7 +5,7 @@ import taichi as ti
 from amr.device import Traced
 from amr.mesh.batch import Batch
 from amr.mesh.boundary import Boundaries
-from amr.mesh.indexing import divide, flatten, side_of, unflatten
+from amr.mesh.indexing import divide, flatten, unflatten
 from amr.mesh.layout import COARSER, OUTSIDE
 from amr.mesh.monitor import Monitor
 from amr.mesh.terrain import Terrain
@@ -21,66 +21,64 @@ class Filler(Traced):
         self.mesh, self.shape, self.worker = batch.mesh, batch.shape, batch.worker
         self.transfer = Transfer(batch.mesh)
         self.pairs = self.shape.block // 2
-        self.slab = (self.pairs + 2) ** (self.shape.dimensions - 1)
-        self.slabs = 2 * self.shape.dimensions * self.slab
+        self.per_face = self.pairs ** (self.shape.dimensions - 1)
+        self.per_edge = max(1, self.per_face // self.pairs)
 
     @ti.func
-    def prolong(self, count: Int, interior: Bool, stepping: Int, substep: Int) -> None:
-        """Fill the task's halos that lie on a coarser level, or the interiors of its new blocks.
+    def prolong(self, count: Int, interior: Bool, halfway: Int) -> None:
+        """Fill the task's halos that lie on a coarser level, or the interiors of its `count` new blocks.
 
-        The level above `stepping` has already taken its step, so that level's halos are interpolated in time.
+        The level `halfway` is midway through its parents' step, so its halos are interpolated in time.
         """
-        items = ti.select(interior, self.pairs**self.shape.dimensions, self.slabs)
-        for turn in range(self.worker.turns(count * items)):
-            number, n = divide(self.worker.item(turn), items)
-            entry = self.batch[number]
-            pair, wanted = unflatten(n, self.pairs, self.shape.dimensions), interior
-            if not interior:
-                pair, wanted = self.halo_pair(n)
-            if wanted & (self.link(entry, pair) == COARSER):
-                late = self.mesh.newest(entry.level - 1)
-                early = late
-                if (entry.level == stepping) & (not interior):
-                    early = 1 - late
-                    late = ti.select(substep == 0, early, late)
-                self.prolong_pair(entry, pair, interior, (early, late))
-
-    @ti.func
-    def extend(self, count: Int) -> None:
-        """Fill the task's halos that lie outside the domain, from cells that are all in place by now."""
-        for turn in range(self.worker.turns(count * self.slabs)):
-            number, n = divide(self.worker.item(turn), self.slabs)
-            entry = self.batch[number]
-            pair, wanted = self.halo_pair(n)
-            if wanted & (self.link(entry, pair) == OUTSIDE):
-                for child in range(self.shape.family):
-                    self.boundaries.fill(entry, 2 * pair + unflatten(child, 2, self.shape.dimensions))
-
-    @ti.func
-    def link(self, entry: Static, pair: Index) -> Int:
-        return entry.link[flatten(side_of(pair, self.pairs), 3)]
-
-    @ti.func
-    def halo_pair(self, n: Int) -> Pair:
-        """Pair `n` of the slabs around a block, and whether this is the one slab that fills it."""
         axes = ti.static(self.shape.dimensions)
-        face, rest = divide(n, self.slab)
-        pair, first = ti.Vector([0] * axes), True
-        for axis in ti.static(range(axes)):
-            if axis == face >> 1:
-                pair[axis] = ti.select(face & 1, self.pairs, -1)
-            else:
-                rest, along = divide(rest, self.pairs + 2)
-                pair[axis] = along - 1
-                first &= (axis > face >> 1) | (0 < along <= self.pairs)
-        return pair, first
+        for turn in range(self.worker.turns(ti.select(interior, count * self.pairs**axes, self.gaps()))):
+            number, n = divide(self.worker.item(turn), self.pairs**axes)
+            pair, wanted = unflatten(n, self.pairs, axes), interior
+            if not interior:
+                number, pair, wanted = self.gap(self.worker.item(turn), COARSER)
+            if wanted:
+                entry = self.batch[number]
+                self.prolong_pair(entry, pair, interior, entry.level == halfway)
 
     @ti.func
-    def prolong_pair(self, entry: Static, pair: Index, interior: Bool, pages: Pair) -> None:
+    def extend(self) -> None:
+        """Fill the task's halos that lie outside the domain, from cells that are all in place by now."""
+        for turn in range(self.worker.turns(self.gaps() * self.shape.family)):
+            n, child = divide(self.worker.item(turn), self.shape.family)
+            number, pair, wanted = self.gap(n, OUTSIDE)
+            if wanted:
+                self.boundaries.fill(self.batch[number], 2 * pair + unflatten(child, 2, self.shape.dimensions))
+
+    @ti.func
+    def gaps(self) -> Int:
+        """How many pairs the task's halos lack. A corner of a cube counts as much as an edge."""
+        return self.batch.faces.length * self.per_face + self.batch.edges.length * self.per_edge
+
+    @ti.func
+    def gap(self, n: Int, link: Static) -> Pair:
+        """The entry and the place of pair `n` of those, and whether it is one, beyond that kind of link."""
+        batch, item, rest = self.batch, 0, 0
+        on_edges = n - batch.faces.length * self.per_face
+        if on_edges < 0:
+            row, rest = divide(n, self.per_face)
+            item = batch.faces.items[row]
+        else:
+            row, rest = divide(on_edges, self.per_edge)
+            item = batch.edges.items[row]
+        number, direction = divide(item, self.shape.directions)
+        side = unflatten(direction, 3, self.shape.dimensions)
+        pair = ti.select(side == 0, -1, self.pairs)
+        for axis in ti.static(range(self.shape.dimensions)):
+            if side[axis] == 1:
+                rest, pair[axis] = divide(rest, self.pairs)
+        return number, pair, (rest == 0) & (batch[number].link[direction] == link)
+
+    @ti.func
+    def prolong_pair(self, entry: Static, pair: Index, interior: Bool, halfway: Bool) -> None:
         mesh = self.mesh
         axes, family = ti.static(self.shape.dimensions, self.shape.family)
-        centre, around = self.transfer.stencil(entry.slot, pair, pages)
-        heights = [self.terrain.height(entry.slot, 2 * pair + unflatten(n, 2, axes)) for n in ti.static(range(family))]
+        centre, around = self.transfer.stencil(entry, pair, halfway)
+        heights = [self.terrain.height(entry, 2 * pair + unflatten(n, 2, axes)) for n in ti.static(range(family))]
         plan = mesh.equations.plan_children(centre, around, ti.Vector(heights), not interior)
         first, total = self.batch.address(entry, 2 * pair), 0.0
         for child in range(family):
@@ -91,6 +89,6 @@ class Filler(Traced):
             mesh.store[first + flatten(corner, self.shape.block)].store(q)
             total += q[0]
             if interior:
-                self.monitor.accept(mesh.at(entry.slot, 2 * pair + corner), q)
+                self.monitor.accept(mesh.at(entry, 2 * pair + corner), q)
         if interior:
             self.monitor.account(centre[0], total / family, entry.level - 1)

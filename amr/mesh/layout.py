@@ -22,7 +22,15 @@ COARSER, OUTSIDE = -1, -2
 BOUNDARY_KINDS = ("periodic", "outflow", "wall", "prescribed", "discharge", "in parts")
 PERIODIC, OUTFLOW, WALL, PRESCRIBED, DISCHARGE, IN_PARTS = range(len(BOUNDARY_KINDS))
 
-CELLS_PER_TASK = 4096  # small blocks are handled several at a time, so that each task pays for its ticket
+# What the tasks of a regrid count together.
+SWEEP = record(
+    "i4",
+    "tail",  # where the next entry of `listed` goes
+    "born",  # the length of `fresh`
+    "cursor",  # the next family that an allocation tries
+    "full",
+    "changed",  # an estimate found a reason to sweep again
+)
 
 
 @dataclass(frozen=True)
@@ -63,11 +71,6 @@ class Shape:
     def centre(self) -> int:
         """The direction in which a block links to itself."""
         return self.directions // 2
-
-    @property
-    def batch(self) -> int:
-        """The most blocks in one task."""
-        return max(1, min(16, CELLS_PER_TASK // self.cells))
 
     @property
     def scratch_per_block(self) -> int:
@@ -112,11 +115,6 @@ class Shape:
             "region_table",  # where it starts in the programs
             "terrain_level",  # the finest in the pyramid
             "newest",  # a bit per level: which of its two pages holds its newest state
-            "tail",  # where the next entry of `listed` goes
-            "born",  # the length of `fresh`
-            "cursor",  # the next family that an allocation tries
-            "full",
-            "changed",  # an estimate found a reason to sweep again
             root_blocks=self.dimensions,
             boundary=2 * self.dimensions,  # each side's kind: lower x, upper x, lower y...
             parts=2 * self.dimensions,  # where the record of each side's first part starts in the programs
@@ -125,8 +123,9 @@ class Shape:
 
     @cached_property
     def space_record(self) -> np.dtype:
-        """`now` and `dt` are those of the level that is about to step."""
-        return record("f8", "now", "dt", lower=self.dimensions, spacing=self.dimensions, tolerance=self.fields)
+        """`now` is the time of the levels that the present phase works on, and `dt` has each level's step."""
+        axes = self.dimensions
+        return record("f8", "now", dt=MAX_LEVELS, lower=axes, spacing=axes, tolerance=self.fields)
 
     @cached_property
     def region_record(self) -> np.dtype:
@@ -143,6 +142,7 @@ class Shape:
         """Reals are held as the bits of a float32, which rise with the value, so that integer atomics serve."""
         return record(
             "i4",
+            "stuck",  # a worker waited far too long
             "fastest",  # the fastest signal in any cell since the root step began
             "inflow",  # the same, in prescribed boundaries alone
             "marked",  # inadmissible cells that a repair may cure
@@ -166,8 +166,11 @@ class Shape:
             "hold",
             "allowed",
             "pinned",  # a region wants this block refined
+            index=self.dimensions,
             low=self.dimensions,  # the box around its cells with large errors
             high=self.dimensions,
             link=self.directions,
             page=self.directions,  # where to read each neighbour: its newest page, or scratch
+            finer=self.directions,  # each neighbour's `children`
+            coarser=self.directions,  # the parent's links
         )

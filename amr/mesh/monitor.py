@@ -54,10 +54,10 @@ class Monitor(Traced):
                 ti.atomic_add(self.made[1], ti.i64(ti.round((made - whole) * FRACTION)))
 
     @ti.func
-    def give_up(self, slot: Int, cell: Index, w: State) -> None:
+    def give_up(self, block: Static, cell: Index, w: State) -> None:
         """Fail the root step. The first cell to do so is kept for the error message."""
         if ti.atomic_add(self.record.broken, 1) == 0:
-            self.record.level = self.mesh.blocks[slot].level
-            self.record.cell.store(self.mesh.global_cell(slot, cell))
+            self.record.level = block.level
+            self.record.cell.store(self.mesh.global_cell(block, cell))
             for field in ti.static(range(w.n)):
                 self.record.values[field] = ti.bit_cast(ti.cast(w[field], ti.f32), ti.i32)

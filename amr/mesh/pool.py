@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from amr.device import MAX_ELEMENTS, Buffer, Device, Mirror
-from amr.mesh.layout import OUTSIDE, PERIODIC, Shape
+from amr.mesh.layout import OUTSIDE, PERIODIC, SWEEP, Shape
 
 Integers = NDArray[np.integer]
 HEADROOM = 0.95  # the share of the device's free memory that the pool may take
@@ -41,8 +41,8 @@ class Pool:
         """`scratch` is the workers' values per field, and `limit` the most bytes to take."""
         self.device, self.shape, self.real, self.scratch, self.limit = device, shape, real, scratch, limit
         self.tree, self.space = Mirror(device, shape.tree_record), Mirror(device, shape.space_record)
-        self.slots = 0
-        self.buffers: dict[str, Buffer] = {"tree": self.tree, "space": self.space}
+        self.sweep, self.slots = Mirror(device, SWEEP), 0
+        self.buffers: dict[str, Buffer] = {"tree": self.tree, "space": self.space, "sweep": self.sweep}
 
     def lay_out(self, root_blocks: Sequence[int], max_level: int) -> None:
         self.roots, self.refined = math.prod(root_blocks), max_level > 0
@@ -131,5 +131,5 @@ class Pool:
     def listing(self, fresh: bool = False) -> Listing:
         """All blocks, or those that the last sweep made."""
         table = self.buffers["blocks"].read(self.slots)
-        slots = table["fresh"][: self.tree["born"]] if fresh else table["listed"][: sum(self.blocks_per_level)]
+        slots = table["fresh"][: self.sweep["born"]] if fresh else table["listed"][: sum(self.blocks_per_level)]
         return Listing(slots, table["level"][slots], table["index"][slots])

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import taichi as ti
 
-from amr.device import Run, Traced, evaluated
+from amr.device import Record, Run, Traced, evaluated
 from amr.mesh.indexing import unit
 from amr.mesh.interpreter import BINARY, UNARY
 from amr.mesh.tables import raster_value, series_value
@@ -28,7 +28,7 @@ class Site(Traced):
     """Nothing is worked out until the equations ask for it."""
 
     mesh: "Mesh"
-    slot: Any
+    block: Record
     cell: Any
     progress: Any  # the share of the level's step that has passed
     shift: Any = 0  # in half cells, from the cell's centre
@@ -37,10 +37,10 @@ class Site(Traced):
         return replace(self, shift=self.shift + side * unit(axis, self.mesh.shape.dimensions))
 
     def point(self) -> Any:
-        return self.mesh.point_inside(self.slot, 2 * self.cell + 1 + self.shift)
+        return self.mesh.point_inside(self.block, 2 * self.cell + 1 + self.shift)
 
     def moment(self) -> Any:
-        return self.mesh.space.now + self.progress * self.mesh.space.dt
+        return self.mesh.space.now + self.progress * self.mesh.space.dt[self.block.level]
 
     def position(self) -> Any:
         return ti.cast(self.point(), self.mesh.worker.real)

@@ -62,17 +62,17 @@ class Subdivider(Traced):
     @ti.func
     def decide(self, slot: Int, may_merge: Bool) -> None:
         """Read the wishes that point at a block, which no task of this phase changes, and list its children."""
-        blocks, tree = self.mesh.blocks, self.mesh.tree
+        blocks, sweep = self.mesh.blocks, self.mesh.sweep
         block = blocks[slot]
         allowed, children = block.allowed != 0, block.children
         wanted, held, surrounded = False, False, True
         for direction in range(self.shape.directions):
             other = block.link[direction]
             surrounded &= other != COARSER
-            if other >= 0:
-                neighbour, back = blocks[other], 1 << (self.shape.directions - 1 - direction)
-                wanted |= ((neighbour.need | ti.select(allowed, neighbour.near, 0)) & back) != 0
-                held |= allowed & ((neighbour.hold & back) != 0)
+            neighbour = blocks[ti.max(other, 0)]  # no branch, so that the loads overlap
+            back = ti.select(other >= 0, 1 << (self.shape.directions - 1 - direction), 0)
+            wanted |= ((neighbour.need | ti.select(allowed, neighbour.near, 0)) & back) != 0
+            held |= allowed & ((neighbour.hold & back) != 0)
 
         if children == 0:
             # Without all its neighbours a split would break the 2:1 balance. It waits for a coarser level's regrid.
@@ -83,7 +83,7 @@ class Subdivider(Traced):
             children = 0
         block.dropped, block.children = ti.select(children == 0, block.children, 0), children
         if children > 0:
-            at = ti.atomic_add(tree.tail, self.shape.family)
+            at = ti.atomic_add(sweep.tail, self.shape.family)
             for child in range(self.shape.family):
                 blocks[at + child].listed = children + child
 
@@ -93,7 +93,7 @@ class Subdivider(Traced):
         blocks, tree = self.mesh.blocks, self.mesh.tree
         children = self.allocate()
         if children > 0:
-            parent, at = blocks[slot], ti.atomic_add(tree.born, self.shape.family)
+            parent, at = blocks[slot], ti.atomic_add(self.mesh.sweep.born, self.shape.family)
             for n in range(self.shape.family):
                 child = blocks[children + n]
                 child.level, child.parent, child.children = parent.level + 1, slot, 0
@@ -106,14 +106,14 @@ class Subdivider(Traced):
 
     @ti.func
     def allocate(self) -> Int:
-        tree, found = self.mesh.tree, 0
+        tree, sweep, found = self.mesh.tree, self.mesh.sweep, 0
         for _ in range(tree.families):
-            family = divide(ti.atomic_add(tree.cursor, 1), tree.families)[1]
+            family = divide(ti.atomic_add(sweep.cursor, 1), tree.families)[1]
             first = tree.roots + family * self.shape.family
             if ti.atomic_max(self.mesh.blocks[first].taken, 1) == 0:
                 found = first
-            if (found > 0) | (self.worker.peek(tree.full) != 0):
+            if (found > 0) | (self.worker.peek(sweep.full) != 0):
                 break
         if found == 0:
-            tree.full = 1
+            sweep.full = 1
         return found

@@ -5,7 +5,7 @@ import taichi as ti
 from amr.device import Run, Traced
 from amr.mesh.indexing import unit
 from amr.mesh.view import Mesh
-from solvers.types import Index, Int, Real
+from solvers.types import Index, Int, Real, Static
 
 
 class Terrain(Traced):
@@ -23,11 +23,11 @@ class Terrain(Traced):
         return self.heights[coarser + at]
 
     @ti.func
-    def height(self, slot: Int, cell: Index) -> Real:
+    def height(self, block: Static, cell: Index) -> Real:
         """Levels finer than the pyramid see a plane through each of its last cells, which keeps the means."""
         height = 0.0
         if ti.static(self.mesh.equations.has_terrain):
-            level, index = self.mesh.blocks[slot].level, self.mesh.global_cell(slot, cell)
+            level, index = block.level, self.mesh.global_cell(block, cell)
             top = ti.min(level, self.mesh.tree.terrain_level)
             finer = level - top
             height = self.stored(top, index >> finer)

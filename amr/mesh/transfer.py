@@ -1,12 +1,14 @@
 """Gathering cells for the transfers between levels. A coarse cell covers a pair of cells along each axis."""
 
+from collections.abc import Sequence
+
 import taichi as ti
 
 from amr.device import Traced
-from amr.mesh.indexing import flatten, side_of, unit
+from amr.mesh.indexing import flatten, side_of
 from amr.mesh.layout import WALL
 from amr.mesh.view import Mesh
-from solvers.types import Index, Int, Pair, State, Static
+from solvers.types import Bool, Index, Int, Pair, State, Static
 
 
 class Transfer(Traced):
@@ -16,6 +18,7 @@ class Transfer(Traced):
         self.offsets = [
             sum((n >> axis & 1) * self.shape.block**axis for axis in axes) for n in range(self.shape.family)
         ]
+        self.steps = [[0 for _ in axes], *([side * (a == axis) for a in axes] for axis in axes for side in (-1, 1))]
 
     @ti.func
     def children(self, first: Int) -> Pair:
@@ -35,29 +38,30 @@ class Transfer(Traced):
         return page + flatten(2 * cell - half * block, block)
 
     @ti.func
-    def coarse_value(self, parent: Static, cell: Index, early: Int, late: Int) -> Pair:
-        """Whether a cell in or near the parent is inside the domain, and its value midway between two pages."""
-        mesh, block = self.mesh, self.shape.block
+    def coarse_cell(self, entry: Static, cell: Index) -> Pair:
+        """The slot that holds a cell in or near a block's parent, if any does, and the cell's number there."""
         side = side_of(cell, self.shape.block)
-        slot, at = parent.link[flatten(side, 3)], flatten(cell + (1 - side) * block, self.shape.block)
-        inside, slot = slot >= 0, ti.max(slot, 0)  # no branch, so that the loads of a whole stencil overlap
-        before, after = mesh.store[mesh.page(slot, early) + at].load(), mesh.store[mesh.page(slot, late) + at].load()
-        return inside, 0.5 * (before + after)
+        return entry.coarser[flatten(side, 3)], flatten(cell + (1 - side) * self.shape.block, self.shape.block)
+
+    def on_page(self, cells: Sequence[Pair], page: Int) -> list[State]:
+        """There is no branch, so that all the loads overlap."""
+        return [self.mesh.store[self.mesh.page(ti.max(slot, 0), page) + at].load() for slot, at in cells]
 
     @ti.func
-    def neighbour(self, parent: Static, cell: Index, centre: State, face: Static, pages: Pair) -> State:
-        axis = ti.static(face // 2)
-        step = (2 * (face % 2) - 1) * unit(axis, self.shape.dimensions)
-        inside, q = self.coarse_value(parent, cell + step, pages[0], pages[1])
-        if not inside:
-            q = ti.select(self.mesh.tree.boundary[face] == WALL, self.mesh.equations.reflect(centre, axis), centre)
-        return q
-
-    @ti.func
-    def stencil(self, slot: Int, pair: Index, pages: Pair) -> Pair:
-        """The coarse cell over a pair in or beside a block, and its neighbours, midway between two pages."""
-        block = self.mesh.blocks[slot]
-        parent, cell = self.mesh.blocks[block.parent], (block.index.load() & 1) * (self.shape.block // 2) + pair
-        centre = self.coarse_value(parent, cell, pages[0], pages[1])[1]
-        faces = ti.static(range(2 * self.shape.dimensions))
-        return centre, [self.neighbour(parent, cell, centre, face, pages) for face in ti.static(faces)]
+    def stencil(self, entry: Static, pair: Index, halfway: Bool) -> Pair:
+        """The coarse cell over a pair in or beside a block, and its neighbours: newest, or midway through a step."""
+        mesh = self.mesh
+        axes = ti.static(self.shape.dimensions)
+        cell, newest = (entry.index.load() & 1) * (self.shape.block // 2) + pair, mesh.newest(entry.level - 1)
+        cells = [self.coarse_cell(entry, cell + ti.Vector(step)) for step in ti.static(self.steps)]
+        states = self.on_page(cells, newest)
+        if halfway:
+            before = self.on_page(cells, 1 - newest)
+            for n in ti.static(range(len(cells))):
+                states[n] = 0.5 * (before[n] + states[n])
+        centre = states[0]
+        beyond = [
+            ti.select(mesh.tree.boundary[face] == WALL, mesh.equations.reflect(centre, face // 2), centre)
+            for face in ti.static(range(2 * axes))
+        ]
+        return centre, [ti.select(cells[1 + n][0] >= 0, states[1 + n], beyond[n]) for n in ti.static(range(2 * axes))]

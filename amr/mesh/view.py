@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import taichi as ti
 
-from amr.device import Record, Run, Table, Traced, Worker
-from amr.mesh.layout import PERIODIC, Shape
+from amr.device import Fields, Record, Run, Table, Traced, Worker
+from amr.mesh.layout import PERIODIC, SWEEP, Shape
 from amr.mesh.site import Forms, Site
 from solvers import Equations
 from solvers.types import Index, Int, Point, Static
@@ -32,7 +32,10 @@ class Model:
 
 
 class Mesh(Traced):
-    """Views of the pool's buffers, and the equations that its cells obey."""
+    """Views of the pool's buffers, and the equations that its cells obey.
+
+    A `block` is any record with a `level` and an `index`: a row of the block table, or an entry of a batch.
+    """
 
     def __init__(self, worker: Worker, arrays: Any, model: Model, constants: Run) -> None:
         """`constants` holds the spacing along x over that along each axis, then the equations' parameters."""
@@ -47,12 +50,13 @@ class Mesh(Traced):
         self.blocks = Table(arrays.blocks, shape.block_record)
         self.tree = Record(arrays.tree, shape.tree_record)
         self.space = Record(arrays.space, shape.space_record)
-        self.store = worker.fields(shape.stored)
-        self.data = worker.fields(shape.fields)  # without the records
+        self.sweep = Record(arrays.sweep, SWEEP)
+        runs = [getattr(arrays, f"field_{n}") for n in range(shape.stored)]
+        self.store, self.data, self.records = Fields(runs), Fields(runs[: shape.fields]), Fields(runs[shape.fields :])
 
-    def at(self, slot: Any, cell: Any, progress: Any = 0) -> Any:
+    def at(self, block: Record, cell: Any, progress: Any = 0) -> Any:
         """The equations in a cell, when a share of its level's step has passed."""
-        return self.equations.at(Site(self, slot, cell, progress))
+        return self.equations.at(Site(self, block, cell, progress))
 
     def page(self, slot: Any, number: Any) -> Any:
         """Where a slot's page starts: 0 and 1 are the time levels, 2 the saved state and 3 the registers."""
@@ -66,8 +70,8 @@ class Mesh(Traced):
         return self.page(slot, 3) + (2 * face + substep) * self.shape.face_cells
 
     @ti.func
-    def global_cell(self, slot: Int, cell: Index) -> Index:
-        return self.blocks[slot].index.load() * self.shape.block + cell
+    def global_cell(self, block: Static, cell: Index) -> Index:
+        return block.index.load() * self.shape.block + cell
 
     @ti.func
     def point(self, level: Int, halves: Index) -> Point:
@@ -75,8 +79,8 @@ class Mesh(Traced):
         return self.space.lower.load() + ti.cast(halves, ti.f64) * (self.space.spacing.load() / ti.f64(2 << level))
 
     @ti.func
-    def centre_of(self, slot: Int, cell: Index) -> Point:
-        return self.point(self.blocks[slot].level, 2 * self.global_cell(slot, cell) + 1)
+    def centre_of(self, block: Static, cell: Index) -> Point:
+        return self.point(block.level, 2 * self.global_cell(block, cell) + 1)
 
     @ti.func
     def inside(self, index: Index, extent: Index, reach: Static) -> Index:
@@ -95,10 +99,10 @@ class Mesh(Traced):
         return (self.tree.root_blocks.load() * self.shape.block) << level
 
     @ti.func
-    def point_inside(self, slot: Int, halves: Index) -> Point:
+    def point_inside(self, block: Static, halves: Index) -> Point:
         """A point from a block's corner, wrapped or mirrored into the domain. Both blocks at a face find the same."""
-        level = self.blocks[slot].level
-        extent, halves = 2 * self.cells_across(level), 2 * self.global_cell(slot, 0) + halves
+        level = block.level
+        extent, halves = 2 * self.cells_across(level), 2 * self.global_cell(block, 0) + halves
         for axis in ti.static(range(self.shape.dimensions)):
             if self.tree.boundary[2 * axis] != PERIODIC:
                 halves[axis] = extent[axis] - abs(extent[axis] - abs(halves[axis]))

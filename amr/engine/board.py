@@ -1,0 +1,45 @@
+"""The records that only the schedule changes. Tasks read them all the time, so each worker keeps a copy at hand."""
+
+import copy
+from typing import Any
+
+import taichi as ti
+
+from amr.device import Record, Traced, Worker, width
+from amr.engine.control import CLOCK, CONTROL
+from amr.mesh.layout import Shape
+
+ALIGNMENT = 32  # each record starts with a new warp, so that their loads overlap
+
+
+class Board(Traced):
+    def __init__(self, worker: Worker, arrays: Any, shape: Shape) -> None:
+        self.worker, self.arrays = worker, copy.copy(arrays)  # with the copies in place of the records
+        self.pairs, self.length = [], 0
+        layouts = {"control": CONTROL, "clock": CLOCK, "tree": shape.tree_record, "space": shape.space_record}
+        for name, layout in layouts.items():
+            original = getattr(arrays, name)
+            mine = worker.room_for(original, layout)
+            setattr(self.arrays, name, mine)
+            if mine is not original:
+                self.pairs.append((original, mine, self.length))
+                self.length += -(-width(layout) // ALIGNMENT) * ALIGNMENT
+        self.control, self.clock = Record(self.arrays.control, CONTROL), Record(self.arrays.clock, CLOCK)
+
+    @ti.func
+    def fetch(self) -> None:
+        """Bring this worker's copy up to date. A barrier must follow."""
+        for turn in range(self.worker.turns(self.length)):
+            for original, mine, start in ti.static(self.pairs):
+                n = self.worker.item(turn) - start
+                if 0 <= n < mine.length:
+                    mine[n] = original[n]
+
+    @ti.func
+    def post(self) -> None:
+        """Replace the records by this worker's copy. A barrier must follow."""
+        for turn in range(self.worker.turns(self.length)):
+            for original, mine, start in ti.static(self.pairs):
+                n = self.worker.item(turn) - start
+                if 0 <= n < mine.length:
+                    original[n] = mine[n]

@@ -1,0 +1,79 @@
+"""What is compiled into the solver kernel, and how its work is cut to fit a worker."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from amr.device import Workspace, record
+from amr.engine.tally import strands_of
+from amr.engine.tiling import Tiling
+from amr.errors import InputError
+from amr.mesh.batch import batch_record
+from amr.mesh.layout import Shape
+from amr.mesh.view import Model
+
+# Small blocks are handled several at a time, so that each task pays for its ticket.
+MOST_BLOCKS = 32
+MOST_SCRATCH = 7 * 16**3  # values of each field for a task's halos, unless one block needs more
+
+
+@dataclass(frozen=True)
+class Design:
+    """All else about a case is data."""
+
+    model: Model
+    limiter: Any
+    interprets: bool  # whether the kernel can run expressions
+    threads: int  # the most for a worker
+
+    def key(self) -> tuple[Any, ...]:
+        return self.model.key(), self.limiter, self.interprets
+
+    @property
+    def shape(self) -> Shape:
+        return self.model.shape
+
+    @property
+    def constants(self) -> int:
+        """The cells' aspect, the equations' parameters, and dt / dx."""
+        return 2 * self.shape.dimensions + len(self.model.parameters)
+
+    @property
+    def tiling(self) -> Tiling:
+        return self.cut[0]
+
+    @property
+    def batch(self) -> int:
+        """The most blocks in a task."""
+        return self.cut[2]
+
+    @property
+    def space(self) -> Workspace:
+        return self.workspace(*self.cut)
+
+    def workspace(self, tiling: Tiling, teams: int, batch: int) -> Workspace:
+        notes = record("i4", "ticket", "leads", "fastest", batch=(batch_record(self.shape, batch), 1))
+        reals = max(teams * tiling.shared_reals, batch * strands_of(self.shape) * self.shape.fields)
+        return Workspace(tiling.lanes, reals, teams * tiling.window, notes, tiling.private_reals, teams)
+
+    def cuts(self) -> Iterator[tuple[Tiling, int, int]]:
+        """Tiles, teams and batches, best first. Without teams, small blocks leave too few threads to hide waits."""
+        most, tiling = (
+            max(1, min(MOST_BLOCKS, MOST_SCRATCH // self.shape.scratch_per_block)),
+            Tiling.coarsest(self.shape),
+        )
+        while tiling.edge >= 2:
+            for teams in (8, 4, 3, 2, 1):
+                for batch in (most, -(-most // 2), -(-most // 4)):
+                    if teams == 1 or (teams <= batch and self.workspace(tiling, teams, batch).threads <= self.threads):
+                        yield tiling, teams, batch
+            tiling = Tiling(self.shape, tiling.across + 1)
+
+    @cached_property
+    def cut(self) -> tuple[Tiling, int, int]:
+        """The best that fits in a GPU's shared memory."""
+        for cut in self.cuts():
+            if self.workspace(*cut).fits(self.model.real):
+                return cut
+        raise InputError(f"The equations have {self.shape.fields} fields, too many for a GPU's shared memory.")

@@ -1,5 +1,6 @@
 """What the engine relies on from Taichi and the device."""
 
+import dataclasses
 import subprocess
 import sys
 
@@ -10,8 +11,11 @@ from flows import case_text, fixed
 
 import amr
 from amr.case import OPERATIONS, Expression
-from amr.device import Buffer, Kernel, Traced, Workspace, start
+from amr.device import Buffer, Kernel, Traced, Workspace, ptx, start
+from amr.engine.share import Dealer
 from amr.mesh.interpreter import BINARY, UNARY
+from solvers import Euler
+from solvers.limiters import LIMITERS, QUICKER
 
 
 @pytest.fixture
@@ -57,6 +61,57 @@ def test_a_value_that_another_worker_changed_is_read_again(device):
     buffers = {"flags": Buffer(chosen, "i4", 2), "data": Buffer.holding(chosen, np.array([3, 0, 0], "i4"))}
     Kernel(chosen, lambda *given: Handshake(*given).run(), np.dtype("f8"), Workspace()).launch(2, buffers)
     assert buffers["data"].read().tolist() == [7, 3, 7]
+
+
+def run_for_each(device, function, inputs, real="f8"):
+    """`function(n, arrays)` as device code, for each row of the first input. Returns the arrays afterwards."""
+    chosen, rows = start(device), len(next(iter(inputs.values())))
+    buffers = {name: Buffer.holding(chosen, values) for name, values in inputs.items()}
+
+    @ti.func
+    def body(worker: ti.template(), arrays: ti.template()):
+        for turn in range(worker.turns(rows)):
+            function(worker.item(turn), arrays)
+
+    def enter(worker, arrays):
+        body(worker, type("Arrays", (Traced,), vars(arrays))())
+
+    Kernel(chosen, enter, np.dtype(real), Workspace()).launch(1, buffers)
+    return {name: buffer.read() for name, buffer in buffers.items()}
+
+
+@pytest.mark.parametrize(("limiter", "unit"), [(LIMITERS["mc"], "any"), *QUICKER])
+def test_every_form_of_the_mc_limiter_gives_van_leers_slope(device, limiter, unit):
+    real, form = "f4" if "32" in unit else "f8", QUICKER.get((limiter, unit), limiter)
+    rises = np.concatenate([[0.0, -0.0, 1, -1, 3, -3], np.random.default_rng(1).normal(size=30) ** 3]).astype(real)
+    left, right = (values.ravel() for values in np.meshgrid(rises, rises))
+
+    @ti.func
+    def limit(n, arrays: ti.template()):
+        arrays.slope[n] = form(arrays.left[n], arrays.right[n])
+
+    slope = run_for_each(device, limit, {"left": left, "right": right, "slope": np.ones_like(left)}, real)["slope"]
+    size = np.minimum(np.minimum(abs(left), abs(right)), abs(left + right) / 4)
+    np.testing.assert_array_equal(slope, np.where(left * right > 0, np.sign(left) * size, 0))
+
+
+@pytest.mark.parametrize(("workers", "abreast", "most"), [(7, 7, 16), (7, 7, 1), (5, 5, 3), (3, 1, 32)])
+def test_every_block_of_a_phase_falls_to_one_task_that_has_room_for_it(device, workers, abreast, most):
+    counts, dealer = np.arange(1, 600, dtype="i4"), Dealer(workers, abreast, most)
+
+    @ti.func
+    def deal(n, arrays: ti.template()):
+        tasks = dealer.tasks(arrays.counts[n])
+        for task in range(tasks):
+            share = dealer.share(n * 600, arrays.counts[n], task, tasks)
+            ti.atomic_max(arrays.largest[n], share.count)
+            for item in range(share.count):
+                ti.atomic_add(arrays.dealt[share.first + item * share.stride], 1)
+
+    zeros = np.zeros(600 * 601, "i4")
+    found = run_for_each(device, deal, {"counts": counts, "largest": 0 * counts, "dealt": zeros})
+    assert found["largest"].max() == most
+    np.testing.assert_array_equal(found["dealt"].reshape(-1, 600)[: len(counts)], np.arange(600) < counts[:, None])
 
 
 def test_the_device_knows_every_operation_of_a_case_file():
@@ -116,6 +171,51 @@ def test_the_cpu_and_cuda_agree(make_case, tmp_path, name, changes):
     assert ours.tree == theirs.tree
     for field in ours.fields[: 1 + case.mesh.dimensions]:
         np.testing.assert_allclose(ours.uniform(field), theirs.uniform(field), rtol=1e-10, atol=1e-10)
+
+
+@pytest.mark.usefixtures("cuda")
+def test_the_instructions_of_cards_before_ampere_give_the_same_bits(solve, monkeypatch):
+    changes = {"mesh__cells": [64, 64], "mesh__max_level": 2, "time__end": 0.02}
+    _, expected = solve("blast2d", **changes)
+    chosen = start("cuda")
+    monkeypatch.setattr(chosen, "card", dataclasses.replace(chosen.card, generation=7))
+    monkeypatch.setattr(chosen, "kernels", {})
+    _, found = solve("blast2d", **changes)
+    assert found.tree == expected.tree
+    np.testing.assert_array_equal(found.uniform("pressure"), expected.uniform("pressure"))
+
+
+@pytest.mark.usefixtures("cuda")
+def test_kept_ptx_is_used_without_tracing_and_replaced_when_damaged(solve, monkeypatch, tmp_path):
+    chosen, traced, trace = start("cuda"), [], Kernel.trace
+    monkeypatch.setattr("amr.device.ptx.folder", lambda: tmp_path / "kept")
+    monkeypatch.setattr(Kernel, "trace", lambda kernel: traced.append(kernel) or trace(kernel))
+    monkeypatch.chdir(tmp_path)
+
+    def run(**changes):
+        monkeypatch.setattr(chosen, "kernels", {})
+        traced.clear()
+        return solve("sod", **changes)[1].uniform("density"), len(traced)
+
+    expected, kernels = run()
+    assert kernels == len(list((tmp_path / "kept").iterdir())) > 0
+    assert run(equations__gamma=1.6, mesh__cells=[256])[1] == 0
+    assert run(scheme__limiter="minmod")[1] == 1
+    for file in (tmp_path / "kept").iterdir():
+        file.write_text(file.read_text()[:5000])
+    density, again = run()
+    assert again == kernels
+    np.testing.assert_array_equal(density, expected)
+    assert [path.name for path in tmp_path.cwd().iterdir()] == ["kept"]
+
+
+def test_only_kernels_made_of_our_own_code_are_kept_as_ptx():
+    class Mine(Euler):
+        pass
+
+    assert ptx.is_ours(("solve", (Euler(2).signature(), LIMITERS["mc"])))
+    assert not ptx.is_ours(("solve", (Mine(2).signature(), LIMITERS["mc"])))
+    assert ptx.spelt((Euler(2).signature(), LIMITERS["mc"])) != ptx.spelt((Euler(2).signature(), LIMITERS["minmod"]))
 
 
 @pytest.mark.usefixtures("cuda")

@@ -29,9 +29,12 @@ def call(name: str, *arguments: Any) -> Any:
 @dataclass(frozen=True)
 class Card:
     name: str
-    multiprocessors: int
-    generation: int  # the major number of its compute capability
     context: Any  # the primary context, which is Taichi's too
+    generation: int  # the major number of its compute capability
+    multiprocessors: int
+    threads: int  # that each of them holds
+    registers: int
+    shared_bytes: int
 
     def enter(self) -> None:
         """Let the calling thread use the card."""
@@ -56,9 +59,10 @@ def find_card() -> Card | str:
         call("cuInit", 0)
         handle = call("cuDeviceGet", 0)
         name = call("cuDeviceGetName", 256, handle).split(b"\0")[0].decode()
-        multiprocessors = call("cuDeviceGetAttribute", attribute("MULTIPROCESSOR_COUNT"), handle)
-        generation = call("cuDeviceGetAttribute", attribute("COMPUTE_CAPABILITY_MAJOR"), handle)
-        return Card(name, multiprocessors, generation, call("cuDevicePrimaryCtxRetain", handle))
+        each = [f"MAX_{what}_PER_MULTIPROCESSOR" for what in ("THREADS", "REGISTERS", "SHARED_MEMORY")]
+        properties = ("COMPUTE_CAPABILITY_MAJOR", "MULTIPROCESSOR_COUNT", *each)
+        numbers = [call("cuDeviceGetAttribute", attribute(wanted), handle) for wanted in properties]
+        return Card(name, call("cuDevicePrimaryCtxRetain", handle), *numbers)
     except (RunError, MemoryError) as error:
         return str(error).rstrip(".")
     except Exception:  # cuda-bindings has no one class for a library that it cannot load

@@ -13,6 +13,11 @@ define void @amr_inline_caller() alwaysinline {
   ret void
 }
 
+define void @amr_exit() alwaysinline {
+  call void asm sideeffect "exit;", ""() nounwind
+  ret void
+}
+
 ; Hide a value's origin, so that nothing derived from it is hoisted out of a loop and then spilt.
 define void @amr_opaque(i32* %value) alwaysinline {
   %old = load i32, i32* %value

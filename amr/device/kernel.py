@@ -8,14 +8,17 @@ import numpy as np
 import taichi as ti
 from taichi.lang.util import to_taichi_type
 
-from amr.device import intrinsics
+from amr.device import intrinsics, ptx
+from amr.device.arrays import Array
 from amr.device.memory import Buffer
-from amr.device.runtime import Device
+from amr.device.runtime import Device, usable_cores
 from amr.device.tracing import tracing
 from amr.device.views import Run, Traced, evaluated, scalar_type
 from amr.device.worker import Worker, Workspace
 
-Addresses: Any = ti.types.ndarray(ti.i64, 1)
+# For each lane, by the size of a real: the fewest with which the block update hardly spills.
+REGISTERS = {4: 64, 8: 96}
+TAICHIS_REGISTERS = 128  # about what its own launches end up with, in a small worker
 
 
 class Kernel(Traced):
@@ -24,13 +27,42 @@ class Kernel(Traced):
     The first launch compiles it. Every launch must name the same buffers, but their sizes may change.
     """
 
-    def __init__(self, device: Device, body: Callable[[Worker, Any], None], real: np.dtype, space: Workspace) -> None:
-        self.device, self.body, self.real, self.space = device, body, real, space
-        self.compiled: Callable[..., None] | None = None
+    def __init__(
+        self, device: Device, body: Callable[[Worker, Any], None], real: np.dtype, space: Workspace, key: Any = None
+    ) -> None:
+        """`key` is a tuple of all the settings that the body depends on. With one, the kernel may be kept as PTX."""
+        self.device, self.body, self.real, self.space, self.key = device, body, real, space, key
+        self.direct = bool(device.card and key and ptx.is_ours(key))  # launched without Taichi
+        self.threads = space.threads if device.card else 1
+        self.compiled: Any = None
         self.types: dict[str, np.dtype] = {}
         self.stand_ins: dict[str, Buffer] = {}
         self.stand_ins_serve = -1
-        self.addresses: list[int] = []
+        self.arguments: list[int] = []
+
+    @property
+    def workers(self) -> int:
+        """How many are meant to run at once."""
+        card = self.device.card
+        return card.multiprocessors * self.residents if card else usable_cores()
+
+    @property
+    def residents(self) -> int:
+        """On one of a card's multiprocessors."""
+        card = self.device.card
+        assert card
+        registers = REGISTERS[self.real.itemsize] if self.direct else TAICHIS_REGISTERS
+        lanes = min(card.threads, card.registers // registers)
+        fitting = min(lanes // self.threads, card.shared_bytes // self.space.shared_bytes(self.real))
+        return max(1, fitting) if self.direct else max(2, fitting)
+
+    def sure_workers(self) -> int:
+        """How many of a compiled kernel's are sure to run at once."""
+        card = self.device.card
+        if not card:
+            return self.workers
+        residents = self.compiled.residents(self.threads) if self.direct else 2
+        return card.multiprocessors * min(residents, card.shared_bytes // self.space.shared_bytes(self.real))
 
     def launch(self, workers: int, buffers: Mapping[str, Buffer]) -> None:
         """Start the kernel. On CUDA this returns before it ends. With no workers it only compiles."""
@@ -45,30 +77,46 @@ class Kernel(Traced):
         buffers = {**buffers, **self.stand_ins}
         if not self.compiled:
             self.types = {name: scalar_type(buffer.dtype) for name, buffer in buffers.items()}
-            self.table = Buffer(self.device, "i8", len(buffers))
-        addresses = [buffers[name].address for name in self.types]
-        if addresses != self.addresses or not self.compiled:
-            self.table.write(np.array(addresses))
-            self.addresses = addresses
-        if self.compiled:
-            self.compiled(workers, self.table.array)
+            self.table = Buffer(self.device, "i8", 2 + len(buffers))  # the two arguments, and what the second points to
+            self.compiled = self.compile()
+        arguments = [workers, self.table.address + 16, *(buffers[name].address for name in self.types)]
+        if arguments != self.arguments:
+            self.table.write(np.array(arguments))
+            self.arguments = arguments
+        if self.direct:
+            self.compiled.launch(max(workers, 1), self.threads, self.table.address)
         else:
-            kernel = self.define()
-            with tracing(to_taichi_type(self.real)):
-                kernel(workers, self.table.array)
-            self.compiled = kernel
+            self.compiled(*arguments[:2])
 
-    def define(self) -> Any:
-        threads = self.space.threads if self.device.card else 1
+    def compile(self) -> Any:
+        card = self.device.card
+        if not (card and self.direct):
+            return self.trace()
+        key = self.key, card.name, card.generation, self.real, self.space, tuple(self.types.items())
+        return ptx.load(key, self.residents, self.trace)
 
-        def serve(workers: ti.i32, table: Addresses):  # type: ignore[no-untyped-def]  # noqa: ANN202
-            ti.loop_config(block_dim=threads)
-            for thread in range(workers * threads):
+    def trace(self) -> Any:
+        """Have Taichi trace the body, and return its kernel."""
+
+        def serve(workers: ti.i64, table: ti.i64):  # type: ignore[no-untyped-def]  # noqa: ANN202
+            ti.loop_config(block_dim=self.threads)
+            for thread in range(ti.i32(workers) * self.threads):
                 self.enter(thread, workers, table)
 
-        return ti.kernel(serve)
+        def serve_directly(workers: ti.i64, table: ti.i64):  # type: ignore[no-untyped-def]  # noqa: ANN202
+            """A loop with fixed bounds needs nothing of Taichi's at run time. Each thread takes one turn of it."""
+            ti.loop_config(block_dim=self.threads)
+            for thread in range(2**30):
+                if workers > 0:
+                    self.enter(thread, workers, table)
+                intrinsics.call("exit")
+
+        kernel = ti.kernel(serve_directly if self.direct else serve)
+        with tracing(to_taichi_type(self.real)):
+            kernel._primal.ensure_compiled(0, 0)
+        return kernel
 
     def enter(self, thread: Any, workers: Any, table: Any) -> None:
-        evaluated(ti.cast(intrinsics.checksum(), ti.i32))  # unused, but part of the kernel's key in the cache
-        worker = Worker(self.device.card, self.space, self.real, thread, workers)
-        self.body(worker, SimpleNamespace(**worker.attach(Run(table), self.types)))
+        evaluated(ti.cast(intrinsics.checksum(), ti.i32))  # unused, but part of the kernel's key in Taichi's cache
+        worker = Worker(self.device.card, self.space, self.real, thread, evaluated(ti.cast(workers, ti.i32)))
+        self.body(worker, SimpleNamespace(**worker.attach(Run(Array(table, np.dtype("i8"))), self.types)))

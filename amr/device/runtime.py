@@ -15,8 +15,6 @@ import taichi as ti
 from amr.device import cuda
 from amr.errors import InputError, RunError
 
-LANES_PER_MULTIPROCESSOR = 512  # the threads that stay resident when each takes its usual 128 registers or fewer
-
 
 @dataclass
 class Span:
@@ -60,19 +58,9 @@ class Device:
             self.origin.wait()
             self.origin_time = time.perf_counter()
 
-    def workers(self, lanes: int) -> int:
-        """How many workers of that many lanes run at once."""
-        if self.card:
-            return self.card.multiprocessors * max(2, LANES_PER_MULTIPROCESSOR // lanes)
-        return usable_cores()
-
     def most_threads(self) -> int:
-        """The most that a worker should have. Taichi fits two to a multiprocessor, so more would lose registers."""
+        """The most that a worker should have. Two share a multiprocessor, so more would lose registers."""
         return 320 if self.card else 1
-
-    def resident_workers(self) -> int:
-        """How many workers are sure to run at once, whatever their registers."""
-        return 2 * self.card.multiprocessors if self.card else usable_cores()
 
     def free_bytes(self) -> float:
         return self.card.free_bytes() if self.card else free_host_bytes()

@@ -40,8 +40,11 @@ class Workspace:
     def threads(self) -> int:
         return self.teams * self.team_threads
 
+    def shared_bytes(self, real: np.dtype) -> int:
+        return self.reals * real.itemsize + 4 * self.flags + self.notes.itemsize + RESERVED_BYTES
+
     def fits(self, real: np.dtype) -> bool:
-        return self.reals * real.itemsize + 4 * self.flags + self.notes.itemsize + RESERVED_BYTES <= SHARED_BYTES
+        return self.shared_bytes(real) <= SHARED_BYTES
 
     def host_sizes(self) -> tuple[int, int]:
         """The reals and integers that stand in for a CPU worker's shared memory and registers."""

@@ -46,12 +46,13 @@ class Engine:
         self.device, self.problem = device, problem
         self.shape = shape = problem.shape
         programs = Programs(problem)
-        self.design = Design(programs.model, problem.limiter, programs.interpreted, device.most_threads())
+        self.design = design = Design(programs.model, problem.limiter, programs.interpreted, device.most_threads())
+        self.solver = self.kernel("solve", lambda *given: Solver(design, *given).serve(), design.space, design.key())
 
         gaps = problem.max_level > 0 or set(programs.kinds) != {PERIODIC}
         scratch = gaps * self.design.batch * shape.scratch_per_block
         most = max(1, SCRATCH_VALUES // scratch) if scratch else math.inf
-        self.workers = int(min(problem.workers or device.workers(self.design.space.threads), most))
+        self.workers = int(min(problem.workers or self.solver.workers, most))
         self.pool = pool = Pool(device, shape, problem.real, self.workers * scratch, problem.memory_limit)
         pool.lay_out(problem.root_blocks, problem.max_level)
         pool.reserve(
@@ -91,14 +92,12 @@ class Engine:
 
     def kernel(self, name: str, body: Callable[[Worker, Any], None], space: Workspace, key: Any) -> Kernel:
         if (name, key) not in self.device.kernels:
-            self.device.kernels[name, key] = Kernel(self.device, body, self.problem.real, space)
+            self.device.kernels[name, key] = Kernel(self.device, body, self.problem.real, space, (name, key))
         kernel: Kernel = self.device.kernels[name, key]
         return kernel
 
     def serve(self, workers: int) -> None:
-        design = self.design
-        kernel = self.kernel("solve", lambda *given: Solver(design, *given).serve(), design.space, design.key())
-        kernel.launch(workers, self.buffers | self.pool.buffers)
+        self.solver.launch(workers, self.buffers | self.pool.buffers)
 
     def send_parameters(self) -> None:
         """Tell the device the present values of the equations' parameters."""
@@ -137,7 +136,7 @@ class Engine:
         buffers = {"order": self.order, "slots": self.slots} | {f"flat_{n}": field for n, field in enumerate(flat)}
         buffers["sample_starts"] = self.slots if samples.starts is None else Buffer.holding(self.device, samples.starts)
         kernel = self.kernel(action, body, Workspace(), (model.key(), dtype))
-        kernel.launch(min(len(slots), 4 * self.device.workers(256)), self.buffers | self.pool.buffers | buffers)
+        kernel.launch(min(len(slots), 4 * kernel.workers), self.buffers | self.pool.buffers | buffers)
 
     def load(self, action: str, slots: Integers, samples: Samples) -> BadCell | None:
         """Set blocks from initial data, or from a checkpoint's cells. Returns an inadmissible cell, if there is one."""
@@ -169,7 +168,7 @@ class Engine:
 
         Every worker must then be running at once, so there may be fewer of them.
         """
-        self.workers = min(self.workers, self.device.resident_workers())
+        self.workers = min(self.workers, self.solver.sure_workers())
         self.control.update(fixed_shares=1)
 
     def launch(self) -> tuple[Status, Span]:

@@ -86,7 +86,8 @@ class Faces(Traced):
 
     @ti.func
     def keep_floor(self, job: Static, lane: Int, place: Index) -> None:
-        self.keep(job, job.cell(place, 0), job.lower[2][place].load(), 2)
+        if (job.plane == 0) | (job.plane == self.shape.block):
+            self.keep(job, job.cell(place, 0), job.lower[2][place].load(), 2)
 
     @ti.func
     def keep(self, job: Static, cell: Index, flux: State, axis: Static) -> None:

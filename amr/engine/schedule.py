@@ -13,7 +13,7 @@ from amr.device import Traced
 from amr.engine.board import Board
 from amr.engine.control import Phase, Status
 from amr.engine.share import Dealer
-from amr.engine.tally import GROUP
+from amr.engine.tally import GROUP, sums_leaves
 from amr.mesh.indexing import divide
 from amr.mesh.monitor import FRACTION, Monitor
 from solvers.types import Bool, Int, Real
@@ -259,7 +259,8 @@ class Schedule(Traced):
         """Sum the state up the tree and over the roots, and log it."""
         control, tree = self.control, self.tree
         if ended == Phase.ACCEPTED:  # on a uniform mesh the update has summed the blocks
-            level = ti.select((tree.max_level == 0) & (control.seeding == 0), 0, tree.max_level + 1)
+            finest = tree.max_level if ti.static(sums_leaves(self.mesh.equations)) else 0
+            level = ti.select((tree.max_level == 0) & (control.seeding == 0), 0, finest + 1)
         if ended == Phase.RECORD:
             control.phase, control.rows = Phase.READY, control.rows + 1
         elif level > 0:

@@ -1,7 +1,8 @@
 """The log: a row per root step, with the totals of the conserved fields and the gauges' readings.
 
-Leaves are summed, then the sums are added up the tree and over the roots. The order is fixed and no floating-point
-atomic is used, so the totals do not depend on slots or workers.
+A parent holds the mean of its children, so it is enough to sum the roots. Where the equations restrict in another way,
+the leaves are summed, and the sums added up the tree. The order is fixed and no floating-point atomic is used, so
+the totals do not depend on slots or workers.
 """
 
 from typing import Any
@@ -12,6 +13,7 @@ from amr.device import Record, Traced
 from amr.mesh.batch import Batch
 from amr.mesh.indexing import divide, flatten
 from amr.mesh.layout import Shape
+from solvers import Equations
 from solvers.types import Bool, Index, Int, State
 
 RUN = 16  # cells that a lane adds up
@@ -29,11 +31,18 @@ def strands_of(shape: Shape) -> int:
     return min(STRANDS, -(-shape.cells // RUN))
 
 
+def sums_leaves(equations: Equations) -> bool:
+    return equations.overrides("restrict")
+
+
 class Tally(Traced):
     def __init__(self, batch: Batch, arrays: Any, control: Record, clock: Record) -> None:
         self.batch, self.control, self.clock = batch, control, clock
         self.mesh, self.shape, self.worker = batch.mesh, batch.shape, batch.worker
         self.sums, self.log, self.gauges = arrays.sums, arrays.log, arrays.gauges
+
+    def by_its_cells(self, entry: Record) -> Bool:
+        return entry.children == 0 if sums_leaves(self.mesh.equations) else True
 
     @ti.func
     def sum_blocks(self, count: Int, stepped: Bool) -> None:
@@ -43,7 +52,7 @@ class Tally(Traced):
         for turn in range(self.worker.turns(count * strands)):
             number, strand = divide(self.worker.item(turn), strands)
             entry, total = self.batch[number], ti.Vector([ti.cast(0, ti.f64)] * fields)
-            if entry.children == 0:
+            if self.by_its_cells(entry):
                 page = ti.select(stepped, entry.target, entry.page[self.shape.centre])
                 for n in range(-(-cells // (strands * STRIDES))):
                     total += ti.cast(self.strided_sum(page, strand + n * STRIDES * strands, strands), ti.f64)
@@ -52,7 +61,7 @@ class Tally(Traced):
         for turn in range(self.worker.turns(count * fields)):
             number, field = divide(self.worker.item(turn), fields)
             entry, total = self.batch[number], ti.cast(0, ti.f64)
-            if entry.children == 0:
+            if self.by_its_cells(entry):
                 for strand in range(strands):
                     total += ti.cast(self.worker.reals[(number * strands + strand) * fields + field], ti.f64)
             else:

@@ -8,8 +8,8 @@ import taichi as ti
 from amr.device import Traced, Worker, evaluated
 from amr.engine.tiling import Tiling
 from amr.mesh.batch import Batch
-from amr.mesh.indexing import divide
-from solvers.types import Index, Int, Static
+from amr.mesh.indexing import divide, flatten
+from solvers.types import Index, Static
 
 LANE_MASK = 1023  # tells the compiler that a lane's number is small
 
@@ -17,8 +17,8 @@ LANE_MASK = 1023  # tells the compiler that a lane's number is small
 class Kept(Traced):
     """A state that each cell's lane keeps between stages. Laid out like the window, which lets a CPU vectorise."""
 
-    def __init__(self, worker: Worker, tiling: Tiling) -> None:
-        self.tiling, self.states = tiling, worker.private(tiling.shape.fields, tiling.window)
+    def __init__(self, worker: Worker, tiling: Tiling, fields: int) -> None:
+        self.tiling, self.states = tiling, worker.private(fields, tiling.window)
 
     def __getitem__(self, place: Index) -> Any:
         return self.states[self.tiling.in_window(place)]
@@ -45,10 +45,12 @@ class Job(Traced):
         if worker.space.teams == 1:
             self.active = True
 
-        kept = partial(Kept, worker, self.tiling)
+        kept = partial(Kept, worker, self.tiling, shape.fields)
         self.old = kept()
         self.lower = [kept() for _ in range(shape.dimensions)]  # states, and then fluxes
         self.within = self.net = kept()  # the loss to sources, and the whole loss so far
+        if shape.stored > shape.fields:
+            self.records = Kept(worker, self.tiling, shape.stored - shape.fields)
         if self.sweeps:
             self.net = kept()
             self.below, self.above = kept(), kept()  # primitive values
@@ -69,41 +71,48 @@ class Job(Traced):
 
 
 class Team(Traced):
-    """Runs a stage for some of a tile's cells: at once on a GPU, and on a CPU in loops that can be vectorised."""
+    """Runs stages for some of a tile's cells: at once on a GPU, and on a CPU in loops that can be vectorised."""
 
     def __init__(self, worker: Worker, tiling: Tiling, forgetful: bool) -> None:
-        """A GPU's lanes work out their places once, and keep them in registers, unless they are to be forgetful."""
-        self.worker, self.tiling, self.parallel = worker, tiling, worker.parallel
+        """A GPU's lanes keep all that follows from their places in registers, or if forgetful the places alone."""
+        self.worker, self.tiling, self.parallel, self.forgetful = worker, tiling, worker.parallel, forgetful
         self.full = tiling.lanes == worker.space.team_threads
-        self.kept = None
-        if not forgetful:
-            self.kept = self.lane()
+        if self.parallel:
+            self.number = evaluated(worker.afresh(worker.team_lane) & LANE_MASK)
+            rim = tiling.rim_place(evaluated(tiling.lanes - 1 - self.number))
+            self.places = evaluated(tiling.place(self.number)), evaluated(rim)
+            self.packed = evaluated(sum(flatten(place + 2 & 255, 256) << 16 * n for n, place in enumerate(self.places)))
 
-    def lane(self) -> Int:
-        return evaluated(self.worker.afresh(self.worker.team_lane) & LANE_MASK) if self.kept is None else self.kept
+    def place(self, rim: bool) -> Index:
+        """This lane's cell, or the one that it serves on the rim."""
+        if not self.forgetful:
+            return self.places[rim]
+        packed = self.worker.afresh(self.packed)
+        return evaluated(ti.Vector([(packed >> 16 * rim + 8 * axis & 255) - 2 for axis in range(self.tiling.axes)]))
 
     @ti.func
-    def on_cells(self, stage: Static, job: Static, ring: Static) -> None:
-        """`stage(job, lane, place)` for the tile's cells, and so many of the ring's."""
+    def on_cells(self, stages: Static, job: Static, ring: Static) -> None:
+        """Each `stage(job, lane, place)` in turn, for the tile's cells and so many of the ring's."""
         tiling = self.tiling
         if ti.static(self.parallel):
-            lane = self.lane()
-            if job.active & (ti.static(self.full and ring == tiling.ring) or lane < tiling.inner + ring):
-                stage(job, lane, tiling.place(lane))
+            if job.active & (ti.static(self.full and ring == tiling.ring) or self.number < tiling.inner + ring):
+                place = self.place(False)
+                for stage in ti.static(stages):
+                    stage(job, self.number, place)
         else:
-            for row in range(tiling.side):
-                for column in range(tiling.edge):
-                    stage(job, row * tiling.edge + column, ti.Vector([column, row][: ti.static(tiling.axes)]))
-            if ti.static(ring):
-                self.on_ring(stage, job, ring)
+            for stage in ti.static(stages):
+                for row in range(tiling.side):
+                    for column in range(tiling.edge):
+                        stage(job, row * tiling.edge + column, ti.Vector([column, row][: ti.static(tiling.axes)]))
+                if ti.static(ring):
+                    self.on_ring(stage, job, ring)
 
     @ti.func
     def on_ring(self, stage: Static, job: Static, ring: Static) -> None:
         inner = self.tiling.inner
         if ti.static(self.parallel):
-            lane = self.lane()
-            if job.active & (inner <= lane < inner + ring):
-                stage(job, lane, self.tiling.place(lane))
+            if job.active & (inner <= self.number < inner + ring):
+                stage(job, self.number, self.place(False))
         else:
             for n in range(ring):
                 stage(job, inner + n, self.tiling.ring_place(n, 1))
@@ -113,9 +122,8 @@ class Team(Traced):
         """`stage(job, place)`. The last lanes serve the rim, since those of the ring have the least to do."""
         tiling = self.tiling
         if ti.static(self.parallel):
-            lane = self.lane()
-            if job.active & (tiling.lanes - tiling.rim <= lane < tiling.lanes):
-                stage(job, tiling.rim_place(tiling.lanes - 1 - lane))
+            if job.active & (tiling.lanes - tiling.rim <= self.number < tiling.lanes):
+                stage(job, self.place(True))
         else:
             for n in range(tiling.rim):
                 stage(job, tiling.rim_place(n))

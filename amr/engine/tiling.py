@@ -80,7 +80,8 @@ class Tiling(Traced):
 
     @property
     def private_reals(self) -> int:
-        return self.window * self.shape.fields * (self.axes + (8 if self.shape.dimensions == 3 else 2))
+        states = self.axes + (7 if self.shape.dimensions == 3 else 1)
+        return self.window * (states * self.shape.fields + self.shape.stored)
 
     def window_stride(self, axis: int) -> int:
         """Odd, so that the cells of a column lie in different banks of shared memory."""

@@ -28,14 +28,13 @@ class BlockUpdate(Traced):
         self.limiter = QUICKER.get((design.limiter, self.worker.unit), design.limiter)
         self.ratio = ratio  # dt / dx along each axis, which is the same on every level
         self.sweeps, self.has_records = self.shape.dimensions == 3, self.shape.stored > self.shape.fields
-        self.cramped = self.sweeps or self.has_records  # short of registers, so it keeps less in them
 
     @ti.func
     def run(self, repair: Int, halfway: Int) -> None:
         """Step the chosen blocks. Those on the level `halfway` take their second substep."""
         batch, tiling, window = self.batch, self.tiling, self.window
         teams = ti.static(self.worker.space.teams)
-        team, number = Team(self.worker, tiling, self.cramped), self.chosen(0)
+        team, number = Team(self.worker, tiling, forgetful=self.sweeps or self.has_records), self.chosen(0)
         if ti.static(not self.sweeps):
             window.send_for(team, Job(batch, tiling, 0, number))
         for turn in range(divide(batch.chosen.length + teams - 1, teams)[0] * tiling.tiles):
@@ -50,9 +49,11 @@ class BlockUpdate(Traced):
                 window.send_for(team, Job(batch, tiling, turn + 1, number))
                 if ti.static(self.has_records):
                     team.on_ring(window.prefetch_records, job, tiling.ring)
-                team.on_cells(self.faces.solve, job, tiling.ring // 2)
+                team.on_cells([self.faces.solve], job, tiling.ring // 2)
+                if ti.static(self.has_records):
+                    team.on_cells([self.recall], job, 0)
                 self.worker.barrier()
-                team.on_cells(self.collect, job, 0)
+                team.on_cells([self.collect], job, 0)
                 self.faces.keep_edges(team, job)
 
     @ti.func
@@ -67,24 +68,21 @@ class BlockUpdate(Traced):
         """Sending for a plane takes the last one into registers, so here it waits until the faces are solved."""
         block, tiling, window = self.shape.block, self.tiling, self.window
         job.move(-2)
-        team.on_cells(window.prime, job, tiling.ring)
+        team.on_cells([window.prime], job, tiling.ring)
         window.send_for(team, job)
         for plane in range(-1, block + 1):
             job.move(plane)
             self.predict_plane(team, job)
             if plane >= 0:
-                team.on_cells(self.cross_floor, job, 0)
-                if (plane == 0) | (plane == block):
-                    team.on_cells(self.faces.keep_floor, job, 0)
-                team.on_cells(self.leave_plane, job, 0)
+                team.on_cells([self.cross_floor, self.faces.keep_floor, self.leave_plane], job, 0)
             self.worker.barrier()
             if plane + 2 < block:
                 team.on_ring(window.prefetch_plane, job, tiling.ring)
             if 0 <= plane < block:
-                team.on_cells(self.faces.solve, job, tiling.ring // 2)
+                team.on_cells([self.faces.solve], job, tiling.ring // 2)
                 self.worker.barrier()
                 window.send_for(team, job)
-                team.on_cells(self.collect, job, 0)
+                team.on_cells([self.collect], job, 0)
                 self.faces.keep_edges(team, job)
             elif plane < 0:
                 window.send_for(team, job)
@@ -92,10 +90,10 @@ class BlockUpdate(Traced):
     @ti.func
     def predict_plane(self, team: Static, job: Static) -> None:
         if job.repair > 0:
-            team.on_cells(self.heed_marks, job, self.tiling.ring)
+            team.on_cells([self.heed_marks], job, self.tiling.ring)
         self.window.fill(team, job)
         self.worker.barrier()
-        team.on_cells(self.predict, job, self.tiling.ring)
+        team.on_cells([self.predict], job, self.tiling.ring)
 
     @ti.func
     def heed_marks(self, job: Static, lane: Int, place: Index) -> None:
@@ -154,10 +152,17 @@ class BlockUpdate(Traced):
         return ti.Matrix([[0.0] * self.shape.fields] * self.shape.dimensions)
 
     @ti.func
+    def recall(self, job: Static, lane: Int, place: Index) -> None:
+        """Load the cell's records, which then arrive while the lanes wait for one another."""
+        job.records[place].store(self.mesh.records[job.source + flatten(job.cell(place, 0), self.shape.block)].load())
+
+    @ti.func
     def cross_floor(self, job: Static, lane: Int, place: Index) -> None:
         """The cell below is loaded first, so that it arrives while the face is solved."""
         below = flatten(job.cell(place, 0), self.shape.block) - ti.select(job.plane > 0, self.shape.face_cells, 0)
         job.old[place].store(self.mesh.data[job.source + below].load())
+        if ti.static(self.has_records):
+            job.records[place].store(self.mesh.records[job.source + below].load())
         self.faces.solve_floor(job, lane, place)
 
     @ti.func
@@ -174,7 +179,7 @@ class BlockUpdate(Traced):
     def collect(self, job: Static, lane: Int, place: Index) -> None:
         equations, net = self.equations, ti.Vector([NOTHING] * self.shape.fields)
         for axis in ti.static(range(self.tiling.axes)):
-            lower = self.faces.lower(place, axis) if ti.static(self.cramped) else job.lower[axis][place]
+            lower = self.faces.lower(place, axis) if ti.static(self.sweeps) else job.lower[axis][place]
             leaving = equations.felt(self.faces.lower(place, axis, 1).load(), -1, axis)
             net += self.ratio[axis] * (leaving - equations.felt(lower.load(), 1, axis))
         if ti.static(self.sweeps or equations.has_source):
@@ -191,7 +196,7 @@ class BlockUpdate(Traced):
         old = ti.Vector([0.0] * self.shape.stored)
         old[:fields] = job.old[place].load()
         if ti.static(self.has_records):
-            old[fields:] = self.mesh.records[job.source + at].load()
+            old[fields:] = job.records[place].load()
         if ti.static(equations.has_terrain):  # spelt out, so that no sums are compiled for it
             net[ti.static(equations.fields.index(equations.terrain_field))] = 0.0
         q = equations.finish(old[:fields] - net, old, job.dt)

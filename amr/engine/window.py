@@ -43,7 +43,7 @@ class Window(Traced):
     @ti.func
     def send_for(self, team: Static, job: Static) -> None:
         """Ask for the job's tile, or in 3D for what its next plane needs. No lane may still be reading the window."""
-        team.on_cells(self.request, job, self.tiling.ring)
+        team.on_cells([self.request], job, self.tiling.ring)
         team.on_rim(self.request_rim, job)
 
     @ti.func
@@ -60,7 +60,7 @@ class Window(Traced):
     def fill(self, team: Static, job: Static) -> None:
         """Take in what was sent for. A barrier must follow."""
         self.worker.await_copies()
-        team.on_cells(self.receive, job, self.tiling.ring)
+        team.on_cells([self.receive], job, self.tiling.ring)
         team.on_rim(self.receive_rim, job)
 
     @ti.func

@@ -4,7 +4,7 @@ import taichi as ti
 
 from solvers.types import Pair, State, Static
 
-TINY = 1e-30  # a speed or depth that counts as zero, in any units and precision
+TINY = 2.0**-100  # counts as zero in any units and precision. A power of two fits within a GPU's instruction
 
 
 @ti.func

@@ -95,6 +95,10 @@ class ShallowWater(ShorelineRules, Equations):
         return w[0] >= 0
 
     @ti.func
+    def admissible_faces(self, half: State, slope: State) -> Bool:
+        return half[0] >= abs(slope[0])
+
+    @ti.func
     def flux(self, w: State, axis: Static) -> State:
         flux = self.conserved(w) * w[1 + axis]
         flux[1 + axis] += 0.5 * self.gravity * w[0] * w[0]

@@ -1,5 +1,6 @@
 """Kernels whose body runs once per worker."""
 
+import itertools
 from collections.abc import Callable, Mapping
 from types import SimpleNamespace
 from typing import Any
@@ -19,6 +20,7 @@ from amr.device.worker import Worker, Workspace
 # For each lane, by the size of a real: the fewest with which the block update hardly spills.
 REGISTERS = {4: 64, 8: 96}
 TAICHIS_REGISTERS = 128  # about what its own launches end up with, in a small worker
+SERIAL_NUMBERS = itertools.count()
 
 
 class Kernel(Traced):
@@ -117,6 +119,7 @@ class Kernel(Traced):
         return kernel
 
     def enter(self, thread: Any, workers: Any, table: Any) -> None:
-        evaluated(ti.cast(intrinsics.checksum(), ti.i32))  # unused, but part of the kernel's key in Taichi's cache
+        # Unused, but part of the kernel's key in Taichi's cache. A kernel that it has seen before would give no PTX.
+        evaluated(ti.cast(next(SERIAL_NUMBERS) if self.direct else intrinsics.checksum(), ti.i32))
         worker = Worker(self.device.card, self.space, self.real, thread, evaluated(ti.cast(workers, ti.i32)))
         self.body(worker, SimpleNamespace(**worker.attach(Run(Array(table, np.dtype("i8"))), self.types)))

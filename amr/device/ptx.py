@@ -91,15 +91,16 @@ def load(key: tuple[Any, ...], residents: int, trace: Callable[[], Any]) -> Modu
 def ptx_of(kernel: Any) -> str:
     """Taichi parts with PTX only as a file in the working directory, when it first launches a kernel."""
     config, home = impl.current_cfg(), os.open(".", os.O_PATH)
+    caching = config.offline_cache
     try:
         with tempfile.TemporaryDirectory() as scratch:
             os.chdir(scratch)
-            config.print_kernel_asm = True
+            config.print_kernel_asm, config.offline_cache = True, False
             kernel(0, 0)
             (file,) = Path(scratch).iterdir()
             return file.read_text().rstrip("\0")
     finally:
-        config.print_kernel_asm = False
+        config.print_kernel_asm, config.offline_cache = False, caching
         os.fchdir(home)
         os.close(home)
 

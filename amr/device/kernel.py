@@ -20,6 +20,7 @@ from amr.device.worker import Worker, Workspace
 # For each lane, by the size of a real: the fewest with which the block update hardly spills.
 REGISTERS = {4: 64, 8: 96}
 TAICHIS_REGISTERS = 128  # about what its own launches end up with, in a small worker
+DRIVERS_SHARED_BYTES = 1024  # for each worker
 SERIAL_NUMBERS = itertools.count()
 
 
@@ -55,16 +56,15 @@ class Kernel(Traced):
         assert card
         registers = REGISTERS[self.real.itemsize] if self.direct else TAICHIS_REGISTERS
         lanes = min(card.threads, card.registers // registers)
-        fitting = min(lanes // self.threads, card.shared_bytes // self.space.shared_bytes(self.real))
-        return max(1, fitting) if self.direct else max(2, fitting)
+        room = card.shared_bytes // (self.space.shared_bytes(self.real) + DRIVERS_SHARED_BYTES)
+        return max(1, min(room, max(2, lanes // self.threads)))
 
     def sure_workers(self) -> int:
         """How many of a compiled kernel's are sure to run at once."""
         card = self.device.card
         if not card:
             return self.workers
-        residents = self.compiled.residents(self.threads) if self.direct else 2
-        return card.multiprocessors * min(residents, card.shared_bytes // self.space.shared_bytes(self.real))
+        return card.multiprocessors * (self.compiled.residents(self.threads) if self.direct else min(2, self.residents))
 
     def launch(self, workers: int, buffers: Mapping[str, Buffer]) -> None:
         """Start the kernel. On CUDA this returns before it ends. With no workers it only compiles."""

@@ -52,9 +52,8 @@ class Module:
 
     def __init__(self, text: str) -> None:
         (name,) = re.findall(r"\.entry (\w+)", text)
-        self.function = cuda.call(
-            "cuModuleGetFunction", cuda.call("cuModuleLoadData", text.encode() + b"\0"), name.encode()
-        )
+        module = cuda.call("cuModuleLoadData", text.encode() + b"\0")
+        self.function = cuda.call("cuModuleGetFunction", module, name.encode())
 
     def launch(self, workers: int, threads: int, arguments: int) -> None:
         context = (ctypes.c_uint64 * CONTEXT_WORDS)(arguments)

@@ -17,7 +17,6 @@ from amr.device.views import Fields, Places, Record, Run, Traced, evaluated, rec
 WARP = 32
 AMPERE = 8  # the first generation of cards that copies in the background
 SHARED_BYTES = 48 * 1024  # Taichi 1.7.4 crashes on more
-RESERVED_BYTES = 2048  # of those, for what is kept near at hand
 CACHE_LINE = 32  # in scalars, and enough to keep CPU workers off each other's lines
 
 
@@ -31,6 +30,7 @@ class Workspace:
     notes: np.dtype = record("i4", "unused")  # shared integers that have names  # noqa: RUF009
     private: int = 0  # reals that the lanes keep from one stage to the next, where they have no registers
     teams: int = 1  # sets of lanes that work side by side, and meet at the same barriers
+    at_hand: int = 1024  # bytes, at most, that are kept near at hand
 
     @property
     def team_threads(self) -> int:
@@ -41,7 +41,7 @@ class Workspace:
         return self.teams * self.team_threads
 
     def shared_bytes(self, real: np.dtype) -> int:
-        return self.reals * real.itemsize + 4 * self.flags + self.notes.itemsize + RESERVED_BYTES
+        return self.reals * real.itemsize + 4 * self.flags + self.notes.itemsize + self.at_hand
 
     def fits(self, real: np.dtype) -> bool:
         return self.shared_bytes(real) <= SHARED_BYTES

@@ -16,6 +16,7 @@ from amr.mesh.view import Model
 # Small blocks are handled several at a time, so that each task pays for its ticket.
 MOST_BLOCKS = 32
 MOST_SCRATCH = 7 * 16**3  # values of each field for a task's halos, unless one block needs more
+AT_HAND = 1280  # bytes of addresses and records, besides those that grow with the fields
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,8 @@ class Design:
     def workspace(self, tiling: Tiling, teams: int, batch: int) -> Workspace:
         notes = record("i4", "ticket", "leads", "fastest", batch=(batch_record(self.shape, batch), 1))
         reals = max(teams * tiling.shared_reals, batch * strands_of(self.shape) * self.shape.fields)
-        return Workspace(tiling.lanes, reals, teams * tiling.window, notes, tiling.private_reals, teams)
+        at_hand = AT_HAND + 8 * (self.shape.stored + self.shape.fields + self.constants)
+        return Workspace(tiling.lanes, reals, teams * tiling.window, notes, tiling.private_reals, teams, at_hand)
 
     def cuts(self) -> Iterator[tuple[Tiling, int, int]]:
         """Tiles, teams and batches, best first. Without teams, small blocks leave too few threads to hide waits."""

@@ -117,20 +117,21 @@ class Solver(Traced):
         updating, halfway = phase == Phase.UPDATE, ti.select(control.stepping > 0, control.stepping, -1)
         repair = ti.select(updating, control.repeat, ti.i32(phase == Phase.CLEAN))
         wanted = ti.select(updating, EXPOSED, 0) | ti.select(repair > 0, TROUBLED, 0)
-        self.batch.gather(share, control.fresh != 0, ti.select(wanted != 0, wanted, BORDERING), repair)
+        self.batch.gather(share, control.fresh != 0, repair)
         if worker.lane == worker.threads - 1:
             self.ratio.store(ti.cast(self.clock.dt / self.mesh.space.spacing.load(), worker.real))
         worker.barrier()
-        if (phase == Phase.FILL) | ((phase > Phase.FILL) & (notes.coarser != 0)):
-            self.filler.prolong(count, phase == Phase.FILL, halfway)
-            worker.barrier()
-        if (phase > Phase.FILL) & (notes.outside != 0):
-            self.filler.extend()
-            worker.barrier()
+        # Filling gaps waits on memory. Blocks that have none go first, so that workers come to it at different times.
+        some_early = updating & (self.batch.size > 1)
+        self.batch.choose(count, ti.select(wanted != 0, wanted, BORDERING), some_early)
+        worker.barrier()
+        for late in range(ti.i32(not some_early), ti.select(phase >= Phase.FILL, 2, 0)):
+            if late:
+                self.fill_gaps(phase, count, halfway)
+            if updating:
+                self.update.run(notes.chosen[1 - late], repair, halfway)
 
-        if updating:
-            self.update.run(repair, halfway)
-        elif phase == Phase.ESTIMATE:
+        if phase == Phase.ESTIMATE:
             self.estimator.run(count, control.base)
         elif (phase == Phase.SYNCHRONISE) | (phase == Phase.RESTRICT):
             self.synchroniser.run(phase == Phase.SYNCHRONISE)
@@ -144,3 +145,12 @@ class Solver(Traced):
         if (phase == Phase.TALLY) | (updating & (self.mesh.tree.max_level == 0)):
             worker.barrier()
             self.tally.sum_blocks(count, updating)
+
+    @ti.func
+    def fill_gaps(self, phase: Int, count: Int, halfway: Int) -> None:
+        if (phase == Phase.FILL) | (self.batch.notes.coarser != 0):
+            self.filler.prolong(count, phase == Phase.FILL, halfway)
+            self.worker.barrier()
+        if (phase != Phase.FILL) & (self.batch.notes.outside != 0):
+            self.filler.extend()
+            self.worker.barrier()

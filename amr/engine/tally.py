@@ -17,7 +17,7 @@ from solvers import Equations
 from solvers.types import Bool, Index, Int, State
 
 RUN = 16  # cells that a lane adds up
-STRANDS = 256  # the most lanes that share a block's sum
+PARTS = 1280  # partial sums of one block, at most, over all its fields
 STRIDES = 8  # loads that a lane starts together
 GROUP = RUN**2  # root sums that become one in a phase
 ROW_HEAD = 4  # step, time, dt and what regrids have made. Blocks per level, sums and readings follow
@@ -28,7 +28,8 @@ def row_length(shape: Shape, max_level: Any, gauges: Any) -> Any:
 
 
 def strands_of(shape: Shape) -> int:
-    return min(STRANDS, -(-shape.cells // RUN))
+    """The lanes that share a block's sum."""
+    return max(1, min(PARTS // shape.fields, -(-shape.cells // RUN)))
 
 
 def sums_leaves(equations: Equations) -> bool:
@@ -72,10 +73,9 @@ class Tally(Traced):
     def strided_sum(self, page: Int, first: Int, stride: int, terms: int = STRIDES) -> State:
         """Of those cells that the page has. Halves are added, so that a sum of equal float32 values is exact."""
         if terms > 1:
-            half = terms // 2
-            return self.strided_sum(page, first, stride, half) + self.strided_sum(
-                page, first + half * stride, stride, half
-            )
+            starts = first, first + terms // 2 * stride
+            low, high = (self.strided_sum(page, start, stride, terms // 2) for start in starts)
+            return low + high
         if self.shape.cells % (stride * STRIDES) == 0:
             return self.mesh.data[page + first].load()
         return ti.select(first < self.shape.cells, self.mesh.data[page + ti.min(first, self.shape.cells - 1)].load(), 0)
@@ -93,9 +93,8 @@ class Tally(Traced):
                     start, total = group * GROUP + run * RUN, ti.cast(0, ti.f64)
                     for n in range(RUN):
                         other = start + n * step
-                        total += ti.select(
-                            other < sums, self.sums[ti.min(other, sums - 1) * stride * fields + field], 0
-                        )
+                        term = self.sums[ti.min(other, sums - 1) * stride * fields + field]
+                        total += ti.select(other < sums, term, 0)
                     if start < sums:
                         self.sums[start * stride * fields + field] = total
                 worker.barrier()

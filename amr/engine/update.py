@@ -30,17 +30,17 @@ class BlockUpdate(Traced):
         self.sweeps, self.has_records = self.shape.dimensions == 3, self.shape.stored > self.shape.fields
 
     @ti.func
-    def run(self, repair: Int, halfway: Int) -> None:
-        """Step the chosen blocks. Those on the level `halfway` take their second substep."""
+    def run(self, blocks: Static, repair: Int, halfway: Int) -> None:
+        """Step a list of the batch's blocks. Those on the level `halfway` take their second substep."""
         batch, tiling, window = self.batch, self.tiling, self.window
         teams = ti.static(self.worker.space.teams)
-        team, number = Team(self.worker, tiling, forgetful=self.sweeps or self.has_records), self.chosen(0)
+        team, number = Team(self.worker, tiling, forgetful=self.sweeps or self.has_records), self.entry_in(blocks, 0)
         if ti.static(not self.sweeps):
             window.send_for(team, Job(batch, tiling, 0, number))
-        for turn in range(divide(batch.chosen.length + teams - 1, teams)[0] * tiling.tiles):
+        for turn in range(divide(blocks.length + teams - 1, teams)[0] * tiling.tiles):
             job = Job(batch, tiling, turn, number)
             job.start(repair, halfway)
-            number = self.chosen(turn + 1)
+            number = self.entry_in(blocks, turn + 1)
             if ti.static(self.sweeps):
                 self.sweep(team, job)
             else:
@@ -57,11 +57,10 @@ class BlockUpdate(Traced):
                 self.faces.keep_edges(team, job)
 
     @ti.func
-    def chosen(self, turn: Int) -> Int:
+    def entry_in(self, blocks: Static, turn: Int) -> Int:
         """This team's entry in a turn, or -1."""
-        chosen = self.batch.chosen
         row = divide(turn, self.tiling.tiles)[0] * self.worker.space.teams + self.worker.team
-        return ti.select(row < chosen.length, chosen.items[ti.min(row, self.batch.size - 1)], -1)
+        return ti.select(row < blocks.length, blocks.items[ti.min(row, self.batch.size - 1)], -1)
 
     @ti.func
     def sweep(self, team: Static, job: Static) -> None:

@@ -15,15 +15,16 @@ from solvers.types import Bool, Index, Int, Static
 # The next six are those on the domain's boundary, if walls need sealing.
 BOUNDARIES = 6
 BORDERING = 1 << 12  # any of the lowest six is set
-EXPOSED = 1 << 13  # it or a neighbour is a leaf. No other block needs stepping: restriction overwrites it unread
+EXPOSED = 1 << 13  # it or a neighbour across a face is a leaf. Restriction overwrites any other block unread
 TROUBLED = 1 << 14  # it or a neighbour has a cell that the last pass marked for repair
+GAPPED = 1 << 15  # one of its links leads to no block
 
 
 def batch_record(shape: Shape, size: int) -> np.dtype:
     """Its lists are in no particular order."""
 
-    def listing(room: int) -> tuple[np.dtype, int]:
-        return record("i4", "length", items=room), 1
+    def listing(room: int, count: int = 1) -> tuple[np.dtype, int]:
+        return record("i4", "length", items=room), count
 
     faces = 2 * shape.dimensions
     return record(
@@ -31,7 +32,7 @@ def batch_record(shape: Shape, size: int) -> np.dtype:
         "coarser",  # whether any link is COARSER
         "outside",
         entries=(shape.entry_record, size),
-        chosen=listing(size),  # the entries with the flags that the phase asks for
+        chosen=listing(size, 2),  # the entries that the phase works on: those for later, and those that can go first
         parents=listing(size),
         faces=listing(size * faces),  # links across faces that lead to no block, as entry * directions + direction
         edges=listing(size * (shape.directions - faces)),  # and the other such links
@@ -43,7 +44,7 @@ class Batch(Traced):
         """Room for `size` blocks."""
         self.mesh, self.shape, self.worker, self.size = mesh, mesh.shape, mesh.worker, size
         self.notes = notes = mesh.worker.notes.batch[0]
-        self.chosen, self.parents = notes.chosen[0], notes.parents[0]
+        self.chosen, self.early, self.parents = notes.chosen[0], notes.chosen[1], notes.parents[0]
         self.faces, self.edges, equations = notes.faces[0], notes.edges[0], mesh.equations
         # A mirrored halo makes a wall tight by itself, unless the equations are not the same in the mirror.
         self.seals = equations.has_source or bool(equations.coefficients) or not equations.overrides("reflect")
@@ -61,17 +62,18 @@ class Batch(Traced):
                 entry.low[axis], entry.high[axis] = self.shape.block, -1
         if self.worker.lane == 0:
             self.notes.coarser, self.notes.outside = 0, 0
-            self.chosen.length, self.parents.length, self.faces.length, self.edges.length = 0, 0, 0, 0
+            for listing in ti.static((self.chosen, self.early, self.parents, self.faces, self.edges)):
+                listing.length = 0
 
     @ti.func
     def append(self, listing: Static, item: Int) -> None:
         listing.items[ti.atomic_add(listing.length, 1)] = item
 
     @ti.func
-    def gather(self, share: Static, fresh: Bool, wanted: Int, repair: Int) -> None:
-        """Note a share of the list of all blocks, or of fresh ones, and choose those with all the `wanted` flags.
+    def gather(self, share: Static, fresh: Bool, repair: Int) -> None:
+        """Note a share of the list of all blocks, or of fresh ones. A barrier must follow.
 
-        A barrier must follow. Few loads stand in branches, so that they overlap.
+        Few loads stand in branches, so that they overlap.
         """
         mesh = self.mesh
         for turn in range(self.worker.turns(share.count * self.shape.directions)):
@@ -89,8 +91,6 @@ class Batch(Traced):
                 page, entry.target = mesh.page(slot, newest), mesh.page(slot, 1 - newest)
                 entry.slot, entry.level, entry.children = slot, level, children
                 entry.index.store(index)
-                if children > 0:
-                    self.append(self.parents, number)
             entry.link[direction], entry.page[direction] = other, page
             entry.finer[direction], entry.coarser[direction] = finer, coarser
 
@@ -98,16 +98,32 @@ class Batch(Traced):
             for face in ti.static(range(2 * self.shape.dimensions)):
                 face_bit |= ti.select(direction == self.toward(face), 1 << face, 0)
             if other >= 0:
-                flags = ti.select(finer == 0, EXPOSED, 0) | ti.select(troubled >= repair, TROUBLED, 0)
+                flags = ti.select(troubled >= repair, TROUBLED, 0)
+                if (finer == 0) & ((face_bit != 0) | (direction == self.shape.centre)):
+                    flags |= EXPOSED
             elif direction != self.shape.centre:
+                flags = GAPPED
                 self.note_gap(self.worker.item(turn), other, face_bit != 0)
             if (face_bit != 0) & (children == 0) & ti.select(other >= 0, finer > 0, other == COARSER):
                 flags |= face_bit | BORDERING
             if ti.static(self.seals):
                 flags |= ti.select(other == OUTSIDE, face_bit << BOUNDARIES, 0)
-            before = ti.atomic_or(entry.flags, flags)
-            if (before & wanted != wanted) & ((before | flags) & wanted == wanted):
-                self.append(self.chosen, number)
+            if flags != 0:
+                ti.atomic_or(entry.flags, flags)
+
+    @ti.func
+    def choose(self, count: Int, wanted: Int, some_early: Bool) -> None:
+        """List the parents, and the blocks with all the `wanted` flags. Those without gaps may be listed as early.
+
+        A barrier must follow.
+        """
+        for turn in range(self.worker.turns(count)):
+            number = self.worker.item(turn)
+            flags = self[number].flags
+            if self[number].children > 0:
+                self.append(self.parents, number)
+            if flags & wanted == wanted:
+                self.append(self.notes.chosen[ti.i32(some_early & (flags & GAPPED == 0))], number)
 
     @ti.func
     def note_gap(self, item: Int, link: Int, across_face: Bool) -> None:

@@ -61,10 +61,8 @@ class Design:
 
     def cuts(self) -> Iterator[tuple[Tiling, int, int]]:
         """Tiles, teams and batches, best first. Without teams, small blocks leave too few threads to hide waits."""
-        most, tiling = (
-            max(1, min(MOST_BLOCKS, MOST_SCRATCH // self.shape.scratch_per_block)),
-            Tiling.coarsest(self.shape),
-        )
+        most = max(1, min(MOST_BLOCKS, MOST_SCRATCH // self.shape.scratch_per_block))
+        tiling = Tiling.coarsest(self.shape)
         while tiling.edge >= 2:
             for teams in (8, 4, 3, 2, 1):
                 for batch in (most, -(-most // 2), -(-most // 4)):

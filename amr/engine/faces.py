@@ -22,9 +22,8 @@ class Faces(Traced):
         self.mesh, self.shape, self.worker = window.mesh, window.shape, window.worker
         fields, teams = self.shape.fields, self.worker.space.teams
         first, each = fields * teams * self.tiling.window, teams * self.tiling.faces
-        self.values = [
-            self.worker.shared(first + axis * fields * each, fields, each) for axis in range(self.tiling.axes)
-        ]
+        starts = [first + axis * fields * each for axis in range(self.tiling.axes)]
+        self.values = [self.worker.shared(start, fields, each) for start in starts]
 
     def lower(self, place: Index, axis: int, above: int = 0) -> Any:
         """A cell's lower face, or the next one up. It holds first the state below it, and then the flux through it."""

@@ -4,7 +4,7 @@ from collections import Counter
 
 from amr.engine.control import Phase
 
-# Phases by what they are for. Time in any other goes to choosing the next phase.
+# Phases by what they are for. Each lasts until the next is published, so it includes choosing that one.
 PURPOSES = {
     "update": (Phase.UPDATE, Phase.CLEAN),
     "reflux and restrict": (Phase.SYNCHRONISE, Phase.MEND),
@@ -13,7 +13,6 @@ PURPOSES = {
     "save and restore": (Phase.SAVE, Phase.REWIND, Phase.RESTORE),
     "totals": (Phase.TALLY, Phase.REDUCE, Phase.RECORD),
 }
-PURPOSE_OF = {int(phase): purpose for purpose, phases in PURPOSES.items() for phase in phases}
 
 
 class Profile:
@@ -34,7 +33,4 @@ class Profile:
             self.by_phase[phase] = self.by_phase.get(phase, 0.0) + max(seconds, 0) * weight / weights.total()
 
     def seconds(self) -> dict[str, float]:
-        totals = dict.fromkeys([*PURPOSES, "schedule"], 0.0)
-        for phase, seconds in self.by_phase.items():
-            totals[PURPOSE_OF.get(phase, "schedule")] += seconds
-        return totals
+        return {name: sum(self.by_phase.get(phase, 0.0) for phase in phases) for name, phases in PURPOSES.items()}

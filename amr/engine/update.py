@@ -96,9 +96,8 @@ class BlockUpdate(Traced):
 
     @ti.func
     def heed_marks(self, job: Static, lane: Int, place: Index) -> None:
-        marked, beside = self.marks.near(
-            job.entry, job.cell(self.tiling.place(self.worker.afresh(lane)), 0), job.repair
-        )
+        cell = job.cell(self.tiling.place(self.worker.afresh(lane)), 0)
+        marked, beside = self.marks.near(job.entry, cell, job.repair)
         flags = self.window.flags(place)
         flags.store(flags.load() & CAREFUL | ti.select(marked, MARKED, 0) | ti.select(beside, BESIDE_MARK, 0))
 

@@ -13,7 +13,7 @@ from amr.device import cuda
 from amr.device.runtime import Device
 from amr.device.views import scalar_type
 
-MAX_ELEMENTS = 2**31 - 1  # Taichi indexes with 32 bits
+MAX_ELEMENTS = 2**31 - 1  # indices have 32 bits
 
 
 class Buffer:
@@ -25,7 +25,7 @@ class Buffer:
         elements = max(1, length * self.dtype.itemsize // scalar.itemsize)
         if elements > MAX_ELEMENTS:
             raise MemoryError("the limit of 2**31 values per array")
-        self.array: Any  # what a kernel takes
+        self.array: Any  # owns the memory
         if device.card:
             try:
                 self.array = ti.ndarray(to_taichi_type(scalar), elements)

@@ -78,8 +78,8 @@ class Equations(LevelRules):
             if not getattr(getattr(self, method), "_is_taichi_function", False):
                 raise TypeError(f"{name}.{method} runs on the device, so it needs @ti.func")
 
-    def overrides(self, method: str) -> bool:
-        return getattr(type(self), method) is not getattr(Equations, method)
+    def overrides(self, method: str, base: type | None = None) -> bool:
+        return getattr(type(self), method) is not getattr(base or Equations, method)
 
     @property
     def conserved_fields(self) -> tuple[str, ...]:

@@ -96,7 +96,10 @@ class ShallowWater(ShorelineRules, Equations):
 
     @ti.func
     def admissible_faces(self, half: State, slope: State) -> Bool:
-        return half[0] >= abs(slope[0])
+        if ti.static(self.overrides("admissible", ShallowWater)):
+            return Equations.admissible_faces(self, half, slope)
+        else:
+            return half[0] >= abs(slope[0])
 
     @ti.func
     def flux(self, w: State, axis: Static) -> State:
@@ -175,10 +178,10 @@ class ShallowWater(ShorelineRules, Equations):
     @ti.func
     def loss_within(self, half: State, slopes: Slopes, ratio: Static, dt: Real) -> State:
         loss = ti.Vector([NOTHING] * half.n)
-        if ti.static("rain" in self.coefficients):
-            loss[0] = -dt * self.coefficient("rain")
+        if ti.static("rain" in self.coefficients or self.overrides("source", ShallowWater)):
+            loss = Equations.loss_within(self, half, slopes, ratio, dt)
         for axis in ti.static(range(self.dimensions)):
-            loss[1 + axis] = ratio[axis] * (2 * self.gravity * half[0] * (slopes[axis, self.last] - slopes[axis, 0]))
+            loss[1 + axis] += ratio[axis] * (2 * self.gravity * half[0] * (slopes[axis, self.last] - slopes[axis, 0]))
         return loss
 
     @ti.func

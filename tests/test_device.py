@@ -14,7 +14,7 @@ from amr.case import OPERATIONS, Expression
 from amr.device import Buffer, Kernel, Traced, Workspace, ptx, start
 from amr.engine.share import Dealer
 from amr.mesh.interpreter import BINARY, UNARY
-from solvers import Euler
+from solvers import Euler, ShallowWater
 from solvers.limiters import LIMITERS, QUICKER
 
 
@@ -93,6 +93,24 @@ def test_every_form_of_the_mc_limiter_gives_van_leers_slope(device, limiter, uni
     slope = run_for_each(device, limit, {"left": left, "right": right, "slope": np.ones_like(left)}, real)["slope"]
     size = np.minimum(np.minimum(abs(left), abs(right)), abs(left + right) / 4)
     np.testing.assert_array_equal(slope, np.where(left * right > 0, np.sign(left) * size, 0))
+
+
+@pytest.mark.parametrize("base", [Euler, ShallowWater])
+def test_a_subclass_that_admits_fewer_states_is_asked_about_the_faces_too(device, base):
+    class Slow(base):
+        @ti.func
+        def admissible(self, w):
+            return abs(w[1]) < 1
+
+    equations = Slow(1)
+
+    @ti.func
+    def ask(n, arrays: ti.template()):
+        good = equations.admissible_faces(ti.Vector([1.0, 0.9, 1.0]), ti.Vector([0.0, arrays.slope[n], 0.0]))
+        arrays.good[n] = ti.i32(good)
+
+    found = run_for_each(device, ask, {"slope": np.array([0.05, 0.2, -0.2]), "good": np.full(3, -1, "i4")})
+    assert found["good"].tolist() == [1, 0, 0]
 
 
 @pytest.mark.parametrize(("workers", "abreast", "most"), [(7, 7, 16), (7, 7, 1), (5, 5, 3), (3, 1, 32)])

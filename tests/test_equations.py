@@ -39,6 +39,23 @@ def test_an_edited_file_is_compiled_anew(solve, tmp_path):
         assert last.integral("u") == pytest.approx(13 / 64 + float(factor) * 0.4, abs=0.004)
 
 
+PUSHED = """
+import taichi as ti
+from solvers import ShallowWater
+
+class Pushed(ShallowWater):
+    @ti.func
+    def source(self, w):
+        return ti.Vector([0.0, 0.5 * w[0], 0.0])
+"""
+
+
+def test_a_class_that_extends_shallow_water_has_its_own_source_applied(solve, tmp_path):
+    """A steady push on level water gives u = a t."""
+    _, last = solve(own(tmp_path, PUSHED, "Pushed", [32], {"bed": 0, "depth": 2}, 0.1, boundary="periodic"))
+    np.testing.assert_allclose(last.uniform("velocity_x"), 0.05, rtol=1e-12)
+
+
 def test_a_users_system_has_parameters_sources_and_walls(solve, tmp_path):
     """A standing wave between walls, damped by exp(-t)."""
     tables = {"boundary": "wall", "equations": {"speed": 2, "damping": 1}, "levels": 1, "refine": fixed("x < 0.5")}

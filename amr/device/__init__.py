@@ -11,7 +11,7 @@ from amr.device.memory import MAX_ELEMENTS, Buffer, Mirror
 from amr.device.runtime import Device, Span, start
 from amr.device.transfer import Courier, Parcel
 from amr.device.views import Fields, Record, Run, Table, Traced, evaluated, record, shape_of, width
-from amr.device.worker import Worker, Workspace
+from amr.device.worker import Worker, Workspace, padded
 
 __all__ = [
     "MAX_ELEMENTS",
@@ -30,6 +30,7 @@ __all__ = [
     "Worker",
     "Workspace",
     "evaluated",
+    "padded",
     "record",
     "shape_of",
     "start",

@@ -1,4 +1,4 @@
-"""Taichi's settings while it turns Python into a kernel. That happens at every start, even with a warm cache."""
+"""Taichi's settings while it turns Python into a kernel. Only kept PTX spares a start that."""
 
 import ast
 import gc

@@ -190,9 +190,13 @@ class Worker(Traced):
         return counter.array.exchange("peek" if self.parallel else "or", counter.index)
 
 
+def padded(count: int) -> int:
+    """The room for so many values in shared memory, after which the next are aligned for the widest loads."""
+    return -(-count // 4) * 4
+
+
 def shared_array(dtype: Any, count: int) -> Run:
-    """Padded, so that the next one is aligned for the widest loads."""
-    return Run(ti.simt.block.SharedArray((-(-count // 4) * 4,), dtype), 0, count)
+    return Run(ti.simt.block.SharedArray((padded(count),), dtype), 0, count)
 
 
 def quotient_and_rest(n: Any, by: int) -> tuple[Any, Any]:

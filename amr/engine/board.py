@@ -8,6 +8,7 @@ import taichi as ti
 from amr.device import Record, Traced, Worker, width
 from amr.engine.control import CLOCK, CONTROL
 from amr.mesh.layout import Shape
+from solvers.types import Static
 
 ALIGNMENT = 32  # each record starts with a new warp, so that their loads overlap
 
@@ -26,20 +27,21 @@ class Board(Traced):
                 self.length += -(-width(layout) // ALIGNMENT) * ALIGNMENT
         self.control, self.clock = Record(self.arrays.control, CONTROL), Record(self.arrays.clock, CLOCK)
 
-    @ti.func
     def fetch(self) -> None:
         """Bring this worker's copy up to date. A barrier must follow."""
-        for turn in range(self.worker.turns(self.length)):
-            for original, mine, start in ti.static(self.pairs):
-                n = self.worker.item(turn) - start
-                if 0 <= n < mine.length:
-                    mine[n] = original[n]
+        self.transfer(False)
 
-    @ti.func
     def post(self) -> None:
         """Replace the records by this worker's copy. A barrier must follow."""
+        self.transfer(True)
+
+    @ti.func
+    def transfer(self, posting: Static) -> None:
         for turn in range(self.worker.turns(self.length)):
             for original, mine, start in ti.static(self.pairs):
                 n = self.worker.item(turn) - start
                 if 0 <= n < mine.length:
-                    original[n] = mine[n]
+                    if ti.static(posting):
+                        original[n] = mine[n]
+                    else:
+                        mine[n] = original[n]

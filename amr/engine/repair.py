@@ -9,7 +9,7 @@ import taichi as ti
 
 from amr.device import Run, Traced
 from amr.mesh.batch import Batch
-from amr.mesh.indexing import flatten, side_of, unflatten
+from amr.mesh.indexing import locate, unflatten
 from amr.mesh.monitor import Monitor
 from solvers.types import Bool, Index, Int, Pair, State, Static
 
@@ -40,10 +40,10 @@ class Marks(Traced):
         here, beside = False, False
         for n in range(2 * axes + 1):
             other = cell + ti.select(ti.Vector(list(range(axes))) == n >> 1, 2 * (n & 1) - 1, 0)
-            side = side_of(other, block)
-            slot = entry.link[flatten(side, 3)]
+            direction, at = locate(other, block)
+            slot = entry.link[direction]
             if slot >= 0:
-                mark = ti.cast(self.marks[slot * self.shape.cells + flatten(other + (1 - side) * block, block)], ti.i32)
+                mark = ti.cast(self.marks[slot * self.shape.cells + at], ti.i32)
                 if 0 < mark <= repair:
                     here, beside = here | (n == 2 * axes), beside | (n < 2 * axes)
         return here, beside

@@ -9,17 +9,12 @@ from dataclasses import dataclass
 
 import taichi as ti
 
-from amr.device import Traced
+from amr.device import Traced, padded
 from amr.mesh.indexing import divide, flatten, unflatten
 from amr.mesh.layout import Shape
 from solvers.types import Bool, Index, Int, Static
 
 WIDEST = {1: 128, 2: 16}  # by the number of a tile's axes
-
-
-def padded(cells: int) -> int:
-    """So that what follows is aligned for the widest loads."""
-    return -(-cells // 4) * 4
 
 
 @dataclass(frozen=True)

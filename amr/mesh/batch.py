@@ -6,7 +6,7 @@ import numpy as np
 import taichi as ti
 
 from amr.device import Record, Traced, record
-from amr.mesh.indexing import divide, flatten, side_of
+from amr.mesh.indexing import divide, locate
 from amr.mesh.layout import COARSER, OUTSIDE, Shape
 from amr.mesh.view import Mesh
 from solvers.types import Bool, Index, Int, Static
@@ -153,5 +153,5 @@ class Batch(Traced):
     @ti.func
     def address(self, entry: Static, cell: Index) -> Int:
         """Where a cell of a block or of its halo is. No ghost cells are stored."""
-        side = side_of(cell, self.shape.block)
-        return entry.page[flatten(side, 3)] + flatten(cell + (1 - side) * self.shape.block, self.shape.block)
+        direction, at = locate(cell, self.shape.block)
+        return entry.page[direction] + at

@@ -48,3 +48,10 @@ def unit(axis: Static, axes: Static) -> Index:
 def side_of(cell: Index, width: Static) -> Index:
     """Per axis, 0 for a cell below a block of that width, 1 within it and 2 above it."""
     return ti.cast(cell >= 0, ti.i32) + ti.cast(cell >= width, ti.i32)
+
+
+@ti.func
+def locate(cell: Index, width: Static) -> Pair:
+    """For a cell in or near a block of that width, the direction of the block that holds it, and its number there."""
+    side = side_of(cell, width)
+    return flatten(side, 3), flatten(cell + (1 - side) * width, width)

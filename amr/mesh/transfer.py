@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import taichi as ti
 
 from amr.device import Traced
-from amr.mesh.indexing import flatten, side_of
+from amr.mesh.indexing import flatten, locate
 from amr.mesh.layout import WALL
 from amr.mesh.view import Mesh
 from solvers.types import Bool, Index, Int, Pair, State, Static
@@ -40,8 +40,8 @@ class Transfer(Traced):
     @ti.func
     def coarse_cell(self, entry: Static, cell: Index) -> Pair:
         """The slot that holds a cell in or near a block's parent, if any does, and the cell's number there."""
-        side = side_of(cell, self.shape.block)
-        return entry.coarser[flatten(side, 3)], flatten(cell + (1 - side) * self.shape.block, self.shape.block)
+        direction, at = locate(cell, self.shape.block)
+        return entry.coarser[direction], at
 
     def on_page(self, cells: Sequence[Pair], page: Int) -> list[State]:
         """There is no branch, so that all the loads overlap."""

@@ -53,6 +53,16 @@ class System:
         own = [(self.equations, name) for name in self.parameters]
         return own + [(self.scales.holder(name), name) for name in (*self.scales.measured, *self.scales.given)]
 
+    def compiled_in(self) -> tuple[Any, ...]:
+        """Its classes, and all of its values but those."""
+        variable = {(id(holder), name) for holder, name in self.variables()} | {(id(self.equations), CONTEXT)}
+        fixed = [
+            {name: value for name, value in vars(holder).items() if (id(holder), name) not in variable}
+            for holder in (self.equations, self.values)
+        ]
+        names = [name for _, name in self.variables()]
+        return type(self.equations), self.parts, self.coefficients, fixed, names, self.scales.signature()
+
 
 def after_velocity(equations: Any) -> int:
     """The place in a state that follows the first field and the velocity: a gas's pressure, or water's surface."""

@@ -3,9 +3,11 @@
 import solvers.environment  # noqa: F401  # first, since it imports Taichi
 from amr.device.arithmetic import solver_arithmetic
 from amr.device.budget import host_slots
+from amr.device.fingerprint import fingerprint
 from amr.device.kernel import Kernel
 from amr.device.lanes import LaneGroup
 from amr.device.memory import MAX_ELEMENTS, Buffer, Mirror
+from amr.device.occupancy import Occupancy
 from amr.device.runtime import Device, Span, start
 from amr.device.staging import HostCopy, Stager
 from amr.device.views import Fields, Record, Segment, Table, Traced, evaluated, record, shape_of, width
@@ -20,6 +22,7 @@ __all__ = [
     "Kernel",
     "LaneGroup",
     "Mirror",
+    "Occupancy",
     "Record",
     "Segment",
     "Span",
@@ -29,6 +32,7 @@ __all__ = [
     "Worker",
     "Workspace",
     "evaluated",
+    "fingerprint",
     "host_slots",
     "padded",
     "record",

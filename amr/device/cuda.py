@@ -1,4 +1,4 @@
-"""The few calls to the CUDA driver that Taichi does not offer. They need the driver alone, and no toolkit."""
+"""Calls to the CUDA driver. They need the driver alone, and no toolkit."""
 
 import ctypes
 import re
@@ -61,17 +61,13 @@ class Card:
     threads: int  # that each of them holds
     registers: int
     shared_bytes: int
+    worker_bytes: int  # the most of those that one thread block may have
 
     def enter(self) -> None:
         """Let the calling thread use the card."""
         call("cuCtxSetCurrent", self.context)
 
     def free_bytes(self) -> int:
-        """The memory that can still be had, once Taichi's pool has returned what it no longer uses."""
-        call("cuCtxSynchronize")
-        handle = call("cuCtxGetDevice")
-        if call("cuDeviceGetAttribute", attribute("MEMORY_POOLS_SUPPORTED"), handle):
-            call("cuMemPoolTrimTo", call("cuDeviceGetDefaultMemPool", handle), 0)
         return int(call("cuMemGetInfo")[0])
 
 
@@ -96,7 +92,7 @@ def find_card() -> Card | str:
         handle = call("cuDeviceGet", 0)
         name = call("cuDeviceGetName", 256, handle).split(b"\0")[0].decode()
         each = [f"MAX_{what}_PER_MULTIPROCESSOR" for what in ("THREADS", "REGISTERS", "SHARED_MEMORY")]
-        properties = ("COMPUTE_CAPABILITY_MAJOR", "MULTIPROCESSOR_COUNT", *each)
+        properties = ("COMPUTE_CAPABILITY_MAJOR", "MULTIPROCESSOR_COUNT", *each, "MAX_SHARED_MEMORY_PER_BLOCK_OPTIN")
         numbers = [call("cuDeviceGetAttribute", attribute(wanted), handle) for wanted in properties]
         return Card(name, call("cuDevicePrimaryCtxRetain", handle), *numbers)
     except Exception as error:  # cuda-bindings has no one class for a function that it cannot find

@@ -1,6 +1,5 @@
 """Kernels whose body runs once per worker."""
 
-import itertools
 from collections.abc import Callable, Mapping
 from contextvars import copy_context
 from types import SimpleNamespace
@@ -10,22 +9,18 @@ import numpy as np
 import taichi as ti
 from taichi.lang.util import to_taichi_type
 
-from amr.device import intrinsics, ptx
+from amr.device import cache, cuda, intrinsics, ptx
 from amr.device.arrays import Array
 from amr.device.memory import Buffer
-from amr.device.program import LOCK
+from amr.device.occupancy import Occupancy
+from amr.device.program import LOCK, Program, running_program
 from amr.device.runtime import Device
 from amr.device.tracing import tracing
 from amr.device.views import Segment, Traced, evaluated, scalar_type
 from amr.device.worker import Worker, Workspace
+from amr.errors import RunError
 from amr.support.host import usable_cores
 from solvers.arithmetic import TARGET
-
-# For each lane, by the size of a real: the fewest with which the block update hardly spills.
-REGISTERS = {4: 64, 8: 96}
-TAICHIS_REGISTERS = 128  # about what its own launches end up with, in a small worker
-DRIVERS_SHARED_BYTES = 1024  # for each worker
-SERIAL_NUMBERS = itertools.count()
 
 
 class Kernel(Traced):
@@ -37,11 +32,13 @@ class Kernel(Traced):
     def __init__(
         self, device: Device, body: Callable[[Worker, Any], None], real: np.dtype, space: Workspace, key: Any = None
     ) -> None:
-        """`key` is a tuple of all the settings that the body depends on. With one, the kernel may be kept as PTX."""
+        """With a `key`, which tells the body from any other, the kernel is kept on disk and runs without Taichi."""
         self.device, self.body, self.real, self.space, self.key = device, body, real, space, key
-        self.direct = bool(device.card and key and ptx.is_ours(key))  # launched without Taichi
+        self.direct = key is not None
+        self.residents = Occupancy(device.card, real, self.direct).residents(space)
         self.threads = space.threads if device.card else 1
         self.compiled: Any = None
+        self.program: Program | None = None  # that traced it
         self.types: dict[str, np.dtype] = {}
         self.stand_ins: dict[str, Buffer] = {}
         self.stand_ins_serve = -1
@@ -53,22 +50,12 @@ class Kernel(Traced):
         card = self.device.card
         return card.multiprocessors * self.residents if card else usable_cores()
 
-    @property
-    def residents(self) -> int:
-        """On one of a card's multiprocessors."""
-        card = self.device.card
-        assert card
-        registers = REGISTERS[self.real.itemsize] if self.direct else TAICHIS_REGISTERS
-        lanes = min(card.threads, card.registers // registers)
-        room = card.shared_bytes // (self.space.shared_bytes(self.real) + DRIVERS_SHARED_BYTES)
-        return max(1, min(room, max(2, lanes // self.threads)))
-
     def sure_workers(self) -> int:
         """How many of a compiled kernel's are sure to run at once."""
         card = self.device.card
         if not card:
             return self.workers
-        return card.multiprocessors * (self.compiled.residents(self.threads) if self.direct else min(2, self.residents))
+        return card.multiprocessors * (self.compiled.residents() if self.direct else min(2, self.residents))
 
     def launch(self, workers: int, buffers: Mapping[str, Buffer]) -> None:
         """Start the kernel. On CUDA this returns before it ends. With no workers it only compiles."""
@@ -82,7 +69,7 @@ class Kernel(Traced):
                 }
                 self.stand_ins_serve = workers
             buffers = {**buffers, **self.stand_ins}
-            if not self.compiled:
+            if not (self.compiled and (self.direct or (self.program and self.program.is_running))):
                 self.types = {name: scalar_type(buffer.dtype) for name, buffer in buffers.items()}
                 self.table = Buffer(self.device, "i8", 2 + len(buffers))  # two arguments, and what the second points to
                 self.compiled = self.compile()
@@ -91,19 +78,27 @@ class Kernel(Traced):
                 self.table.write(np.array(arguments))
                 self.arguments = arguments
             if self.direct:
-                self.compiled.launch(max(workers, 1), self.threads, self.table.address)
+                self.compiled.launch(workers, self.table.address)
             else:
                 self.compiled(*arguments[:2])
 
     def compile(self) -> Any:
-        card = self.device.card
-        if not (card and self.direct):
+        if not self.direct:
             return self.trace()
-        key = self.key, card.name, card.generation, self.real, self.space, tuple(self.types.items())
-        return ptx.load(key, self.residents, self.trace)
+        card, key = self.device.card, (self.key, self.real, self.space, self.residents, self.types)
+        if card:
+            code = cache.compiled((key, card.name, card.generation), lambda: ptx.ptx_of(self.trace(), self.residents))
+            return ptx.Module(code, self.threads, self.space.dynamic_bytes(self.real))
+        from amr.device import native  # LLVM is slow to load, and a GPU has no use for it
+
+        return native.Module(cache.compiled((key, native.host()), lambda: native.machine_code_of(self.trace())))
 
     def trace(self) -> Any:
         """Have Taichi trace the body, and return its kernel."""
+        try:
+            self.program = running_program(on_gpu=bool(self.device.card))
+        except RuntimeError as error:
+            raise RunError(f"Taichi could not be started on the {self.device.name}: {cuda.reason(error)}.") from error
 
         def serve(workers: ti.i64, table: ti.i64):  # type: ignore[no-untyped-def]  # noqa: ANN202
             ti.loop_config(block_dim=self.threads)
@@ -118,14 +113,13 @@ class Kernel(Traced):
                     self.enter(thread, workers, table)
                 intrinsics.call("exit")
 
-        kernel = ti.kernel(serve_directly if self.direct else serve)
+        kernel = ti.kernel(serve_directly if self.direct and self.device.card else serve)
         with tracing(to_taichi_type(self.real)):
             copy_context().run(kernel._primal.ensure_compiled, 0, 0)  # `TARGET` is set for this trace alone
         return kernel
 
     def enter(self, thread: Any, workers: Any, table: Any) -> None:
-        # Unused, but part of the kernel's key in Taichi's cache. A kernel that it has seen before would give no PTX.
-        evaluated(ti.cast(next(SERIAL_NUMBERS) if self.direct else intrinsics.checksum(), ti.i32))
+        evaluated(ti.cast(intrinsics.checksum(), ti.i32))  # unused, but part of the kernel's key in Taichi's cache
         worker = Worker(self.device.card, self.space, self.real, thread, evaluated(ti.cast(workers, ti.i32)))
         TARGET.set(worker)
         arrays = worker.attach(Segment(Array(table, np.dtype("i8"))), self.types)

@@ -1,21 +1,30 @@
 """Arrays in the device's memory."""
 
+import os
+import weakref
 from collections import Counter
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
-import taichi as ti
 from numpy.typing import DTypeLike, NDArray
-from taichi.lang import impl
-from taichi.lang.util import to_taichi_type
 
 from amr.device import cuda
-from amr.device.program import LOCK
 from amr.device.runtime import Device
 from amr.device.views import scalar_type
+from amr.errors import RunError
 from amr.support.host import resident_bytes
 
 MAX_ELEMENTS = 2**31 - 1  # indices have 32 bits
+
+
+def free(device: Device, address: int) -> None:
+    """On whichever thread lets go of a buffer, once the kernels that were launched have ended."""
+    with suppress(RunError):  # a kernel's fault, which its launch reports
+        if device.card and device.process == os.getpid():
+            device.card.enter()
+            cuda.call("cuCtxSynchronize")
+            cuda.call("cuMemFree", address)
 
 
 class Buffer:
@@ -27,16 +36,15 @@ class Buffer:
         elements = max(1, length * self.dtype.itemsize // scalar.itemsize)
         if elements > MAX_ELEMENTS:
             raise MemoryError("the limit of 2**31 values per array")
-        self.array: Any  # owns the memory
         if device.card:
             try:
-                with LOCK:
-                    self.array = ti.ndarray(to_taichi_type(scalar), elements)
-            except RuntimeError as error:
+                self.address = int(cuda.call("cuMemAlloc", elements * scalar.itemsize))
+            except MemoryError as error:
                 raise MemoryError("the device's free memory") from error
-            self.address = impl.get_runtime().prog.get_ndarray_data_ptr_as_int(self.array.arr)
+            weakref.finalize(self, free, device, self.address).atexit = False
+            cuda.call("cuMemsetD8", self.address, 0, elements * scalar.itemsize)
         else:
-            self.array = np.zeros(elements, scalar)
+            self.array: Any = np.zeros(elements, scalar)
             self.address = self.array.ctypes.data
 
     @classmethod

@@ -1,4 +1,4 @@
-"""Taichi's program, of which a process has one: starting and ending it, and what a fork does to it."""
+"""Taichi's program, of which a process has one. It is started only when there is something to compile."""
 
 import atexit
 import ctypes
@@ -6,33 +6,34 @@ import io
 import os
 import threading
 from contextlib import redirect_stdout, suppress
-from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
+from unittest.mock import patch
 
 import taichi as ti
-from taichi.lang import impl
+from taichi.lang import impl, misc
 
 from amr.device.arithmetic import solver_arithmetic
-from amr.errors import InputError
+from amr.device.cache import cache_folder
 from amr.support.host import usable_cores
 from solvers.environment import taichi_environment
 
 LOCK = threading.RLock()  # Taichi serves one thread at a time
 NOWHERE = "/proc"  # even with its cache off, Taichi fails unless it can find or make a folder for it
-SPAWN = 'Start processes with multiprocessing.get_context("spawn").'
+# `ti.init` goes back to the directory that it began in, which would undo another thread's move.
+STAY_PUT = patch.object(misc, "os", SimpleNamespace(**vars(os) | {"getcwd": str, "chdir": str}))
 
 
 class Program:
     """Making one ends the one before it."""
 
     latest: "Program | None" = None
-    inherits_gpu = False  # whether this process was forked from one with a program on a GPU
 
     def __init__(self, on_gpu: bool) -> None:
         """Raises RuntimeError if Taichi cannot start on the device."""
         cache = cache_folder()
         # Taichi announces itself, and turns on flushing in the thread that starts it.
-        with taichi_environment(), redirect_stdout(io.StringIO()), solver_arithmetic():
+        with taichi_environment(), redirect_stdout(io.StringIO()), solver_arithmetic(), STAY_PUT:
             finalize()
             ti.init(
                 arch=ti.cuda if on_gpu else ti.cpu,
@@ -59,18 +60,9 @@ class Program:
         return self.runtime.prog is not None and not self.inherited
 
 
-def cache_folder() -> Path | None:
-    """Where compiled kernels are to be kept, if anywhere."""
-    wanted = os.environ.get("TI_OFFLINE_CACHE") or "1"
-    if not wanted.strip().isdecimal():
-        raise InputError(f"The environment variable TI_OFFLINE_CACHE is {wanted!r}. Set it to 0 or 1.")
-    places = {"TI_OFFLINE_CACHE_FILE_PATH": "", "XDG_CACHE_HOME": "taichi/ticache", "HOME": ".cache/taichi/ticache"}
-    folders = (Path(os.environ[name], below).absolute() for name, below in places.items() if os.environ.get(name))
-    if int(wanted) and (folder := next(folders, None)):
-        with suppress(OSError):  # the next run only starts more slowly
-            folder.mkdir(parents=True, exist_ok=True)
-            return folder
-    return None
+def running_program(on_gpu: bool) -> Program:
+    latest = Program.latest
+    return latest if latest and latest.is_running and latest.on_gpu == on_gpu else Program(on_gpu)
 
 
 def immortalise(value: object) -> None:
@@ -100,7 +92,7 @@ def disown() -> None:
     if ours and ours.is_running:
         ours.inherited = True
         if ours.on_gpu:
-            Program.inherits_gpu, runtime.prog = True, None  # or arrays would ask the driver to free them
+            runtime.prog = None  # or ending it would call the driver
     LOCK.release()
 
 

@@ -1,5 +1,6 @@
-"""Choosing a device and starting Taichi on it."""
+"""Choosing a device, and timing what runs on it."""
 
+import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,9 +8,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from amr.device import cuda
-from amr.device.program import LOCK, SPAWN, Program
+from amr.device.program import LOCK
 from amr.errors import InputError, RunError
 from amr.support.host import free_host_bytes, usable_cores
+
+SPAWN = 'Start processes with multiprocessing.get_context("spawn").'
 
 
 @dataclass
@@ -35,7 +38,7 @@ class Device:
         self.name = card.name if card else f"{usable_cores()} CPU core{'s' * (usable_cores() > 1)}"
         self.kernels: dict[Any, Any] = {}  # what has been compiled, so that runs in one process share it
         self.why_no_card = ""  # if one was looked for
-        self.program = Program(on_gpu=card is not None)
+        self.process = os.getpid()
         if card:
             card.enter()
             self.origin, self.began, self.ended = cuda.Event(), cuda.Event(), cuda.Event()
@@ -44,22 +47,15 @@ class Device:
             self.origin.wait()
             self.origin_time = time.perf_counter()
 
-    def most_threads(self) -> int:
-        """The most that a worker should have. Two share a multiprocessor, so more would lose registers."""
-        return 320 if self.card else 1
-
     def free_bytes(self) -> float:
         return self.card.free_bytes() if self.card else free_host_bytes()
 
     def enter(self) -> None:
         """Make sure that the calling thread may use this device."""
-        if self.program.inherited:
+        if self.process != os.getpid():
             raise RunError(
                 f"This simulation belongs to the process that this one was forked from. Make a new one.\n{SPAWN}"
             )
-        if not self.program.is_running:
-            cause = "Taichi was started again" if self is running else "another started on a different device"
-            raise RunError(f"This simulation was on {self.kind}, and ended when {cause}.")
         if self.card:
             self.card.enter()
 
@@ -83,26 +79,27 @@ class Device:
                 span.end = time.perf_counter()
 
 
-running: Device | None = None
+started: dict[str, Device] = {}  # by kind
 
 
 def start(choice: str) -> Device:
-    """The device for "auto", "cuda" or "cpu". Taichi serves one at a time, so a change ends the other's work."""
-    global running
-    if Program.inherits_gpu:
-        raise RunError(f"This process was forked from one that uses a GPU, so no solver can run in it. {SPAWN}")
+    """The device for "auto", "cuda" or "cpu"."""
     with LOCK:
-        kept = running if running and running.program.is_running else None
-        found = "" if choice == "cpu" else kept if kept and kept.card else start_gpu()
+        if any(device.process != os.getpid() for device in started.values()):
+            if "cuda" in started:
+                raise RunError(f"This process was forked from one that uses a GPU, so no solver can run in it. {SPAWN}")
+            started.clear()
+        found = "" if choice == "cpu" else started.get("cuda") or start_gpu()
         if isinstance(found, Device):
-            running = found
+            device = found
         elif choice == "cuda":
             raise InputError(f"The device 'cuda' was asked for, but there is no usable GPU. {found}. Use --device cpu.")
         else:
-            running = kept if kept and not kept.card and kept.program.is_running else Device(None)
-            running.why_no_card = found
-        running.enter()
-        return running
+            device = started.get("cpu") or Device(None)
+            device.why_no_card = found
+        started[device.kind] = device
+        device.enter()
+        return device
 
 
 def start_gpu() -> Device | str:
@@ -112,5 +109,5 @@ def start_gpu() -> Device | str:
         return card
     try:
         return Device(card)
-    except (RuntimeError, MemoryError) as error:
+    except (RunError, MemoryError) as error:
         return f"The {card.name} could not be started: {cuda.reason(error)}"

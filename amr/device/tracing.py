@@ -1,4 +1,4 @@
-"""Taichi's settings while it turns Python into a kernel. Only kept PTX spares a start that."""
+"""Taichi's settings while it turns Python into a kernel."""
 
 import ast
 import gc

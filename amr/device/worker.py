@@ -1,5 +1,6 @@
 """A worker: a CUDA thread block, or one CPU thread that plays every lane in turn."""
 
+import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +17,8 @@ from amr.device.views import Fields, Places, Record, Segment, Traced, evaluated,
 
 WARP = 32
 AMPERE = 8  # the first generation of cards that copies in the background
-SHARED_BYTES = 48 * 1024  # Taichi 1.7.4 crashes on more
+STATIC_BYTES = 48 * 1024  # of shared memory. A kernel must ask for any more at its launch
+SERIAL_NUMBERS = itertools.count(1)
 CACHE_LINE = 32  # in scalars, and enough to keep CPU workers off each other's lines
 
 
@@ -31,6 +33,7 @@ class Workspace:
     private: int = 0  # reals that the lanes keep from one stage to the next, where they have no registers
     groups: int = 1  # sets of lanes that work side by side, and meet at the same barriers
     at_hand: int = 1024  # bytes, at most, that are kept near at hand
+    registers: int = 64  # with which a lane hardly spills
 
     @property
     def group_threads(self) -> int:
@@ -43,8 +46,8 @@ class Workspace:
     def shared_bytes(self, real: np.dtype) -> int:
         return self.reals * real.itemsize + 4 * self.flags + self.notes.itemsize + self.at_hand
 
-    def fits(self, real: np.dtype) -> bool:
-        return self.shared_bytes(real) <= SHARED_BYTES
+    def dynamic_bytes(self, real: np.dtype) -> int:
+        return padded(self.reals) * real.itemsize if self.shared_bytes(real) > STATIC_BYTES else 0
 
     def host_sizes(self) -> tuple[int, int]:
         """The reals and integers that stand in for a CPU worker's shared memory and registers."""
@@ -74,6 +77,7 @@ class Worker(Traced):
         self.group, self.group_lane = 0, self.lane
         if space.groups > 1:
             self.group, self.group_lane = quotient_and_rest(self.lane, space.group_threads)
+        self.is_dynamic = space.dynamic_bytes(real) > 0
         self.claimed, self.epsilon = 0, float(np.finfo(real).eps)
         self.abreast = count if self.parallel else 1  # workers that share a cache, and so can share out neighbours
         self.unit = f"cuda {real.name}" if self.parallel else "cpu"  # what does its arithmetic
@@ -86,7 +90,10 @@ class Worker(Traced):
             addresses[n] = table[n]  # every lane writes the same, so none need wait
         arrays = {name: Array(addresses[n], dtype) for n, (name, dtype) in enumerate(types.items())}
         if self.parallel:
-            self.reals = shared_array(self.real, self.space.reals)
+            reals = self.space.reals
+            if self.is_dynamic:  # Taichi makes an array so by its size alone, and spoils that size for later kernels
+                reals = max(reals, STATIC_BYTES // 4) + 4 * next(SERIAL_NUMBERS)
+            self.reals = shared_array(self.real, reals)
             integers = shared_array(ti.i32, self.space.flags + width(self.space.notes))
         else:
             stand_ins = arrays.pop("worker_reals"), arrays.pop("worker_integers")

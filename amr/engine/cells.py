@@ -63,8 +63,8 @@ class CellAccess:
         buffers = {"order": self.order, "slots": self.slots, "units": self.units}
         buffers |= {f"flat_{n}": field for n, field in enumerate(flat)}
         buffers["sample_starts"] = self.slots if samples.starts is None else Buffer.holding(self.device, samples.starts)
-        kernel = self.engine.kernel(action, body, Workspace(), (model.key(), dtype))
-        kernel.launch(min(len(slots), 4 * kernel.workers), self.engine.buffers | self.engine.pool.buffers | buffers)
+        kernel = self.engine.kernel((action, dtype), body, Workspace(), model.fingerprint)
+        kernel.launch(min(len(slots), kernel.workers), self.engine.buffers | self.engine.pool.buffers | buffers)
 
     def load(self, action: str, slots: Integers, samples: Samples) -> BadCell | None:
         """Set blocks from initial data, or from a checkpoint's cells. Returns an inadmissible cell, if there is one."""

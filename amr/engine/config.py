@@ -1,11 +1,10 @@
 """What is compiled into the solver kernel, and how its work is cut to fit a worker."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from itertools import product
 
-from amr.device import Workspace, record
+from amr.device import Device, Occupancy, Workspace, fingerprint, record
 from amr.engine.ledger import lanes_of
 from amr.engine.log import strands_of
 from amr.engine.sequencer import Schedule
@@ -31,11 +30,12 @@ class KernelConfig:
     schedule: Schedule
     interprets: bool  # whether the kernel can run expressions
     has_sides: bool  # whether it can have any boundary but a periodic one
-    threads: int  # the most for a worker
+    device: Device
 
-    def key(self) -> tuple[Any, ...]:
-        scheme = type(self.scheme), *vars(self.scheme).values()
-        return self.model.key(), scheme, self.schedule.key(), self.interprets, self.has_sides
+    @cached_property
+    def fingerprint(self) -> str | None:
+        settings = self.model.fingerprint, self.scheme, self.schedule.key(), self.interprets, self.has_sides
+        return self.model.fingerprint and fingerprint(settings)
 
     @property
     def layout(self) -> BlockLayout:
@@ -75,25 +75,26 @@ class KernelConfig:
         shared, private = self.scheme.workspace(tiling)
         reals = max(groups * shared, batch * sums)
         at_hand = AT_HAND + 8 * (self.layout.stored + self.layout.fields + self.constants)
-        return Workspace(tiling.lanes, reals, groups * tiling.buffer_cells, notes, private, groups, at_hand)
-
-    def cuts(self) -> Iterator[tuple[Tiling, int, int]]:
-        """Tiles, lane groups and batches, best first. In one group, small blocks have too few lanes to hide waits."""
-        most = max(1, min(MOST_BLOCKS, MOST_SCRATCH // self.layout.halo_scratch))
-        tiling = Tiling.coarsest(self.layout, self.scheme.halo)
-        while tiling.edge >= 2:
-            for groups in (8, 4, 3, 2, 1):
-                for batch in (most, -(-most // 2), -(-most // 4)):
-                    if groups == 1 or (
-                        groups <= batch and self.workspace(tiling, groups, batch).threads <= self.threads
-                    ):
-                        yield tiling, groups, batch
-            tiling = replace(tiling, across=tiling.across + 1)
+        flags, registers = groups * tiling.buffer_cells, self.scheme.registers(self.layout, self.model.real)
+        return Workspace(tiling.lanes, reals, flags, notes, private, groups, at_hand, registers)
 
     @cached_property
     def cut(self) -> tuple[Tiling, int, int]:
-        """The best that fits in a GPU's shared memory."""
-        for cut in self.cuts():
-            if self.workspace(*cut).fits(self.model.real):
-                return cut
-        raise InputError(f"The equations have {self.layout.fields} fields, too many for a GPU's shared memory.")
+        """The largest tile that fits, with as many lane groups and blocks as do not cost a multiprocessor a worker.
+
+        In one group, small blocks have too few lanes to hide waits.
+        """
+        occupancy = Occupancy(self.device.card, self.model.real, self.fingerprint is not None)
+        most = max(1, min(MOST_BLOCKS, MOST_SCRATCH // self.layout.halo_scratch))
+        batches = most, -(-most // 2), -(-most // 4)
+        tiling = Tiling.coarsest(self.layout, self.scheme.halo)
+        while tiling.edge >= 2:
+            shares = {}  # of the workers that the registers allow
+            for groups, batch in product((8, 4, 3, 2, 1), batches):
+                space = self.workspace(tiling, groups, batch)
+                if groups == 1 or (groups <= batch and space.threads <= occupancy.threads):
+                    shares[tiling, groups, batch] = occupancy.residents(space) / occupancy.wanted(space)
+            if any(shares.values()):
+                return max(shares, key=shares.__getitem__)
+            tiling = replace(tiling, across=tiling.across + 1)
+        raise InputError(f"The equations have {self.layout.fields} fields, too many for the GPU's shared memory.")

@@ -45,11 +45,13 @@ class Engine:
         programs = Programs(problem)
         has_sides = programs.interpreted or set(programs.kinds) != {PERIODIC}
         self.schedule = schedule = Schedule(SCHEDULE)
-        config = KernelConfig(
-            programs.model, problem.scheme, schedule, programs.interpreted, has_sides, device.most_threads()
+        self.config = config = KernelConfig(
+            programs.model, problem.scheme, schedule, programs.interpreted, has_sides, device
         )
-        self.config, space = config, config.space
-        self.solver = self.kernel("solve", lambda *given: PersistentKernel(config, *given).serve(), space, config.key())
+        self.own_kernels: dict[Any, Kernel] = {}  # those that have no fingerprint, and so serve no other run
+        self.solver = self.kernel(
+            "solve", lambda *given: PersistentKernel(config, *given).serve(), config.space, config.fingerprint
+        )
 
         scratch = (config.has_books or problem.max_level > 0) * self.config.batch * layout.scratch_per_block
         most = max(1, SCRATCH_VALUES // scratch) if scratch else math.inf
@@ -98,11 +100,12 @@ class Engine:
         self.profile: PhaseProfile | None = None
         self.calibrated = self.workers * 2**18 / layout.cells
 
-    def kernel(self, name: str, body: Callable[[Worker, Any], None], space: Workspace, key: Any) -> Kernel:
-        if (name, key) not in self.device.kernels:
-            self.device.kernels[name, key] = Kernel(self.device, body, self.problem.real, space, (name, key))
-        kernel: Kernel = self.device.kernels[name, key]
-        return kernel
+    def kernel(self, name: Any, body: Callable[[Worker, Any], None], space: Workspace, fingerprint: Any) -> Kernel:
+        """The name and the fingerprint together tell the body from any other."""
+        kernels, key = self.device.kernels if fingerprint else self.own_kernels, (name, fingerprint, space)
+        if key not in kernels:
+            kernels[key] = Kernel(self.device, body, self.problem.real, space, fingerprint and key)
+        return kernels[key]
 
     def serve(self, workers: int) -> None:
         self.solver.launch(workers, self.buffers | self.pool.buffers)
@@ -118,7 +121,7 @@ class Engine:
         model = self.config.model
         with self.device.timed(), blaming(model.system.equations):
             if type(model.system.equations) not in EQUATIONS.values():
-                trial = self.kernel("trial", lambda *given: try_methods(model, *given), Workspace(), model.key())
+                trial = self.kernel("trial", lambda *given: try_methods(model, *given), Workspace(), model.fingerprint)
                 trial.launch(0, self.buffers | self.pool.buffers)
             self.serve(0)
 

@@ -1,12 +1,13 @@
 """The mesh as device code sees it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from amr.device import Fields, Record, Segment, Table, Traced, Worker
+from amr.device import Fields, Record, Segment, Table, Traced, Worker, fingerprint
 from amr.mesh.fields import Auxiliary, Role
 from amr.mesh.geometry import Geometry
 from amr.mesh.layout import SWEEP, BlockLayout
@@ -24,8 +25,9 @@ class Model:
     forms: Forms  # of the equations' coefficients
     auxiliary: type[Auxiliary]
 
-    def key(self) -> tuple[Any, ...]:
-        return self.layout, self.real, self.system.scales.signature(), tuple(self.forms.items()), self.auxiliary
+    @cached_property
+    def fingerprint(self) -> str | None:
+        return fingerprint((self.layout, self.real, self.system.compiled_in(), self.forms, self.auxiliary))
 
 
 class Mesh(Traced):

@@ -4,8 +4,11 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import numpy as np
+
 from amr.device import Segment
 from amr.mesh.batch import Batch
+from amr.mesh.layout import BlockLayout
 from amr.mesh.monitor import Monitor
 from amr.schemes.block_update import BlockUpdate
 from amr.schemes.tiling import Tiling
@@ -22,6 +25,10 @@ class FiniteVolumeScheme(ABC):
         """The reals that a tile needs in shared memory, and those that its lanes keep between stages."""
 
     @abstractmethod
+    def registers(self, layout: BlockLayout, real: np.dtype) -> int:
+        """The fewest with which a GPU's lane is quick."""
+
+    @abstractmethod
     def update(self, tiling: Tiling, batch: Batch, monitor: Monitor, arrays: Any, dt_over_dx: Segment) -> Any:
         """Device code whose `run(blocks, repair)` steps a list of the batch's blocks."""
 
@@ -36,6 +43,11 @@ class MusclHancock(FiniteVolumeScheme):
         states = tiling.axes + (8 if layout.dimensions == 3 else 2)  # as `Tile.start` makes them
         shared = layout.fields * (tiling.buffer_cells + tiling.axes * tiling.faces)
         return shared, tiling.buffer_cells * (states * layout.fields + layout.stored + 2 * layout.dimensions)
+
+    def registers(self, layout: BlockLayout, real: np.dtype) -> int:
+        """Measured on an H200: up to a few more fields than a gas has, spilling costs less than losing a worker."""
+        more = max(0, layout.fields - 6) * (10 if layout.dimensions == 3 else 4)
+        return 32 + (32 + more) * real.itemsize // 4
 
     def update(self, tiling: Tiling, batch: Batch, monitor: Monitor, arrays: Any, dt_over_dx: Segment) -> BlockUpdate:
         return BlockUpdate(self.limiter, tiling, batch, monitor, arrays, dt_over_dx)

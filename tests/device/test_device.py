@@ -11,7 +11,7 @@ from flows import case_text, fixed
 
 import amr
 from amr.case import OPERATIONS, Expression
-from amr.device import Buffer, Kernel, Traced, Workspace, ptx, start
+from amr.device import Buffer, Kernel, Traced, Workspace, start
 from amr.engine.partition import Partition
 from amr.mesh.interpreter import BINARY, UNARY
 from solvers import Euler, ShallowWater
@@ -204,36 +204,24 @@ def test_the_instructions_of_cards_before_ampere_give_the_same_bits(solve, monke
 
 
 @pytest.mark.usefixtures("cuda")
-def test_kept_ptx_is_used_without_tracing_and_replaced_when_damaged(solve, monkeypatch, tmp_path):
-    chosen, traced, trace = start("cuda"), [], Kernel.trace
-    monkeypatch.setattr("amr.device.ptx.folder", lambda: tmp_path / "kept")
-    monkeypatch.setattr(Kernel, "trace", lambda kernel: traced.append(kernel) or trace(kernel))
-    monkeypatch.chdir(tmp_path)
-
-    def run(**changes):
-        monkeypatch.setattr(chosen, "kernels", {})
-        traced.clear()
-        return solve("sod", **changes)[1].uniform("density"), len(traced)
-
-    expected, kernels = run()
-    assert kernels == len(list((tmp_path / "kept").iterdir())) > 0
-    assert run(equations__gamma=1.6, mesh__cells=[256])[1] == 0
-    assert run(scheme__limiter="minmod")[1] == 1
-    for file in (tmp_path / "kept").iterdir():
-        file.write_text(file.read_text()[:5000])
-    density, again = run()
-    assert again == kernels
-    np.testing.assert_array_equal(density, expected)
-    assert [path.name for path in tmp_path.cwd().iterdir()] == ["kept"]
-
-
-def test_only_kernels_made_of_our_own_code_are_kept_as_ptx():
-    class Mine(Euler):
-        pass
-
-    assert ptx.is_ours(("solve", (Euler(2).signature(), LIMITERS["mc"])))
-    assert not ptx.is_ours(("solve", (Mine(2).signature(), LIMITERS["mc"])))
-    assert ptx.spelt((Euler(2).signature(), LIMITERS["mc"])) != ptx.spelt((Euler(2).signature(), LIMITERS["minmod"]))
+@pytest.mark.parametrize("kilobytes", [64, 99])
+@pytest.mark.parametrize(("cells", "tracers"), [([64, 64], 32), ([32, 32, 32], 4)])
+def test_cards_with_less_shared_memory_give_the_same_answer(make_case, monkeypatch, kilobytes, cells, tracers):
+    spot = "where(hypot(x - 0.5, y - 0.4) < 0.2, 2, 1)"
+    dyes = {f"dye{n}": f"where(x < {0.3 + 0.01 * n}, 1, 0.1 * y)" for n in range(tracers)}
+    tables = {"equations": {"tracers": list(dyes)}, "block": 16, "levels": 1}
+    case = make_case(case_text(cells, {"density": spot, "pressure": spot} | dyes, 0.05, **tables))
+    chosen, states, sizes = start("cuda"), [], []
+    smaller = dataclasses.replace(chosen.card, worker_bytes=1024 * kilobytes, shared_bytes=1024 * (kilobytes + 1))
+    for card in (chosen.card, smaller):
+        monkeypatch.setattr(chosen, "card", card)
+        simulation = amr.Simulation(case)
+        simulation.advance()
+        states.append(simulation.snapshot())
+        sizes.append(simulation._stepper.engine.config.space.shared_bytes(np.dtype("f8")))
+    assert sizes[1] <= min(sizes[0], 1024 * kilobytes)
+    for field in states[0].fields:
+        np.testing.assert_allclose(states[1].uniform(field), states[0].uniform(field), atol=1e-11)
 
 
 @pytest.mark.usefixtures("cuda")

@@ -23,14 +23,7 @@ def driver(monkeypatch):
         monkeypatch.setattr(cuda, "library", lambda: SimpleNamespace(cuDriverGetVersion=tell_version))
         monkeypatch.setattr(cuda, "driver", lambda: SimpleNamespace(CUresult=Result, cuInit=lambda _: (status,)))
 
-    def program(on_gpu):
-        if on_gpu:
-            raise RuntimeError("[cuda_driver.h:operator()@92] CUDA Error CUDA_ERROR_OUT_OF_MEMORY: out of memory\n\n")
-        return SimpleNamespace(is_running=True, inherited=False)
-
-    program.inherits_gpu = False
-    monkeypatch.setattr(runtime, "running", None)
-    monkeypatch.setattr(runtime, "Program", program)
+    monkeypatch.setattr(runtime, "started", {})
     return install
 
 
@@ -66,10 +59,12 @@ def test_a_missing_driver_is_named(monkeypatch, capsys):
     assert_refused_or_passed_over(capsys, "o GPU was found", "no NVIDIA driver")
 
 
-@pytest.mark.usefixtures("driver")
-def test_a_card_too_full_for_taichi_is_passed_over(monkeypatch, capsys):
-    monkeypatch.setattr(cuda, "find_card", lambda: cuda.Card("T4", None, 7, 40, 1024, 65536, 65536))
-    assert_refused_or_passed_over(capsys, "T4 could not be started: CUDA Error", "memory is full")
+def test_a_card_too_full_to_start_on_is_passed_over(driver, monkeypatch, capsys):
+    driver(13000)
+    full = SimpleNamespace(CUresult=Result, cuCtxSetCurrent=lambda _: (Result.CUDA_ERROR_OUT_OF_MEMORY,))
+    monkeypatch.setattr(cuda, "driver", lambda: full)
+    monkeypatch.setattr(cuda, "find_card", lambda: cuda.Card("T4", None, 7, 40, 1024, 65536, 65536, 65536))
+    assert_refused_or_passed_over(capsys, "T4 could not be started", "OUT_OF_MEMORY", "memory is full")
 
 
 def test_events_are_timed_with_a_function_that_drivers_before_12_8_have(monkeypatch):

@@ -15,8 +15,8 @@ import taichi as ti
 from running import PATIENCE, TUBE, assert_same_run, no_picture  # noqa: F401
 
 import amr
-from amr.device import start
-from amr.device.program import cache_folder
+from amr.device.cache import cache_folder
+from amr.device.program import running_program
 from amr.runner.signals import Signals
 
 pytestmark = pytest.mark.usefixtures("no_picture")
@@ -162,17 +162,16 @@ def test_the_cache_can_be_turned_off(monkeypatch):
         cache_folder()
 
 
-def test_the_callers_own_start_of_taichi_does_not_set_ours(device):
+def test_the_callers_own_start_of_taichi_neither_ends_a_simulation_nor_sets_ours(make_case, device):
     if device == "cuda":
         pytest.skip("needs a fork, to spare the other tests' kernels")
 
     def restart():
         os.environ["TI_SKIP_VERSION_CHECK"] = "ON"
-        ours = start(device)
+        simulation, ours = amr.Simulation(make_case(TUBE)), running_program(on_gpu=False)
         ti.init(ti.cpu, fast_math=True, offline_cache=False)
-        with pytest.raises(amr.RunError, match="Taichi was started again"):
-            ours.enter()
-        return start(device) is not ours and not ti.cfg.fast_math
+        simulation.advance(steps=2)
+        return simulation.step == 2 and running_program(on_gpu=False) is not ours and not ti.cfg.fast_math
 
     with forked(restart) as (_, answer):
         assert answer is True

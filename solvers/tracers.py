@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import taichi as ti
 
-from solvers.arithmetic import epsilon
+from solvers.arithmetic import epsilon, reciprocal
 from solvers.bounds import Bounds, safe_share
 from solvers.gravity import GasPart
 from solvers.scales import Ranges, Scales
@@ -56,33 +56,57 @@ class TracerBounds(GasPart, Bounds):
     def limit_to_bounds(self, w: State, half: State, slopes: Slopes, dt_over_dx: Static) -> Pair:
         """The outflow is not known yet, so it is overestimated. The repair pass catches what that misses."""
         if ti.static(self.gas.tracers):
-            below, above = ti.Vector([0.0] * self.dimensions), ti.Vector([0.0] * self.dimensions)
-            sound = self.gas.sound_speed(w)
-            for axis in ti.static(range(self.dimensions)):
-                doubt = 0.05 * sound + 2 * (
-                    abs(slopes[axis, 1 + axis]) + abs(slopes[axis, self.pressure]) / (w[0] * sound)
-                )
-                weight = dt_over_dx[axis] * (half[0] + abs(slopes[axis, 0])) / w[0]
-                below[axis] = weight * ti.max(doubt - half[1 + axis], 0.0)
-                above[axis] = weight * ti.max(doubt + half[1 + axis], 0.0)
-            for field, lowest, highest in ti.static(self.ranges):
-                room = self.room_for(w[field], lowest, highest)
-                kept = safe_share(room, half[field] - w[field], slopes[:, field], below, above)
-                half[field] = w[field] + kept * (half[field] - w[field])
-                slopes[:, field] = kept * slopes[:, field]
+            varies = False
+            for field, _, _ in ti.static(self.ranges):
+                varies |= self.reach(w, half, slopes, field) > 0
+            if varies:
+                below, above = self.outflow(w, half, slopes, dt_over_dx)
+                leaves = (below + above).sum()
+                stays = 1 - leaves
+                for field, lowest, highest in ti.static(self.ranges):
+                    room, reach = self.room_for(w[field], lowest, highest), self.reach(w, half, slopes, field)
+                    # Far from its bounds a tracer keeps all of its prediction, and needs no closer look.
+                    near = (stays <= 0) | (reach * ti.select(leaves > stays, leaves, stays) >= stays * room).any()
+                    if (reach > 0) & near:
+                        kept = safe_share(room, half[field] - w[field], slopes[:, field], below, above)
+                        half[field] = w[field] + kept * (half[field] - w[field])
+                        slopes[:, field] = kept * slopes[:, field]
         return half, slopes
 
     @ti.func
+    def reach(self, w: State, half: State, slopes: Slopes, field: Static) -> Real:
+        """No face's value is further from the cell's than this."""
+        return abs(half[field] - w[field]) + abs(slopes[:, field]).sum()
+
+    @ti.func
+    def outflow(self, w: State, half: State, slopes: Slopes, dt_over_dx: Static) -> Pair:
+        """The most of a cell's mass that leaves through its lower and its upper faces, as shares."""
+        below, above = ti.Vector([0.0] * self.dimensions), ti.Vector([0.0] * self.dimensions)
+        sound, per_density = self.gas.sound_speed(w), reciprocal(w[0])
+        per_impedance = per_density * reciprocal(sound)
+        for axis in ti.static(range(self.dimensions)):
+            doubt = 0.05 * sound + 2 * (abs(slopes[axis, 1 + axis]) + abs(slopes[axis, self.pressure]) * per_impedance)
+            weight = 0.5 * dt_over_dx[axis] * (half[0] + abs(slopes[axis, 0])) * per_density
+            down, up = doubt - half[1 + axis], doubt + half[1 + axis]
+            below[axis], above[axis] = weight * (down + abs(down)), weight * (up + abs(up))  # maxima with zero
+        return below, above
+
+    @ti.func
     def overshoots(self, q: State, old: State) -> Bool:
-        out = False
+        out, doubtful = False, self.gas.replaces("source")
         for field, lowest, highest in ti.static(self.ranges):
-            value, before = q[field] / q[0], old[field] / old[0]
-            slack = ROUNDING * epsilon() * ti.max(abs(lowest), abs(highest)) * ti.max(old[0] / q[0], 1.0)
-            below, above = ti.min(lowest, before), ti.max(highest, before)
-            if ti.static(self.gas.replaces("source")):
-                room = ti.max(self.room_for(before, lowest, highest), 0.0)
-                below, above = before - room[0], before + room[1]
-            out |= (value < below - slack) | (value > above + slack)
+            slack = 0.25 * ROUNDING * epsilon() * (abs(lowest) + abs(highest))
+            doubtful |= (q[field] < (lowest - slack) * q[0]) | (q[field] > (highest + slack) * q[0])
+        if doubtful:
+            for field, lowest, highest in ti.static(self.ranges):
+                value, before = q[field] * reciprocal(q[0]), old[field] * reciprocal(old[0])
+                shrinkage = ti.max(old[0] * reciprocal(q[0]), 1.0)
+                slack = ROUNDING * epsilon() * ti.max(abs(lowest), abs(highest)) * shrinkage
+                below, above = ti.min(lowest, before), ti.max(highest, before)
+                if ti.static(self.gas.replaces("source")):
+                    room = ti.max(self.room_for(before, lowest, highest), 0.0)
+                    below, above = before - room[0], before + room[1]
+                out |= (value < below - slack) | (value > above + slack)
         return out
 
     @ti.func

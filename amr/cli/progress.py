@@ -54,6 +54,7 @@ class Display(Observer):
         self.began, self.next_line = time.perf_counter(), 0.0
         self.recent: deque[tuple[float, float]] = deque(maxlen=RECENT_VISITS)  # the clock, and simulated time
         self.updates_before = 0
+        self.activity, self.next_word = "", self.began + LINE_SECONDS
 
     def say(self, message: str) -> None:
         self.console.print(message)
@@ -62,13 +63,20 @@ class Display(Observer):
         reason = device.why_no_card
         why = f" (chosen by --device auto{f': {reason[0].lower()}{reason[1:]}' if reason else ''})"
         self.say(f"Device: {device.kind}, {device.name}{why * self.chosen_by_us}")
-        message = "Compiling the solver and setting up the mesh"
-        if self.bar.disable:
-            self.say(message)
-        else:
-            self.bar.update(self.task, description=message)
+        if not self.bar.disable:
+            self.bar.update(self.task, description="Setting up")
             self.bar.start()
             self.console.show_cursor()  # a killed run could not bring it back
+
+    def preparing(self, activity: str) -> None:
+        """A compiler holds the interpreter's lock, so word of one is shown at once."""
+        now, is_first = time.perf_counter(), activity.startswith("Compiling") and activity != self.activity
+        if not self.bar.disable:
+            self.bar.update(self.task, description=activity, refresh=is_first)
+        elif is_first or now >= self.next_word:
+            self.say(activity)
+            self.next_word = now + LINE_SECONDS
+        self.activity = activity if is_first else self.activity
 
     def progress(self, stepper: Stepper) -> None:
         now = time.perf_counter()

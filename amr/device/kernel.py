@@ -11,6 +11,7 @@ from taichi.lang.util import to_taichi_type
 
 from amr.device import cache, cuda, intrinsics, ptx
 from amr.device.arrays import Array
+from amr.device.fingerprint import SOURCE
 from amr.device.memory import Buffer
 from amr.device.occupancy import Occupancy
 from amr.device.program import LOCK, Program, running_program
@@ -20,7 +21,11 @@ from amr.device.views import Segment, Traced, evaluated, scalar_type
 from amr.device.worker import Worker, Workspace
 from amr.errors import RunError
 from amr.support.host import usable_cores
+from amr.support.progress import report
 from solvers.arithmetic import TARGET
+
+COMPILING = "Compiling the solver, which can take a minute. Later runs with these settings start at once"
+COMPILING_AGAIN = "Compiling the solver, as every run of this class must: see docs/equations.md#compiled-once"
 
 
 class Kernel(Traced):
@@ -85,7 +90,7 @@ class Kernel(Traced):
     def compile(self) -> Any:
         if not self.direct:
             return self.trace()
-        card, key = self.device.card, (self.key, self.real, self.space, self.residents, self.types)
+        card, key = self.device.card, (SOURCE, ti.__version__, self.key, self.real, self.space, self.residents, self.types)
         if card:
             code = cache.compiled((key, card.name, card.generation), lambda: ptx.ptx_of(self.trace(), self.residents))
             return ptx.Module(code, self.threads, self.space.dynamic_bytes(self.real))
@@ -95,6 +100,7 @@ class Kernel(Traced):
 
     def trace(self) -> Any:
         """Have Taichi trace the body, and return its kernel."""
+        report(COMPILING if self.direct else COMPILING_AGAIN)
         try:
             self.program = running_program(on_gpu=bool(self.device.card))
         except RuntimeError as error:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import taichi as ti
 from numpy.typing import DTypeLike
 from taichi.lang import impl, matrix
 
@@ -78,6 +79,11 @@ class Segment(Traced):
 
     def store(self, vector: Any) -> None:
         Places([(self, n) for n in range(self.length)]).store(vector)
+
+
+def array_at(address: Any, dtype: DTypeLike) -> Segment:
+    """An array that is not among the kernel's buffers."""
+    return Segment(Array(evaluated(ti.cast(address, ti.i64)), np.dtype(dtype)))
 
 
 def vector_of(values: Sequence[Any]) -> Any:

@@ -1,6 +1,7 @@
 """The host's access to the cells of the pool: setting them, and reading them out."""
 
-from collections.abc import Sequence
+from collections import UserDict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from amr.device import Buffer, Mirror, Worker, Workspace
 from amr.engine.engine import Engine
-from amr.engine.exchange import ORDER, Exchange, Samples
+from amr.engine.exchange import ORDER, Exchange
 from amr.engine.trial import blaming, check_inverses
 from amr.mesh.pool import Integers
 
@@ -21,6 +22,15 @@ class BadCell:
     level: int
     position: tuple[float, ...]
     values: dict[str, float]  # primitive
+
+
+class Fetched(UserDict[str, Any]):
+    """Buffers, each of which comes to the host when it is first asked for."""
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        if isinstance(self.data[name], Buffer):
+            self.data[name] = self.data[name].read()
+        return self.data[name]
 
 
 class CellAccess:
@@ -42,7 +52,7 @@ class CellAccess:
         action: str,
         slots: Integers,
         flat: Sequence[Buffer],
-        samples: Samples | None = None,
+        samples: int = 1,
         units: Sequence[tuple[float, float]] = (),
     ) -> None:
         """Start one of `Exchange`'s kernels on some blocks. `units` has a scale and an offset for each field."""
@@ -55,23 +65,19 @@ class CellAccess:
         if self.slots.length < len(slots):
             self.slots = Buffer(self.device, "i4", self.engine.pool.slots)
         self.slots.write(slots)
-        samples = samples or Samples(())
-        self.order.update(count=len(slots), singles=samples.singles, several=samples.several)
+        self.order.update(count=len(slots), samples=samples)
         self.order.push()
         self.engine.pool.tree.push()
         self.units.write(np.transpose(units or [(1.0, 0.0)] * fields))
         buffers = {"order": self.order, "slots": self.slots, "units": self.units}
         buffers |= {f"flat_{n}": field for n, field in enumerate(flat)}
-        buffers["sample_starts"] = self.slots if samples.starts is None else Buffer.holding(self.device, samples.starts)
         kernel = self.engine.kernel((action, dtype), body, Workspace(), model.fingerprint)
         kernel.launch(min(len(slots), kernel.workers), self.engine.buffers | self.engine.pool.buffers | buffers)
 
-    def load(self, action: str, slots: Integers, samples: Samples) -> BadCell | None:
+    def load(self, action: str, slots: Integers, flat: Sequence[Buffer], samples: int = 1) -> BadCell | None:
         """Set blocks from initial data, or from a checkpoint's cells. Returns an inadmissible cell, if there is one."""
         self.monitor.update(fastest=0, broken=0)
         self.monitor.push()
-        with np.errstate(over="ignore"):
-            flat = [Buffer.holding(self.device, np.asarray(field, self.problem.real)) for field in samples.fields]
         self.exchange(action, slots, flat, samples)
         self.monitor.pull()
         self.engine.clock.update(
@@ -84,12 +90,12 @@ class CellAccess:
         system = self.problem.system
         return tuple(system.shown_fields) if kind == "snapshot" else (*system.fields, *system.record_fields)
 
-    def read(self, slots: Integers, kind: str = "snapshot") -> dict[str, NDArray[Any]]:
-        """The shown or the stored fields of some blocks, at once and in no particular shape."""
+    def read(self, slots: Integers, kind: str = "snapshot") -> Mapping[str, NDArray[Any]]:
+        """The shown or the stored fields of some blocks, in no particular shape."""
         names = self.names(kind)
         flat = [Buffer(self.device, self.problem.real, len(slots) * self.layout.cells) for _ in names]
         self.exchange(kind, slots, flat)
-        return {name: buffer.read() for name, buffer in zip(names, flat, strict=True)}
+        return Fetched(zip(names, flat, strict=True))
 
     def check_conversions(self, slots: Integers) -> None:
         """Raise InputError if a user's `primitive` and `conserved` do not undo each other, in some of these blocks."""

@@ -1,34 +1,18 @@
 """Small kernels that move cells between the pool and flat arrays, a field to each, in the order of a list."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import taichi as ti
 
 from amr.device import Fields, Record, Traced, Worker, record
+from amr.engine.sampler import GAP
 from amr.mesh.indexing import unflatten
 from amr.mesh.monitor import Monitor
 from amr.mesh.view import Mesh, Model
 from solvers.types import Int, State, Static
 
-ORDER = record(
-    "i4",
-    "count",  # of slots
-    "singles",  # as in `Samples`
-    "several",
-)
-
-
-@dataclass(frozen=True)
-class Samples:
-    """Values of each field for some blocks. Without `starts`, the initial data have one value for each block."""
-
-    fields: Sequence[np.ndarray]
-    starts: np.ndarray | None = None  # of each cell's values
-    singles: int = 0  # the first so many values each fill a cell
-    several: int = 0  # the rest are averaged, so many to a cell
+ORDER = record("i4", "count", "samples")  # of slots, and of the initial data in each cell
 
 
 class Exchange(Traced):
@@ -38,7 +22,7 @@ class Exchange(Traced):
         self.layout, self.worker, self.flat_type = model.layout, worker, ti.f32 if flat.itemsize == 4 else ti.f64
         self.mesh = Mesh(worker, arrays, model, arrays.constants)
         self.monitor = Monitor(self.mesh, arrays)
-        self.order, self.slots, self.starts = Record(arrays.order, ORDER), arrays.slots, arrays.sample_starts
+        self.order, self.slots = Record(arrays.order, ORDER), arrays.slots
         self.flat = Fields([getattr(arrays, f"flat_{n}") for n in range(fields)])
         self.scales, self.offsets = arrays.units.part(0, fields), arrays.units.part(fields, fields)
 
@@ -69,13 +53,10 @@ class Exchange(Traced):
     @ti.func
     def mean(self, row: Int, cell: Int, convert: Static) -> State:
         """Summing differences from the first sample keeps the mean of equal samples exact."""
-        start, samples = row, 1
-        if self.order.several > 0:
-            start = self.starts[row * self.layout.cells + cell]
-            samples = ti.select(start < self.order.singles, 1, self.order.several)
+        samples, cells = self.order.samples, self.order.count * self.layout.cells + GAP
         first, excess = ti.Vector([0.0] * self.layout.fields), ti.Vector([0.0] * self.layout.fields)
         for n in range(samples):
-            value = self.flat[start + n].load()
+            value = ti.cast(self.flat[n * cells + row * self.layout.cells + cell].load(), self.worker.real)
             if ti.static(convert):
                 value = self.mesh.system.conserved(value)
             first = ti.select(n == 0, value, first)

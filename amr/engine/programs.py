@@ -92,11 +92,11 @@ def operation_of(item: object) -> list[str]:
     return [item.operation] if isinstance(item, SeriesTable | RasterTable) else []
 
 
-def squared(postfix: Postfix) -> Postfix:
+def squared(postfix: Sequence[Any]) -> list[Any]:
     """With each square as a product, which costs a hundredth of the general power."""
     items: list[Any] = []
     for item in postfix:
-        if item == "pow" and items[-1] == 2:
+        if isinstance(item, str) and item == "pow" and items[-1] == 2:
             items[-1] = "square"
         else:
             items.append(item)

@@ -82,12 +82,17 @@ class Raster(Opaque):
         corner: Any = 0
         steps = []
         for axis, along in enumerate(points):
-            count, stride = self.values.shape[axis], math.prod(self.values.shape[axis + 1 :])
-            at = np.clip((along - self.origin[axis]) / self.spacing[axis], -0.5 - SLACK, count - 0.5 + SLACK)
-            below = np.clip(np.floor(at), 0, max(count - 2, 0))
-            corner = corner + below.astype(np.intp) * stride
-            steps.append((stride * (count > 1), at - below))
+            below, stride, share = self.between(axis, along)
+            corner = corner + below
+            steps.append((stride, share))
         result[...] = np.maximum(blend(self.values.reshape(-1), corner, steps), self.floor)
+
+    def between(self, axis: int, along: Array) -> tuple[NDArray[np.intp], int, Array]:
+        """For places on an axis: the flat index of the sample below, the step to the next, and how far along they lie."""
+        count, stride = self.values.shape[axis], math.prod(self.values.shape[axis + 1 :])
+        at = np.clip((along - self.origin[axis]) / self.spacing[axis], -0.5 - SLACK, count - 0.5 + SLACK)
+        below = np.clip(np.floor(at), 0, max(count - 2, 0))
+        return below.astype(np.intp) * stride, stride * (count > 1), at - below
 
     def window(self, lower: Sequence[float], upper: Sequence[float]) -> tuple[slice, ...]:
         """The cells that a domain overlaps. Raises `ValueError` if it reaches beyond them."""

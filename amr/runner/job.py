@@ -19,10 +19,10 @@ from amr.runner.resume import Start, find_start
 from amr.runner.signals import Signals
 from amr.runner.summary import Account, Summary, earlier_summary
 from amr.runner.timeline import Timeline
-from amr.simulation.initial import check_initial_state
 from amr.simulation.stepper import SAME_TIME, StepError, Stepper, memory_advice
 from amr.storage.folder import GAUGES, PICTURE, SUMMARY, TRACE, RunFolder
 from amr.storage.writer import Writer, write_error
+from amr.support.progress import reporting_to
 
 
 @dataclass(frozen=True)
@@ -117,10 +117,9 @@ class Run:
     def set_up(self, folder: RunFolder, writer: Writer, checkpoint: Start | None) -> None:
         """The folder is changed only once nothing more can be refused."""
         device = start(self.case.compute.device)
-        if checkpoint is None:
-            check_initial_state(self.case)
         self.observer.compiling(device)
-        self.stepper = Stepper(self.case, checkpoint.frame if checkpoint else None)
+        with reporting_to(self.observer.preparing):
+            self.stepper = Stepper(self.case, checkpoint.frame if checkpoint else None)
         self.outputs = Outputs(folder, self.stepper, writer, self.timeline, self.overlap)
         try:
             self.stepper.prepare_captures()

@@ -13,5 +13,8 @@ class Observer:
     def compiling(self, device: Device) -> None:
         pass
 
+    def preparing(self, activity: str) -> None:
+        pass
+
     def progress(self, stepper: Stepper) -> None:
         pass

@@ -1,96 +1,134 @@
 """The state at t = 0: cell means of the initial data, on a mesh that has been adapted to them."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from amr.case import Case, Expression
+from amr.case import Case, Expression, Function, Raster
 from amr.case.units import Units
 from amr.engine.cells import CellAccess
-from amr.engine.exchange import Samples
+from amr.engine.sampler import Formula, Lattice, Sampler, Values
 from amr.errors import InputError
 from amr.mesh.pool import Listing
+from amr.simulation import smooth
+from amr.simulation.formulas import program_of
 from amr.simulation.pyramid import terrain_pyramid
 from amr.simulation.setup import Setup, boundary_ranges, grid_of
 from amr.storage.tree import Reals
+from amr.support.progress import report
 from amr.support.wording import fault_in, place
 from solvers.system import System
 
-SUBSAMPLES = 4  # along each axis of a cell
-SAMPLES_AT_ONCE = 2**21
+MIDPOINTS = (np.arange(4) + 0.5) / 4  # of the samples along each axis of a cell
+SAMPLES_AT_ONCE = 2**21  # on the host
+
+Batch = tuple[Listing, Lattice, dict[str, Reals]]  # with the values of Python functions there
 
 
-class InitialSampler:
-    """Evaluates the initial data over blocks. A block or cell where they are provably constant takes one sample."""
+def pieces(blocks: Listing, size: float) -> Iterator[Listing]:
+    step = max(1, int(size))
+    return (blocks[start : start + step] for start in range(0, len(blocks), step))
 
-    def __init__(self, case: Case, units: Units) -> None:
-        self.case, self.grid, self.system, self.units = case, grid_of(case), System(case.physics()), units
+
+class InitialData:
+    """Where blocks are sampled, and what is wrong with the values there."""
+
+    def __init__(self, case: Case) -> None:
+        self.case, self.grid, self.system = case, grid_of(case), System(case.physics())
         absent = {field: Expression.parse(repr(value), ()) for field, value in self.system.records.absent.items()}
-        self.expressions = [(absent | case.initial)[field] for field in self.system.primitive_fields]
+        self.sources = {field: (absent | case.initial)[field] for field in self.system.primitive_fields}
+        self.functions = [name for name, source in self.sources.items() if isinstance(source, Function)]
+        varying = {axis for source in self.sources.values() for axis in source.variables}
+        self.usual = [MIDPOINTS if axis in varying else MIDPOINTS[:1] for axis in self.grid.axes]
+        self.cells = self.grid.block**self.grid.dimensions
+        self.samples = self.cells * math.prod(map(len, self.usual))  # of a block
 
-    def coordinates(self, blocks: Listing) -> list[Reals]:
-        """For each axis, the samples' positions as (block, cell, sample)."""
-        grid, offsets = self.grid, (np.arange(SUBSAMPLES) + 0.5) / SUBSAMPLES
-        within = np.arange(grid.block)[:, None] + offsets
-        spacing = grid.spacing(blocks.level)[:, :, None, None]
-        first = (blocks.index * grid.block)[:, :, None, None]
-        return [grid.lower[axis] + (first[:, axis] + within) * spacing[:, axis] for axis in range(grid.dimensions)]
+    def rule(self, name: str) -> tuple[float, str]:
+        """What a field's values must be above, and that in words."""
+        if name in self.system.positive_fields:
+            return 0.0, "positive and finite"
+        if name in self.case.initial and self.system.records.absent.get(name, 0) < 0:
+            return -float(np.finfo(float).tiny), "finite, and not negative"
+        return -math.inf, "finite"
 
-    def constant(self, ends: list[tuple[Reals, Reals]]) -> NDArray[np.bool_]:
-        """Which boxes, given by their ends along each axis, provably hold one value of every field."""
-        box = dict(zip(self.grid.axes, ends, strict=True))
-        return np.all([np.equal(*expression.bounds(**box)) for expression in self.expressions], axis=0)
+    def positions(self, level: Any, index: Any, axis: int, within: Reals) -> Reals:
+        """Of places that are given in cells from the start of each block, as (block, *places)."""
+        first, spacing = index * self.grid.block, self.grid.spacing(level)[:, axis]
+        return self.grid.lower[axis] + (np.add.outer(within, first) * spacing).transpose(-1, *range(within.ndim))
 
-    def batches(self, blocks: Listing) -> Iterator[tuple[Listing, Samples]]:
-        step = max(1, SAMPLES_AT_ONCE // (self.grid.block * SUBSAMPLES))
-        for start in range(0, len(blocks), step):
-            some = blocks[start : start + step]
-            ends = [(positions[:, 0, 0], positions[:, -1, -1]) for positions in self.coordinates(some)]
-            constant = self.constant(ends)
-            if constant.any():
-                yield some[constant], Samples(self.evaluate([low[constant] for low, _ in ends]))
-            varying, few = some[~constant], max(1, SAMPLES_AT_ONCE // (self.grid.block * SUBSAMPLES) ** len(ends))
-            for first in range(0, len(varying), few):
-                yield varying[first : first + few], self.subsample(varying[first : first + few])
+    def lattice(self, blocks: Listing, offsets: Sequence[Reals]) -> Lattice:
+        positions, corners, block = [], [], self.grid.block
+        for axis, samples in enumerate(offsets):
+            keys = blocks.index[:, axis].astype(np.int64) << 8 | blocks.level
+            keys, rows = np.unique(keys, return_inverse=True)
+            along = self.positions(keys & 255, keys >> 8, axis, np.add.outer(samples, np.arange(block)))
+            positions.append(along.swapaxes(0, 1).reshape(len(samples), -1))
+            corners.append(rows * block)
+        return Lattice(positions, np.transpose(corners), [block] * len(offsets))
 
-    def subsample(self, blocks: Listing) -> Samples:
-        axes, coordinates = self.grid.dimensions, self.coordinates(blocks)
+    def bounds(self, blocks: Listing) -> dict[str, tuple[Reals, Reals]]:
+        """On each field's samples in each block."""
+        ends, box = np.array([MIDPOINTS[0], self.grid.block - 1 + MIDPOINTS[-1]]), {}
+        for axis, name in enumerate(self.grid.axes):
+            box[name] = tuple(self.positions(blocks.level, blocks.index[:, axis], axis, ends).T)
+        return {name: source.bounds(**box) for name, source in self.sources.items()}
 
-        def spread(values: Reals, axis: int) -> Reals:
-            """Turn the second of two dimensions to lie along one of z, y and x."""
-            return values.reshape(len(values), *(values.shape[1] if n == axis else 1 for n in reversed(range(axes))))
+    def evaluate(self, name: str, points: Sequence[Reals]) -> Reals:
+        values = self.sources[name].evaluate(**dict(zip(self.grid.axes, points, strict=True)))
+        floor, rule = self.rule(name)
+        if not (values.min() > floor and values.max() < np.inf):
+            worst = np.unravel_index(np.argmin((values > floor) & (values < np.inf)), values.shape)
+            point = [np.broadcast_to(along, values.shape)[worst] for along in points]
+            raise InputError(
+                f"{self.case.name}: initial.{name} is {values[worst]:g} at {place(point)}. It must be {rule}."
+            )
+        return values
 
-        constant = self.constant([(spread(x[..., 0], n), spread(x[..., -1], n)) for n, x in enumerate(coordinates)])
-        singles, starts = int(constant.sum()), np.empty(constant.shape, "i4")
-        starts[constant] = np.arange(singles)
-        starts[~constant] = singles + SUBSAMPLES**axes * np.arange(constant.size - singles)
-        parts = []
-        for (block, *cell), taken in ((np.nonzero(constant), 1), (np.nonzero(~constant), SUBSAMPLES)):
-            if len(block):
-                points = [spread(x[block, cell[-1 - n], :taken], n) for n, x in enumerate(coordinates)]
-                parts.append(self.evaluate(points))
-        fields = [np.concatenate(field, axis=None) for field in zip(*parts, strict=True)]
-        return Samples(fields, starts, singles, SUBSAMPLES**axes)
+    def check(self, blocks: Listing, most: int | None = None) -> None:
+        """Evaluate each field on the host wherever its bounds leave a doubt, or in so many pieces of that."""
+        for name, (low, high) in self.bounds(blocks).items():
+            doubtful = blocks[~((low > self.rule(name)[0]) & (high < np.inf))]
+            for some in islice(pieces(doubtful, SAMPLES_AT_ONCE / self.samples), most):
+                self.evaluate(name, self.lattice(some, self.usual).points())
 
-    def evaluate(self, positions: list[Reals]) -> list[NDArray[Any]]:
-        variables, fields = dict(zip(self.grid.axes, positions, strict=True)), []
-        for name, expression in zip(self.system.primitive_fields, self.expressions, strict=True):
-            values = expression.evaluate(**variables)
-            floor, rule = -np.inf, "finite"
-            if name in self.system.positive_fields:
-                floor, rule = 0.0, "positive and finite"
-            elif name in self.case.initial and self.system.records.absent.get(name, 0) < 0:
-                floor, rule = -np.finfo(float).tiny, "finite, and not negative"
-            if not (values.min() > floor and values.max() < np.inf):
-                worst = np.unravel_index(np.argmin((values > floor) & (values < np.inf)), values.shape)
-                point = [np.broadcast_to(along, values.shape)[worst] for along in positions]
-                raise InputError(
-                    f"{self.case.name}: initial.{name} is {values[worst]:g} at {place(point)}. It must be {rule}."
-                )
-            fields.append(self.units.to_device(name, values))
-        return fields
+    def batches(self, blocks: Listing, samples_at_once: float) -> Iterator[Batch]:
+        """A block where the data are provably constant takes one sample to a cell."""
+        constant = {name: np.equal(*ends) for name, ends in self.bounds(blocks).items()}
+        plain = np.all(list(constant.values()), axis=0)
+        for some in pieces(blocks[plain], samples_at_once / self.cells):
+            yield some, self.lattice(some, [MIDPOINTS[:1]] * self.grid.dimensions), {}
+        if self.functions:
+            samples_at_once = min(samples_at_once, SAMPLES_AT_ONCE)
+            if self.grid.dimensions > 1:
+                continuous = [name in self.functions or smooth.is_continuous(one) for name, one in self.sources.items()]
+                hopeful = np.all([flat | sure for flat, sure in zip(constant.values(), continuous, strict=True)], axis=0)
+                probed = len(smooth.probes(self.grid.block)) ** self.grid.dimensions
+                for rows in pieces(np.flatnonzero(hopeful), samples_at_once / probed):  # type: ignore[arg-type]
+                    plain[rows], values = self.probe(blocks[rows])  # type: ignore[index]
+                    if len(some := blocks[rows][plain[rows]]):  # type: ignore[index]
+                        yield some, self.lattice(some, [smooth.PAIR] * self.grid.dimensions), values
+        for some in pieces(blocks[~plain], samples_at_once / self.samples):
+            lattice = self.lattice(some, self.usual)
+            yield some, lattice, {name: self.evaluate(name, lattice.points()) for name in self.functions}
+
+    def probe(self, blocks: Listing) -> tuple[Any, dict[str, Reals]]:
+        """Which blocks are smooth, and the functions' values in those."""
+        block, axes, points = self.grid.block, self.grid.dimensions, []
+        for axis in range(axes):
+            along = self.positions(blocks.level, blocks.index[:, axis], axis, smooth.probes(block))
+            points.append(np.expand_dims(along, [n for n in range(1, axes + 1) if n != axes - axis]))
+        values = {name: self.evaluate(name, points) for name, source in self.sources.items() if source.variables}
+        found = np.all([smooth.is_smooth(field, block) for field in values.values()], axis=0)
+        return found, {name: smooth.by_pairs(values[name][found], [block] * axes) for name in self.functions}
+
+    def formulas(self, lattice: Lattice, given: dict[str, Reals], units: Units) -> Iterator[Formula]:
+        for name, source in self.sources.items():
+            known = isinstance(source, Expression | Raster)
+            program = program_of(source, lattice) if known else [Values(None, given[name])]  # type: ignore[arg-type]
+            yield Formula(program, self.rule(name)[0], units.offset(name), units.scale(name))
 
 
 def roots_of(case: Case) -> Listing:
@@ -102,28 +140,37 @@ def roots_of(case: Case) -> Listing:
 def check_initial_state(case: Case) -> None:
     """Raise InputError if the initial data are not admissible on the root level. This compiles nothing."""
     terrain = terrain_pyramid(case, max_level=0)
-    for _ in InitialSampler(case, Units()).batches(roots_of(case)):
-        pass
+    InitialData(case).check(roots_of(case))
     Setup(case, terrain)
+
+
+def glance_at_initial_state(case: Case) -> None:
+    """The same for a few blocks, which finds most mistakes before the wait for the compiler."""
+    InitialData(case).check(roots_of(case), most=1)
 
 
 def set_initial_state(case: Case, cells: CellAccess, units: Units) -> None:
     """Sample the roots, then split and sample in rounds. Finer samples may show more, so each round looks again."""
-    sampler, blocks, engine, equations = InitialSampler(case, units), roots_of(case), cells.engine, cells.problem.system
+    data, blocks, engine, equations = InitialData(case), roots_of(case), cells.engine, cells.problem.system
     engine.pool.plant(blocks.level, blocks.index, np.full((len(blocks), engine.layout.family), -1))
-    given = boundary_ranges(case, units)
+    sampler, ranges = Sampler(cells.device), boundary_ranges(case, units)
     while len(blocks):
-        for some, samples in sampler.batches(blocks):
-            bad = cells.load("start", some.slot, samples)
-            if not some.level.any():
-                cells.check_conversions(some.slot)
-            if bad:
+        done, level = 0, blocks.level.max()
+        for some, lattice, given in data.batches(blocks, sampler.values_at_once / len(data.sources)):
+            report(f"Setting up level {level}: {done} of {len(blocks)} blocks")
+            done += len(some)
+            samples, faulty = sampler.evaluate(lattice, list(data.formulas(lattice, given, units)), averaged=False)
+            if faulty:
+                data.check(some)
+            if bad := cells.load("start", some.slot, samples, math.prod(lattice.samples)):
                 fault, value = fault_in(bad.values, equations.positive_fields)
                 raise InputError(
                     f"{case.name}: the initial {fault} becomes {value:g} at {place(bad.position)} when it is held "
                     f"as conserved values in {case.compute.precision}. Rescale the problem, or raise small values."
                 )
+        if level == 0:
+            cells.check_conversions(blocks.slot)
         if equations.scales.measured:
-            equations.scales.calibrate(cells.read(engine.pool.listing().slot), given)
+            equations.scales.calibrate(cells.read(engine.pool.listing().slot), ranges)
             engine.send_parameters()
         blocks = engine.sweep() if case.mesh.max_level else blocks[:0]

@@ -3,19 +3,24 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
-from amr.case import Case, Raster
+from amr.case import Case, Expression, Raster
+from amr.device import Device
+from amr.engine.sampler import Formula, Lattice, Sampler
 from amr.errors import InputError
+from amr.expressions.operations import AXES
+from amr.simulation.formulas import program_of
 from amr.simulation.setup import grid_of
+from amr.storage.tree import Reals
+from amr.support.progress import report
 from amr.support.wording import place
 
 MOST_CELLS = 2**25  # on the pyramid's finest level, unless the root level alone has more
 MOST_SAMPLES = 2**26  # of an expression
-SAMPLES_AT_ONCE = 2**21
+SAMPLES_AT_ONCE = 2**21  # on the host
 
 
-def terrain_pyramid(case: Case, max_level: int | None = None) -> list[NDArray[np.float64]]:
+def terrain_pyramid(case: Case, max_level: int | None = None, device: Device | None = None) -> list[Reals]:
     """Arrays indexed [x, y], from the root level down. Empty for equations without terrain."""
     field, grid = case.physics().terrain_field, grid_of(case)
     if field is None:
@@ -33,31 +38,45 @@ def terrain_pyramid(case: Case, max_level: int | None = None) -> list[NDArray[np
         affordable = int((MOST_SAMPLES / math.prod(cells)) ** (1 / axes)) if source.constant is None else 1
         samples = [min(4, max(1, affordable))] * axes
     along = [
-        low + (np.arange(count * n) + 0.5) * (step / n)
+        (low + (np.arange(count * n) + 0.5) * (step / n)).reshape(count, n).T
         for low, count, step, n in zip(grid.lower, cells, spacing, samples, strict=True)
     ]
 
-    finest = np.empty(cells)
-    rows = max(1, SAMPLES_AT_ONCE // (samples[0] * math.prod(map(len, along[1:]))))
-    for start in range(0, cells[0], rows):
-        points = np.ix_(along[0][start * samples[0] : (start + rows) * samples[0]], *along[1:])
-        heights = source.evaluate(**dict(zip(grid.axes, points, strict=True)))
-        if not np.isfinite(heights).all():
-            worst = np.unravel_index(np.argmin(np.isfinite(heights)), heights.shape)
-            where = place(axis.ravel()[n] for axis, n in zip(points, worst, strict=True))
-            raise InputError(f"{case.name}: initial.{field} is {heights[worst]:g} at {where}. It must be finite.")
-        finest[start : start + rows] = coarsened(heights, samples)
+    sampler = device and isinstance(source, Expression | Raster) and source.constant is None and Sampler(device)
+    finest = np.empty(cells[::-1])
+    at_once = sampler.values_at_once / 4 if sampler else SAMPLES_AT_ONCE / math.prod(samples)
+    rows = max(1, int(at_once / math.prod(cells[:-1])))
+    for start in range(0, cells[-1], rows):
+        report(f"Sampling the terrain: {start} of {cells[-1]} rows")
+        slab = finest[start : start + rows]
+        lattice = Lattice([*along[:-1], along[-1][:, start : start + rows]], np.zeros((1, axes), int), slab.shape[::-1])
+        if sampler:
+            (means,), faulty = sampler.evaluate(lattice, [Formula(program_of(source, lattice))], averaged=True)  # type: ignore[arg-type]
+            slab[...] = means.read(slab.size).reshape(slab.shape)
+        if not sampler or faulty:
+            slab[...] = means_on_host(case, field, lattice).reshape(slab.shape)
 
     pyramid = [finest]
     for _ in range(level):
-        pyramid.insert(0, coarsened(pyramid[0], [2] * axes))
-    return pyramid
+        pyramid.insert(0, coarsened(pyramid[0]))
+    return [heights.T for heights in pyramid]
 
 
-def coarsened(values: NDArray[np.float64], factors: list[int]) -> NDArray[np.float64]:
-    """Means over boxes of values. That of equal values is exact."""
-    for axis, factor in enumerate(factors):
-        boxes = values.reshape(*values.shape[:axis], -1, factor, *values.shape[axis + 1 :])
-        first = boxes.take([0], axis + 1)
-        values = first.squeeze(axis + 1) + (boxes - first).mean(axis + 1)
+def means_on_host(case: Case, field: str, lattice: Lattice) -> Reals:
+    """That of equal values is exact."""
+    points = lattice.points()
+    heights = case.initial[field].evaluate(**dict(zip(AXES, points, strict=False)))
+    if not np.isfinite(heights).all():
+        worst = np.unravel_index(np.argmin(np.isfinite(heights)), heights.shape)
+        where = place(np.broadcast_to(along, heights.shape)[worst] for along in points)
+        raise InputError(f"{case.name}: initial.{field} is {heights[worst]:g} at {where}. It must be finite.")
+    heights = heights.reshape(-1, lattice.cells)
+    return heights[0] + (heights - heights[0]).mean(0)
+
+
+def coarsened(values: Reals) -> Reals:
+    """Means over pairs along each axis."""
+    for axis in range(values.ndim):
+        lower, upper = (values[(slice(None),) * axis + (slice(first, None, 2),)] for first in (0, 1))
+        values = 0.5 * (lower + upper)
     return values

@@ -11,15 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from amr.case import Case
-from amr.device import HostCopy, Span, Stager, solver_arithmetic, start
+from amr.device import Buffer, HostCopy, Span, Stager, solver_arithmetic, start
 from amr.engine.cells import CellAccess
 from amr.engine.control import Status
 from amr.engine.engine import Engine
-from amr.engine.exchange import Samples
 from amr.engine.timestep import LONGEST_CRAWL, SAME_TIME
 from amr.errors import InputError, RunError
 from amr.simulation.books import Books
-from amr.simulation.initial import set_initial_state
+from amr.simulation.initial import glance_at_initial_state, set_initial_state
 from amr.simulation.pyramid import terrain_pyramid
 from amr.simulation.setup import Setup, grid_of
 from amr.storage import Frame, Tree
@@ -58,7 +57,10 @@ class Stepper:
         self.case = case
         self.device = start(case.compute.device)
         self.grid, self.snapshot_times, self.case_text = grid_of(case), case.snapshot_times(), case.to_toml(hashes=True)
-        self.setup = Setup(case, terrain_pyramid(case))
+        terrain = terrain_pyramid(case, device=self.device)
+        if not checkpoint:
+            glance_at_initial_state(case)
+        self.setup = Setup(case, terrain)
         self.units = self.setup.units
         precision = "float64" if self.units else case.compute.precision  # only that holds all of float32 in other units
         self.precisions = {"checkpoint": np.dtype(precision), "snapshot": np.dtype(case.output.precision or precision)}
@@ -221,7 +223,9 @@ class Stepper:
         for first in range(0, len(tree), step):
             rows = slice(first, first + step)
             fields = [self.units.to_device(name, checkpoint.fields[name][rows], True) for name in names]
-            if bad := self.cells.load("restore", slots[rows], Samples(fields)):
+            with np.errstate(over="ignore"):
+                flat = [Buffer.holding(self.device, np.asarray(field, engine.problem.real)) for field in fields]
+            if bad := self.cells.load("restore", slots[rows], flat):
                 where = f"near {place(bad.position)} is not admissible in {self.case.compute.precision}"
                 raise InputError(f"The checkpoint's state {where}.")
         engine.clock.update(time=checkpoint.time, **{name: checkpoint.resume[key] for key, name in CARRIED.items()})

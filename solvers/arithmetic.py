@@ -33,3 +33,22 @@ def reciprocal(value: Real) -> Real:
 def inverse_root(value: Real) -> Real:
     """Likewise 1 / sqrt(value)."""
     return TARGET.get().inverse_root(value)
+
+
+@ti.func
+def inverse_cube_root(value: Real) -> Real:
+    """Of a positive number, to a few ulps. A general power takes ten times as long, and a CPU cannot vectorise it.
+
+    A third of the bits is a third of the logarithm, which gives a root r within 4%. With e = 1 - value r^3, each
+    factor of 1 + e/3 + 2 e^2/9 then cubes the error.
+    """
+    root = value
+    if ti.static(epsilon() < 1e-10):
+        high = ti.cast(ti.bit_cast(ti.f64(value), ti.u64) >> ti.u64(32), ti.u32)
+        root = ti.bit_cast(ti.cast(ti.u32(0x553EF0FF) - high // ti.u32(3), ti.u64) << ti.u64(32), ti.f64)
+    else:
+        root = ti.bit_cast(ti.u32(0x54A21D2A) - ti.bit_cast(value, ti.u32) // ti.u32(3), ti.f32)
+    for _ in ti.static(range(3 if epsilon() < 1e-10 else 2)):
+        error = 1 - value * root * root * root
+        root += root * error * (1 / 3 + 2 / 9 * error)
+    return root

@@ -9,6 +9,16 @@ from solvers.types import Bool, State, Static
 class Predictor(Part):
     """A slope reaches from a cell's centre to its upper face, so the faces hold w - slope and w + slope."""
 
+    can_rest = False  # whether blocks are left as they are where `at_rest` holds throughout
+
+    def at_rest(self, w: State, beside: State) -> Bool:
+        """Whether two neighbouring cells are still, and nothing would pass between them."""
+        raise NotImplementedError
+
+    def is_empty(self, w: State) -> Bool:
+        """Whether a cell at rest stays so against an open side too."""
+        return False
+
     @ti.func
     def slope(self, before: State, w: State, after: State, limiter: Static) -> State:
         return limiter(w - before, after - w)

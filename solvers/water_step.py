@@ -2,18 +2,38 @@
 
 import taichi as ti
 
+from solvers.arithmetic import inverse_cube_root
 from solvers.bounds import Bounds
 from solvers.hydrostatic import WaterPart, own_flux
 from solvers.limiters import minmod
 from solvers.predictor import Predictor
 from solvers.sources import Sources, own_source
-from solvers.subclassing import replaces
+from solvers.subclassing import built_in, replaces
 from solvers.types import NOTHING, Bool, Real, Slopes, State, Static
 
+STILL = 16 * 2.0**-52
 OVERRUN = 0.25  # of the drop across a cell: the excess of head at which gravity has stopped pulling
 
 
 class WaterPredictor(WaterPart, Predictor):
+    @property
+    def can_rest(self) -> bool:
+        """A user's class may stir still water in ways of its own."""
+        return type(self.water.equations) is built_in(self.water.equations) and "rain" not in self.water.coefficients
+
+    @ti.func
+    def at_rest(self, w: State, beside: State) -> Bool:
+        """They are level, or the higher one is bare. Both tests allow for the rounding of the depth in float64."""
+        rise, depth = beside[self.surface] - w[self.surface], ti.max(w[0], beside[0])
+        level = (abs(rise) <= STILL * depth) | (ti.select(rise > 0, beside[0], w[0]) == 0)
+        for axis in ti.static(range(self.dimensions)):
+            level &= ti.max(abs(w[1 + axis]), abs(beside[1 + axis])) <= STILL * self.water.celerity(depth)
+        return level
+
+    @ti.func
+    def is_empty(self, w: State) -> Bool:
+        return w[0] == 0
+
     @ti.func
     def slope(self, before: State, w: State, after: State, limiter: Static) -> State:
         """In thin water only minmod keeps the order of the surfaces at a face. Any other would dam a sliding sheet."""
@@ -89,7 +109,7 @@ class WaterSources(WaterPart, Sources):
     def drag(self, w: State) -> Real:
         """Manning's friction slope, over the velocity: n^2 |u| / h^(4/3)."""
         roughness = self.water.coefficient("manning")
-        return ti.select(w[0] > self.dry_depth, roughness**2 * self.speed(w) / w[0] ** (4 / 3), 0.0)
+        return ti.select(w[0] > self.dry_depth, roughness**2 * self.speed(w) * inverse_cube_root(w[0]) ** 4, 0.0)
 
     @ti.func
     def friction(self, w: State, dt: Real) -> Real:

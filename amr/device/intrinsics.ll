@@ -2,6 +2,7 @@
 ; The loads, stores and atomics serve any device, and the rest CUDA alone.
 ; `make intrinsics` builds the bitcode from this file, with LLVM 15 as in Taichi 1.7.4.
 
+declare void @llvm.prefetch.p0i8(i8*, i32, i32, i32)
 declare double @llvm.fma.f64(double, double, double)
 declare void @llvm.nvvm.cp.async.ca.shared.global.4(i8 addrspace(3)*, i8 addrspace(1)*)
 declare void @llvm.nvvm.cp.async.ca.shared.global.8(i8 addrspace(3)*, i8 addrspace(1)*)
@@ -145,6 +146,14 @@ define void @amr_peek_4(i64* %start, i32* %index, i32* %value) alwaysinline {
 define void @amr_prefetch(i64* %address) alwaysinline {
   %number = load i64, i64* %address, align 8
   call void asm sideeffect "prefetch.global.L2 [$0];", "l"(i64 %number) inaccessiblememonly nounwind
+  ret void
+}
+
+; A CPU's, into its second cache.
+define void @amr_prefetch_host(i64* %address) alwaysinline {
+  %number = load i64, i64* %address, align 8
+  %place = inttoptr i64 %number to i8*
+  call void @llvm.prefetch.p0i8(i8* %place, i32 0, i32 2, i32 1)
   ret void
 }
 

@@ -90,7 +90,10 @@ class Kernel(Traced):
     def compile(self) -> Any:
         if not self.direct:
             return self.trace()
-        card, key = self.device.card, (SOURCE, ti.__version__, self.key, self.real, self.space, self.residents, self.types)
+        card, key = (
+            self.device.card,
+            (SOURCE, ti.__version__, self.key, self.real, self.space, self.residents, self.types),
+        )
         if card:
             code = cache.compiled((key, card.name, card.generation), lambda: ptx.ptx_of(self.trace(), self.residents))
             return ptx.Module(code, self.threads, self.space.dynamic_bytes(self.real))

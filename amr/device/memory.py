@@ -1,5 +1,6 @@
 """Arrays in the device's memory."""
 
+import itertools
 import os
 import weakref
 from collections import Counter
@@ -16,6 +17,8 @@ from amr.errors import RunError
 from amr.support.host import resident_bytes
 
 MAX_ELEMENTS = 2**31 - 1  # indices have 32 bits
+# A CPU's arrays start at different lines of a page, or a cell's fields would compete for one set of its first cache.
+PAGE, STAGGER = 4096, itertools.count(0, 7 * 64)
 
 
 def free(device: Device, address: int) -> None:
@@ -44,7 +47,9 @@ class Buffer:
             weakref.finalize(self, free, device, self.address).atexit = False
             cuda.call("cuMemsetD8", self.address, 0, elements * scalar.itemsize)
         else:
-            self.array: Any = np.zeros(elements, scalar)
+            room = np.zeros(elements * scalar.itemsize + PAGE, "u1")
+            start = (next(STAGGER) - room.ctypes.data) % PAGE
+            self.array: Any = room[start : start - PAGE].view(scalar)
             self.address = self.array.ctypes.data
 
     @classmethod

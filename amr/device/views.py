@@ -96,6 +96,9 @@ class Places(Traced):
     def __init__(self, items: Sequence[tuple[Segment, Any]]) -> None:
         self.items = items
 
+    def only(self, n: int) -> "Places":
+        return Places(self.items[n : n + 1])
+
     def load(self) -> Any:
         return vector_of([run[index] for run, index in self.items])
 

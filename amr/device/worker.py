@@ -154,9 +154,10 @@ class Worker(Traced):
             intrinsics.call(f"copy_{source.items[0][0].array.size}", *operands)
 
     def prefetch(self, places: Places) -> None:
-        """Start bringing values into the cache. A CPU does that by itself."""
-        for run, n in places.items if self.parallel else ():
-            intrinsics.applied("prefetch", run.array.address + ti.cast(run.index(n), ti.i64) * run.array.size)
+        """Start bringing values into the cache."""
+        name = "prefetch" if self.parallel else "prefetch_host"
+        for run, n in places.items:
+            intrinsics.applied(name, run.array.address + ti.cast(run.index(n), ti.i64) * run.array.size)
 
     def await_copies(self) -> None:
         if self.recent:

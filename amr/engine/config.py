@@ -44,7 +44,7 @@ class KernelConfig:
     @property
     def needs_wall_flux(self) -> bool:
         """A mirrored halo is enough for a plain gas on a side of one kind."""
-        return self.interprets or self.model.system.boundaries.needs_wall_flux
+        return self.has_sides and (self.interprets or self.model.system.boundaries.needs_wall_flux)
 
     @property
     def has_books(self) -> bool:

@@ -94,6 +94,9 @@ class PersistentKernel(Traced):
         if worker.lane == worker.threads - 1:
             self.state.dt_over_dx.store(self.state.mesh.geometry.over_root_spacing(self.clock.dt))
         worker.barrier()
+        for phase in ti.static(self.batched):
+            if phase.is_current():
+                phase.sift(share.count)
         # Filling halos waits on memory. Blocks that need none go first, so that workers come to it at different times.
         some_early = self.is_among(self.overlapping) & (batch.size > 1)
         batch.choose(share.count, wanted, some_early)

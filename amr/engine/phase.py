@@ -43,6 +43,9 @@ class Phase(Traced):
         """The flags that a block of the batch must have to be listed in `batch.chosen`."""
         return 0
 
+    def sift(self, count: Int) -> None:
+        """Change the flags of the batch's first entries, before they are chosen. It must end with a barrier."""
+
     def visit(self, blocks: Static) -> None:
         """Work on a list of chosen blocks, before `run`: first on those whose halos need no filling, then the rest."""
 

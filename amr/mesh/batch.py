@@ -18,6 +18,7 @@ BORDERING = 1 << 12  # a leaf that borders another level
 EXPOSED = 1 << 13  # it or a neighbour across a face is a leaf. Restriction overwrites any other block unread
 TROUBLED = 1 << 14  # it or a neighbour has a cell that the last pass marked for repair
 GAPPED = 1 << 15  # one of its links leads to no block
+RESTING = 1 << 16  # it is left as it is in this step
 
 
 def batch_record(layout: BlockLayout, size: int) -> np.dtype:
@@ -123,7 +124,7 @@ class Batch(Traced):
             flags = self[number].flags
             if self[number].children > 0:
                 self.append(self.parents, number)
-            if flags & wanted == wanted:
+            if flags & (wanted | RESTING * self.layout.rests) == wanted:
                 self.append(self.notes.chosen[ti.i32(some_early & (flags & GAPPED == 0))], number)
 
     @ti.func

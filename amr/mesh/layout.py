@@ -49,6 +49,7 @@ class BlockLayout(Traced):
     gauged: int  # the first of those, without the records
     booked: int  # the first fields, whose books are kept
     accounts: int
+    rests: bool  # whether still blocks are left as they are: see `amr.schemes.rest`
 
     @classmethod
     def of(cls, system: System, block: int) -> "BlockLayout":
@@ -57,9 +58,8 @@ class BlockLayout(Traced):
         if any(group.places for group in groups if group.role is Role.AUXILIARY):
             # Such a field pushes on the momentum, which is then not booked, and `post_step` counts as a source.
             booked, accounts = 1, 2 + sources.makes_first_field
-        return cls(
-            system.dimensions, block, groups, len(shown), len(set(shown) - set(system.record_fields)), booked, accounts
-        )
+        gauged = len(set(shown) - set(system.record_fields))
+        return cls(system.dimensions, block, groups, len(shown), gauged, booked, accounts, system.predictor.can_rest)
 
     def places(self, *roles: Role) -> list[int]:
         """Where the fields of some roles stand in a stored state."""
@@ -140,6 +140,7 @@ class BlockLayout(Traced):
             "listed",  # not about this slot: these columns are lists of slots. This one has all blocks, by level,
             "fresh",  # and this one those that the last sweep made
             troubled=2,  # the last repair pass that must redo this block, of the even ones and of the odd ones
+            rested=2 * self.rests,  # by page: the block's fastest signal if it was at rest in the step that wrote it
             index=self.dimensions,  # in blocks, on the block's own level
             link=self.directions,
         )
@@ -216,6 +217,7 @@ class BlockLayout(Traced):
             "keep_mask",
             "allowed",
             "pinned",  # a region wants this block refined
+            speed=int(self.rests),  # the fastest signal, if it is at rest
             index=self.dimensions,
             low=self.dimensions,  # the box around its cells with large errors
             high=self.dimensions,

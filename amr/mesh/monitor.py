@@ -37,11 +37,15 @@ class Monitor(Traced):
     @ti.func
     def accept(self, system: Static, q: State) -> Bool:
         """Note the speed of a new state, if it is admissible. The worker passes on its maximum when the task ends."""
-        notes = self.mesh.worker.notes
         good, speed = self.judge(system, system.primitive(q))
+        self.note_speed(good, speed)
+        return good
+
+    @ti.func
+    def note_speed(self, good: Bool, speed: Int) -> None:
+        notes = self.mesh.worker.notes
         if good & (speed > notes.fastest):
             ti.atomic_max(notes.fastest, speed)
-        return good
 
     @ti.func
     def account(self, before: Real, after: Real, level: Int) -> None:

@@ -93,6 +93,8 @@ class Subdivider(Traced):
                 child.level, child.parent, child.children = parent.level + 1, slot, 0
                 child.index.store(2 * parent.index.load() + unflatten(n, 2, self.layout.dimensions))
                 child.refine_mask, child.keep_mask, child.nesting_mask = 0, 0, 0
+                if ti.static(self.layout.rests):
+                    child.rested.store(ti.Vector([0, 0]))
                 child.allowed = ti.cast(tree.regions == 0, ti.i32)  # or else its own estimate will tell
                 child.link[self.layout.centre] = COARSER  # which is where its cells come from
                 blocks[at + n].fresh = children + n

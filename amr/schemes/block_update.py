@@ -16,9 +16,9 @@ from amr.device import LaneGroup, Segment, Traced
 from amr.mesh.batch import Batch
 from amr.mesh.fields import Role
 from amr.mesh.indexing import divide, flatten
-from amr.mesh.layout import ACCOUNTS
 from amr.mesh.monitor import Monitor
 from amr.schemes.faces import CAREFUL, CAREFUL_FLOOR, Faces
+from amr.schemes.new_cells import NewCells
 from amr.schemes.repair import Marks
 from amr.schemes.tile import Tile
 from amr.schemes.tile_buffer import TileBuffer
@@ -29,7 +29,6 @@ from solvers.sources import integrate_source
 from solvers.types import NOTHING, Bool, Index, Int, Pair, Slopes, State, Static
 
 MARKED, BESIDE_MARK = 16, 32  # a cell's flags, from a repair's marks until the cell is predicted
-SOURCE, FIX = ACCOUNTS.index("source"), ACCOUNTS.index("fix")
 
 
 class BlockUpdate(Traced):
@@ -40,6 +39,7 @@ class BlockUpdate(Traced):
         self.mesh, self.layout, self.worker = batch.mesh, batch.layout, batch.worker
         self.marks, self.buffer = Marks(batch, monitor, arrays.marks), TileBuffer(batch, tiling)
         self.faces, self.system = Faces(self.buffer, arrays.inflows), batch.mesh.system
+        self.new_cells = NewCells(self.marks)
         self.limiter = QUICKER.get((limiter, self.worker.unit), limiter)
         self.dt_over_dx = dt_over_dx  # dt / dx along each axis, which is the same on every level
         self.sweeps, self.has_records = self.layout.dimensions == 3, bool(self.layout.places(Role.RECORD))
@@ -67,13 +67,14 @@ class BlockUpdate(Traced):
                 self.predict_plane(group, tile)
                 self.worker.barrier()
                 buffer.send_for(group, Tile(batch, tiling, turn + 1, number))
-                if ti.static(self.has_records):
+                if ti.static(self.has_records and group.parallel):
                     group.on_ring(buffer.prefetch_records, tile, tiling.ring)
-                group.on_cells([self.faces.solve], tile, tiling.ring // 2)
+                self.faces.solve_plane(group, tile)
                 if ti.static(self.has_records):
                     group.on_cells([self.recall], tile, 0)
                 self.worker.barrier()
                 group.on_cells([self.collect], tile, 0)
+                self.new_cells.write_out(group, tile)
                 self.faces.keep_edges(group, tile)
 
     @ti.func
@@ -94,11 +95,13 @@ class BlockUpdate(Traced):
             self.predict_plane(group, tile)
             if plane >= 0:
                 group.on_cells([self.cross_floor, self.faces.keep_floor, self.leave_plane], tile, 0)
+            if plane > 0:
+                self.new_cells.write_out(group, tile)
             self.worker.barrier()
-            if plane + 2 < block:
+            if group.parallel & (plane + 2 < block):
                 group.on_ring(buffer.prefetch_plane, tile, tiling.ring)
             if 0 <= plane < block:
-                group.on_cells([self.faces.solve], tile, tiling.ring // 2)
+                self.faces.solve_plane(group, tile)
                 self.worker.barrier()
                 buffer.send_for(group, tile)
                 group.on_cells([self.collect], tile, 0)
@@ -150,6 +153,9 @@ class BlockUpdate(Traced):
                 self.faces.lower(place, axis, 1).store(half + up * slopes[axis, :])
             tile.lower[axis][place].store(half + down * slopes[axis, :])
         flags.store(ti.Vector([careful]))
+        if ti.static(not self.worker.parallel):  # noqa: SIM102
+            if lane >= self.tiling.inner:
+                self.buffer.prefetch_on_host(tile, lane)
 
     @ti.func
     def reconstruct(self, tile: Static, place: Index, system: Static, flags: Int) -> Pair:
@@ -227,7 +233,7 @@ class BlockUpdate(Traced):
             below = tile.net[place].load() + self.system.sources.one_sided_flux(flux, -1, 2)
             if ti.static(2 in self.gravity_axes):
                 below -= self.book(tile, place, self.gravity.work(tile.pull_below[place].load()[2], floor))
-            self.commit(tile, place, tile.cell(place, -1), below)
+            self.new_cells.commit(tile, place, below)
         if ti.static(self.system.sources.active):
             net = tile.source_loss[place].load()
             tile.source_gain[place].store(-net)
@@ -258,29 +264,4 @@ class BlockUpdate(Traced):
         if ti.static(self.sweeps):
             tile.net[place].store(net)
         else:
-            self.commit(tile, place, tile.cell(place, 0), net)
-
-    @ti.func
-    def commit(self, tile: Static, place: Index, cell: Index, net: State) -> None:
-        fields = ti.static(self.layout.fields)
-        system, at = self.mesh.at(tile.entry, cell, 1), flatten(cell, self.layout.block)
-        old = ti.Vector([0.0] * self.layout.stored)
-        old[:fields] = tile.old[place].load()
-        if ti.static(self.has_records):
-            old[fields:] = tile.records[place].load()
-        for field in ti.static(self.layout.places(Role.AUXILIARY)):  # spelt out, so that no sums are compiled for it
-            net[field] = 0.0
-        stepped, gain = old[:fields] - net, ti.Vector([0.0] * fields)
-        q = system.sources.post_step(stepped, old, tile.dt)
-        if ti.static(system.sources.active):
-            gain = tile.source_gain[place].load()
-        if ti.static(self.layout.accounts > FIX):
-            self.mesh.booked[self.batch.account_page(tile.number, FIX) + at].store(q - stepped)
-        elif ti.static(system.sources.has_own_post_step):
-            gain += q - stepped
-        if ti.static(self.layout.accounts > SOURCE):
-            self.mesh.booked[self.batch.account_page(tile.number, SOURCE) + at].store(gain)
-        self.mesh.store[tile.target + at].store(system.records.track(q, old, tile.end))
-        good = self.monitor.accept(system, q)
-        if (not good) | system.bounds.overshoots(q - gain if ti.static(system.sources.active) else q, old):
-            self.marks.mark(tile.entry, self.worker.afresh(at), system.primitive(q), good, tile.repair)
+            self.new_cells.commit(tile, place, net)

@@ -13,6 +13,7 @@ from solvers.types import Bool, Index, Int, Pair, State, Static
 
 # A cell's flags. The lowest three are its axes whose faces take the careful flux.
 CAREFUL, CAREFUL_FLOOR = 7, 8  # and this is for its lower face in z, on which the cell below has a say too
+SIDES = KEPT_FACES << BOUNDARIES
 
 
 class Faces(Traced):
@@ -33,36 +34,76 @@ class Faces(Traced):
         return self.values[axis].near(at, (above - 1) * stride)
 
     @ti.func
+    def solve_plane(self, group: Static, tile: Static) -> None:
+        """A CPU closes walls in a loop of its own, so that the Riemann solver's can be vectorised."""
+        lanes, apart = ti.static(self.tiling.ring // 2, self.batch.needs_wall_flux and not group.parallel)
+        if ti.static(apart):  # noqa: SIM102
+            if tile.flags & SIDES != 0:
+                group.on_cells([self.note_states], tile, lanes)
+        group.on_cells([self.solve], tile, lanes)
+        if ti.static(apart):  # noqa: SIM102
+            if tile.flags & SIDES != 0:
+                group.on_cells([self.close], tile, lanes)
+
+    @ti.func
     def solve(self, tile: Static, lane: Int, place: Index) -> None:
         tiling, buffer = self.tiling, self.buffer
         for axis in ti.static(range(tiling.axes)):
             if tiling.owns_face(lane, axis, False):
                 face, mine = self.lower(place, axis), tile.lower[axis][place]
                 flags = buffer.flags(place).load() | buffer.flags(place, -tiling.buffer_stride(axis)).load()
-                flux = self.flux(tile, lane, place, (face.load(), mine.load()), flags[0] & (1 << axis) != 0, axis)
+                states = face.load(), mine.load()
+                flux = self.flux(tile, place, states, flags[0] & (1 << axis) != 0, axis)
+                if ti.static(self.worker.parallel):
+                    flux = self.at_wall(tile, lane, place, states, flux, axis)
                 face.store(flux)
+                mine.store(flux)
+
+    @ti.func
+    def note_states(self, tile: Static, lane: Int, place: Index) -> None:
+        for axis in ti.static(range(self.tiling.axes)):
+            if self.tiling.owns_face(lane, axis, False):
+                inside = self.lower(place, axis).load(), tile.lower[axis][place].load()
+                tile.inside[axis][place].store(ti.select(tile.cell(place, 0)[axis] > 0, *inside))
+
+    @ti.func
+    def close(self, tile: Static, lane: Int, place: Index) -> None:
+        for axis in ti.static(range(self.tiling.axes)):
+            if self.tiling.owns_face(lane, axis, False) & self.on_side(
+                tile.flags >> BOUNDARIES, tile.cell(place, 0), axis
+            ):
+                inside, mine = tile.inside[axis][place].load(), tile.lower[axis][place]
+                flux = self.at_wall(tile, lane, place, (inside, inside), mine.load(), axis)
+                self.lower(place, axis).store(flux)
                 mine.store(flux)
 
     @ti.func
     def solve_floor(self, tile: Static, lane: Int, place: Index) -> None:
         states, flags = (tile.beneath[place].load(), tile.lower[2][place].load()), self.buffer.flags(place).load()
-        tile.lower[2][place].store(self.flux(tile, lane, place, states, flags[0] & CAREFUL_FLOOR != 0, 2))
+        flux = self.flux(tile, place, states, flags[0] & CAREFUL_FLOOR != 0, 2)
+        tile.lower[2][place].store(self.at_wall(tile, lane, place, states, flux, 2))
 
     @ti.func
-    def flux(self, tile: Static, lane: Int, place: Index, states: Pair, careful: Bool, axis: Static) -> State:
-        """The flux through a cell's lower face. At a wall it is `wall_flux`."""
+    def flux(self, tile: Static, place: Index, states: Pair, careful: Bool, axis: Static) -> State:
+        """The flux through a cell's lower face."""
         left, right = states
-        system = self.mesh.at(tile.entry, tile.cell(place, 0), 0.5).on_face(axis, -1)
-        flux = system.face_flux(left, right, careful, axis)
+        return self.system_on(tile, place, axis).face_flux(left, right, careful, axis)
+
+    def system_on(self, tile: Any, place: Index, axis: int) -> Any:
+        return self.mesh.at(tile.entry, tile.cell(place, 0), 0.5).on_face(axis, -1)
+
+    @ti.func
+    def at_wall(self, tile: Static, lane: Int, place: Index, states: Pair, flux: State, axis: Static) -> State:
+        """`wall_flux` if the face is a wall, and else the flux as it is."""
         if ti.static(self.batch.needs_wall_flux):  # noqa: SIM102
             if tile.flags & (3 << BOUNDARIES + 2 * axis) != 0:
                 cell = tile.cell(self.tiling.place(self.worker.afresh(lane)), 0)
                 if self.on_side(tile.flags >> BOUNDARIES, cell, axis):
-                    upper = ti.i32(cell[axis] > 0)
+                    upper, boundaries = ti.i32(cell[axis] > 0), self.system_on(tile, place, axis).boundaries
                     inflow = self.inflows[self.batch.address(tile.entry, cell + (upper - 1) * unit(axis, cell.n))]
-                    inside, side = ti.select(upper, left, right), 2 * upper - 1
-                    if (inflow >= 0) | ((inflow == ONE_WAY) & system.boundaries.enters(flux, inside, side)):
-                        flux = system.boundaries.wall_flux(flux, inside, ti.max(inflow, 0.0), side, axis)
+                    inside, side = ti.select(upper, *states), 2 * upper - 1
+                    if (inflow >= 0) | ((inflow == ONE_WAY) & boundaries.enters(flux, inside, side)):
+                        flux = boundaries.wall_flux(flux, inside, ti.max(inflow, 0.0), side, axis)
         return flux
 
     @ti.func

@@ -40,9 +40,9 @@ class MusclHancock(FiniteVolumeScheme):
 
     def workspace(self, tiling: Tiling) -> tuple[int, int]:
         layout = tiling.layout
-        states = tiling.axes + (8 if layout.dimensions == 3 else 2)  # as `Tile.start` makes them
+        states = 2 * tiling.axes + (8 if layout.dimensions == 3 else 3)  # as `Tile.start` makes them
         shared = layout.fields * (tiling.buffer_cells + tiling.axes * tiling.faces)
-        return shared, tiling.buffer_cells * (states * layout.fields + layout.stored + 2 * layout.dimensions)
+        return shared, tiling.buffer_cells * (states * layout.fields + 2 * layout.stored + 2 * layout.dimensions + 1)
 
     def registers(self, layout: BlockLayout, real: np.dtype) -> int:
         """Measured on an H200: up to a few more fields than a gas has, spilling costs less than losing a worker."""

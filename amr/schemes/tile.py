@@ -54,12 +54,19 @@ class Tile(Traced):
         )  # g dt / 2, where gravity works on the mass fluxes
         if layout.stored > layout.fields:
             self.records = LaneLocal(worker, self.tiling, layout.stored - layout.fields)
+        if not worker.parallel:  # between the loops that a CPU keeps apart
+            self.new, self.verdict = LaneLocal(worker, self.tiling, layout.stored), LaneLocal(worker, self.tiling, 1)
+            self.inside = [kept() for _ in range(self.tiling.axes)]
         if self.sweeps:
             self.net = kept()
             self.below, self.above = kept(), kept()  # primitive values
             self.pull_below = LaneLocal(worker, self.tiling, layout.dimensions)
             self.top = kept()  # the state on the cell's upper face
             self.beneath = kept()  # and the same of the cell below
+
+    def look_up(self, rise: int) -> None:
+        """Find where the tile's own cells start, so many planes above the current one."""
+        self.first = evaluated(self.batch.address(self.entry, self.cell(ti.Vector([0] * self.tiling.axes), rise)))
 
     def move(self, plane: Any) -> None:
         self.plane = plane

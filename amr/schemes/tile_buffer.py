@@ -10,6 +10,7 @@ import taichi as ti
 
 from amr.device import Traced
 from amr.mesh.batch import Batch
+from amr.mesh.indexing import flatten
 from amr.schemes.tiling import Tiling
 from solvers.types import Index, Int, Static
 
@@ -43,14 +44,27 @@ class TileBuffer(Traced):
     @ti.func
     def send_for(self, group: Static, tile: Static) -> None:
         """Ask for the tile's cells, or in 3D for what its next plane needs. No lane may still be reading the buffer."""
-        group.on_cells([self.request], tile, self.tiling.ring)
+        if ti.static(group.parallel):
+            group.on_cells([self.request], tile, self.tiling.ring)
+        else:  # the tile's own rows are plain copies
+            tile.look_up(2)
+            group.on_cells([self.request_inner], tile, 0)
+            group.on_ring(self.request, tile, self.tiling.ring)
         group.on_outer_halo(self.request_outer, tile)
 
     @ti.func
     def request(self, tile: Static, lane: Int, place: Index) -> None:
+        self.fetch(tile, place, self.stored(tile, place, 2))
+
+    @ti.func
+    def request_inner(self, tile: Static, lane: Int, place: Index) -> None:
+        self.fetch(tile, place, self.mesh.data[tile.first + flatten(place, self.layout.block)])
+
+    @ti.func
+    def fetch(self, tile: Static, place: Index, source: Static) -> None:
         if ti.static(self.sweeps):
             tile.below[place].store(self.cell(place).load())
-        self.worker.copy_in(self.stored(tile, place, 2), self.cell(place))
+        self.worker.copy_in(source, self.cell(place))
 
     @ti.func
     def request_outer(self, tile: Static, place: Index) -> None:
@@ -92,3 +106,16 @@ class TileBuffer(Traced):
     @ti.func
     def prefetch_records(self, tile: Static, lane: Int, place: Index) -> None:
         self.worker.prefetch(self.mesh.records[tile.source + self.spread(lane)])
+
+    @ti.func
+    def prefetch_on_host(self, tile: Static, lane: Int) -> None:
+        """A CPU's loop over the ring waits on arithmetic, so it fetches what the plane will write, and the next read."""
+        mesh, layout = self.mesh, self.layout
+        at = self.spread(lane) + ti.max(tile.plane - 1, 0) * layout.face_cells
+        self.worker.prefetch(mesh.store[tile.target + at])
+        if ti.static(layout.stored > layout.fields):
+            self.worker.prefetch(mesh.records[tile.source + at])
+        if ti.static(self.sweeps):
+            self.worker.prefetch(mesh.data[tile.source + 4 * layout.face_cells + at])
+        else:  # the next block is most likely the neighbour along x, whose own such neighbour is in the next slot
+            self.worker.prefetch(mesh.data[tile.entry.page[layout.centre + 1] + mesh.tree.slot_size + at])

@@ -104,7 +104,9 @@ class InitialData:
             samples_at_once = min(samples_at_once, SAMPLES_AT_ONCE)
             if self.grid.dimensions > 1:
                 continuous = [name in self.functions or smooth.is_continuous(one) for name, one in self.sources.items()]
-                hopeful = np.all([flat | sure for flat, sure in zip(constant.values(), continuous, strict=True)], axis=0)
+                hopeful = np.all(
+                    [flat | sure for flat, sure in zip(constant.values(), continuous, strict=True)], axis=0
+                )
                 probed = len(smooth.probes(self.grid.block)) ** self.grid.dimensions
                 for rows in pieces(np.flatnonzero(hopeful), samples_at_once / probed):  # type: ignore[arg-type]
                     plain[rows], values = self.probe(blocks[rows])  # type: ignore[index]

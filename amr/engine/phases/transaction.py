@@ -6,6 +6,7 @@ from amr.device import Table
 from amr.engine.partition import even_share
 from amr.engine.phase import Phase, Reads
 from amr.mesh.indexing import divide
+from amr.schemes.rest import Rest
 from solvers.types import Static
 
 SAVED_PAGE = 2
@@ -58,3 +59,5 @@ class Restore(Save):
 
     def run(self, share: Static) -> None:
         self.copy_cells(share, False)
+        if self.layout.rests:
+            Rest(self.batch, self.state.monitor, self.state.config.scheme.halo).forget(share.count)

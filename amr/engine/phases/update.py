@@ -7,6 +7,7 @@ from amr.engine.phase import Phase, Reads
 from amr.mesh.batch import BORDERING, EXPOSED, TROUBLED
 from amr.schemes.reflux import Synchroniser
 from amr.schemes.repair import Marks
+from amr.schemes.rest import Rest
 from solvers.types import Int, Static
 
 
@@ -20,6 +21,10 @@ class Update(Phase):
 
     def wanted(self) -> Int:
         return EXPOSED | ti.select(self.control.repair_pass > 0, TROUBLED, 0)
+
+    def sift(self, count: Int) -> None:
+        if self.layout.rests:
+            Rest(self.batch, self.state.monitor, self.state.config.scheme.halo).sift(count)
 
     def visit(self, blocks: Static) -> None:
         state, config = self.state, self.state.config

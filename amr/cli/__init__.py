@@ -1,5 +1,8 @@
 """The `amr` command. Commands import what they need when called, so that `amr --help` is quick."""
 
+from amr.cli import clock  # noqa: F401
+
+# isort: split
 import io
 import sys
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from amr.cli.clock import PROCESS_BEGAN
 from amr.errors import InputError
 from amr.support.wording import rate, size
 
@@ -63,7 +64,8 @@ def run(
     from amr.runner import Run
 
     with closing(Display(case.compute.device == "auto")) as display:
-        result = Run(case, output, resume=resume, overwrite=overwrite, trace=trace, observer=display).execute()
+        job = Run(case, output, resume=resume, overwrite=overwrite, trace=trace, observer=display)
+        result = job.execute(PROCESS_BEGAN)
     display.say(ending(result))
     if result.signal:
         raise typer.Exit(128 + result.signal)

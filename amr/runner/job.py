@@ -5,6 +5,7 @@ import os
 import time
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from amr import analysis
@@ -58,7 +59,8 @@ class Run:
         self.observer, self.timeline, self.signals = observer or Observer(), Timeline(trace), Signals()
         self.began = time.perf_counter()
 
-    def execute(self) -> Result:
+    def execute(self, since: float | None = None) -> Result:
+        """The summary's times count from `since` on the clock of `time.perf_counter`, by default the run's making."""
         extras = [GAUGES] * bool(self.case.output.gauges) + [TRACE] * self.timeline.enabled
         with (
             self.signals,
@@ -73,13 +75,13 @@ class Run:
                 return self.result(earlier)
             self.set_up(folder, writer, checkpoint)
             del checkpoint  # it can be most of the host's memory
-            self.account = Account(self.stepper, earlier, profiled=self.timeline.enabled)
+            self.account = Account(self.stepper, earlier, self.timeline.enabled, since or self.began)
             self.loop = Loop(self.outputs, Agenda(self.stepper, self.signals, self.began), self.observer)
             try:
                 reason = self.loop.run()
-                summary = self.write_summary("stopped" if reason else "finished", reason)
-                self.write_trace()
                 self.write_picture()
+                self.write_trace()
+                summary = self.write_summary("stopped" if reason else "finished", reason)
             except Exception as error:
                 raise self.fail(error) from error
         return self.result(summary)
@@ -142,7 +144,8 @@ class Run:
         except Exception as later:
             if later is not error:
                 lines.append(self.explain(later)[0])
-        for write in (lambda: self.write_summary("failed", cause), self.write_trace, self.write_picture):
+        summarise = partial(self.write_summary, "failed", cause)  # first in case the disk fills, and last for its time
+        for write in (summarise, self.write_trace, self.write_picture, summarise):
             with suppress(Exception):
                 write()
         path = outputs.last_checkpoint

@@ -1,6 +1,7 @@
 """What summary.json holds. Timings live only there, so that checkpoints can repeat to the bit."""
 
 import json
+import time
 from contextlib import suppress
 from typing import Any
 
@@ -12,7 +13,9 @@ from amr.support.version import VERSION
 
 Summary = dict[str, Any]
 
-ADDED_UP = ("compile_seconds", "loop_seconds", "loop_seconds_with_files", "timed_cell_updates")  # over resumes
+# What adds up over resumes. Summaries of earlier versions lack the last two.
+ADDED_UP = ("compile_seconds", "loop_seconds", "loop_seconds_with_files", "timed_cell_updates")
+ADDED_IF_THERE = ("setup_seconds", "wall_seconds")
 
 
 def earlier_summary(folder: RunFolder, checkpoint: Frame) -> Summary:
@@ -20,18 +23,28 @@ def earlier_summary(folder: RunFolder, checkpoint: Frame) -> Summary:
     with suppress(OSError, ValueError, LookupError, TypeError):
         summary: Summary = json.loads((folder.path / SUMMARY).read_bytes())
         whole = all(summary[key] >= 0 for key in (*ADDED_UP, "cells_per_second")) and "status" in summary
+        whole &= all(summary[key] >= 0 for key in ADDED_IF_THERE if key in summary)
         if whole and (summary["steps"], summary["time"]) == (checkpoint.step, checkpoint.time):
             return summary
     return {}
 
 
+def with_command_times(summary: Summary) -> Summary:
+    """Where an earlier version did not time its commands, the parts that it did time stand for them."""
+    setup = summary["compile_seconds"]
+    known = {"setup_seconds": setup, "wall_seconds": setup + summary["loop_seconds_with_files"]}
+    return summary | {key: summary.get(key, seconds) for key, seconds in known.items()}
+
+
 class Account:
     """Measures a run from the start of its loop, on top of the summary of its earlier parts."""
 
-    def __init__(self, stepper: Stepper, earlier: Summary, profiled: bool) -> None:
-        self.stepper, self.earlier = stepper, earlier
+    def __init__(self, stepper: Stepper, earlier: Summary, profiled: bool, began: float) -> None:
+        """The command `began` at that time on the clock of `time.perf_counter`."""
+        self.stepper, self.earlier, self.began = stepper, earlier and with_command_times(earlier), began
         self.profile = stepper.engine.start_profile() if profiled else None
         self.first_step, self.first_updates = stepper.step, stepper.counts["leaf_cell_updates"]
+        self.setup_seconds = time.perf_counter() - began
 
     def summary(self, status: str, reason: str, seconds_with_files: float, top_speed: float | None) -> Summary:
         stepper, pool, counts = self.stepper, self.stepper.engine.pool, self.stepper.counts
@@ -49,12 +62,14 @@ class Account:
             "blocks_per_level": stepper.blocks_per_level,
             "pool_blocks": pool.slots,
             "pool_bytes": pool.bytes_for(pool.slots),
+            "wall_seconds": time.perf_counter() - self.began,
+            "setup_seconds": self.setup_seconds,
             "compile_seconds": stepper.compile_seconds,
             "loop_seconds": stepper.loop_seconds,
             "loop_seconds_with_files": seconds_with_files,
             "timed_cell_updates": counts["leaf_cell_updates"] - self.first_updates,
         }
-        for key in ADDED_UP:
+        for key in ADDED_UP + ADDED_IF_THERE:
             summary[key] += self.earlier.get(key, 0)
         updates = summary["timed_cell_updates"]
         summary["cells_per_second"] = updates / summary["loop_seconds"] if updates else 0.0

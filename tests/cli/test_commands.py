@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import sys
+import time
 
 import pytest
 from running import PATIENCE, TUBE, checkpoints, command, contents, run_arguments, started, summary
@@ -50,6 +51,13 @@ def test_one_command_starts_carries_on_and_finds_the_run_finished(amr, make_case
     assert "Stopped by time.max_steps" in first
     assert "Resuming from" in amr(0, *arguments).out
     assert "already finished" in amr(0, *arguments).out
+
+
+def test_the_commands_times_count_from_the_start_of_its_process(amr, make_case, tmp_path, monkeypatch):
+    monkeypatch.setattr("amr.cli.run.PROCESS_BEGAN", time.perf_counter() - 1e6)
+    amr(0, *run_arguments(make_case(TUBE, time__max_steps=3), tmp_path / "run"))
+    found = summary(tmp_path / "run")
+    assert 1e6 < found["setup_seconds"] < found["wall_seconds"] - found["loop_seconds_with_files"]
 
 
 def test_a_failed_run_has_status_1_a_summary_and_a_picture(amr, make_case, tmp_path):

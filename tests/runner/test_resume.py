@@ -134,6 +134,23 @@ def test_seconds_add_up_over_a_stop_and_outlast_an_idle_resume(make_case, tmp_pa
     assert whole["cells_per_second"] == whole["leaf_cell_updates"] / whole["loop_seconds"]
 
 
+@pytest.mark.parametrize(
+    ("earlier", "setup", "wall"),
+    [
+        ({"setup_seconds": 1e6, "wall_seconds": 5e6}, 1e6, 5e6),
+        ({"compile_seconds": 1e6, "loop_seconds_with_files": 2e6}, 1e6, 3e6),
+        ({"setup_seconds": 1e6, "wall_seconds": "long"}, 0, 0),
+    ],
+    ids=["timed", "earlier version", "spoilt"],
+)
+def test_the_commands_times_add_up_over_a_stop(make_case, tmp_path, earlier, setup, wall):
+    first = amr.run(make_case(TUBE, time__max_steps=7), tmp_path).summary
+    del first["setup_seconds"], first["wall_seconds"]
+    (tmp_path / "summary.json").write_text(json.dumps(first | earlier))
+    last = amr.run(make_case(TUBE), tmp_path, resume=True).summary
+    assert 0 < last["setup_seconds"] - setup < last["wall_seconds"] - wall < 1e6
+
+
 @pytest.mark.parametrize("text", ["", "[]", '{"steps": 7}'])
 def test_without_the_earlier_seconds_the_rate_counts_only_timed_updates(make_case, tmp_path, text):
     first = amr.run(make_case(TUBE, time__max_steps=7), tmp_path).summary

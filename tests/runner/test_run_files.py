@@ -5,7 +5,7 @@ import json
 import re
 import shutil
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import numpy as np
@@ -112,6 +112,21 @@ def test_a_trace_shows_launches_writes_and_phases(make_case, device, tmp_path):
     assert "update" in result.summary["seconds_by_phase"]
     manual = (Path(__file__).parents[2] / "docs/long-runs.md").read_text(encoding="utf-8")
     assert set(summary(tmp_path)) <= set(re.findall(r"`(\w+)`", manual))
+
+
+@pytest.mark.parametrize("pressure", ["1", "where(t < 0.15, 1, -1)"], ids=["finished", "failed"])
+def test_the_wall_time_spans_the_call_from_setting_up_to_the_picture(make_case, tmp_path, monkeypatch, pressure):
+    clock, skipped = time.perf_counter, []
+    monkeypatch.setattr(time, "perf_counter", lambda: clock() + sum(skipped))
+    monkeypatch.setattr(Stepper, "prepare_captures", lambda _: skipped.append(1e6))
+    monkeypatch.setattr("amr.analysis.save_mesh_picture", lambda _, path: (skipped.append(2e6), path.touch()))
+    case = make_case(TUBE, boundary__x_lower={"pressure": pressure})
+    skipped.append(4e6)
+    with suppress(amr.RunError):
+        amr.run(case, tmp_path)
+    found = summary(tmp_path)
+    assert found["status"] == ("finished" if pressure == "1" else "failed")
+    assert (found["setup_seconds"] // 1e6, found["wall_seconds"] // 1e6) == (1, 3)
 
 
 def test_a_long_trace_stays_small_and_loses_no_time(monkeypatch):

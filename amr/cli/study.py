@@ -10,24 +10,29 @@ import typer
 
 from amr.cli.options import AsJson, parse_numbers
 from amr.cli.run import CaseArgument, DeviceOption, Settings, load
+from amr.errors import InputError
 
 
 def bench(
     names: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[CASE]...", help="Any of uniform2d, uniform3d, blast2d and blast3d. Default: all."),
+        typer.Argument(metavar="[CASE]...", help="By default uniform2d, uniform3d, blast2d and blast3d."),
     ] = None,
-    repeats: Annotated[int, typer.Option(min=1, help="Timed runs of each case. The median is reported.")] = 3,
+    repeats: Annotated[int, typer.Option(min=1, help="Timed runs of each case's loop. The median is reported.")] = 3,
     check: Annotated[bool, typer.Option(help="Check each blast's accuracy against two uniform runs.")] = True,
     device: DeviceOption = None,
     settings: Settings = None,
     as_json: AsJson = False,
+    everything: Annotated[bool, typer.Option("--all", help="Run every benchmark.")] = False,
 ) -> None:
     """Time the standard benchmarks, which are smaller on a CPU."""
     from amr.case import parse_override
     from amr.study import bench
     from amr.study.text import bench_text
 
+    if everything and names:
+        raise InputError("Name some benchmarks or give --all, but not both.")
+    names = list(bench.ON_CPU) if everything else names
     overrides = dict(map(parse_override, settings or [])) | ({"compute.device": device.value} if device else {})
     results = {}
     try:

@@ -1,4 +1,4 @@
-"""The four benchmarks, and the accuracy at which a blast's time counts."""
+"""The benchmarks, and the accuracy at which a blast's time counts."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -9,20 +9,25 @@ from amr.analysis import Snapshot
 from amr.case import Case, load_case
 from amr.device import start
 from amr.device.bandwidth import copy_bandwidth
-from amr.errors import InputError
+from amr.errors import InputError, RunError
+from amr.study.command import finds_gpu, warm_seconds
 from amr.study.meshes import cells_text, finest_cells, uniform
 from amr.study.shock import find_shock
 from amr.study.trial import Timing, Trial, l1_difference, require_steps
 from amr.support.version import VERSION
 
 # Each benchmark is the bundled case of its name, with these changes on a CPU. The uniform ones keep their steps.
+# One with "blast" in its name counts only if it is accurate.
 ON_CPU: dict[str, dict[str, Any]] = {
     "uniform2d": {"mesh.cells": [512, 512], "time.end": 0.016},
     "uniform3d": {"mesh.cells": [64, 64, 64], "time.end": 0.04},
     "blast2d": {"mesh.cells": [64, 64], "mesh.max_level": 3},
     "blast3d": {"mesh.cells": [16, 16, 16], "mesh.max_level": 2, "mesh.block": 8},
+    "smooth3d": {"mesh.cells": [64, 64, 64], "time.end": 0.04},
+    "tracers3d": {"mesh.cells": [64, 64, 64], "time.end": 0.04},
+    "uniform_water": {"mesh.cells": [512, 512], "time.end": 0.016},
 }
-BLASTS = ("blast2d", "blast3d")
+STANDARD = ("uniform2d", "uniform3d", "blast2d", "blast3d")
 
 Say = Callable[[str], None]
 
@@ -30,29 +35,43 @@ Say = Callable[[str], None]
 def bench(
     names: Sequence[str], overrides: Mapping[str, Any], repeats: int, check: bool, say: Say
 ) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each benchmark's name and figures, as it finishes. No names means all."""
+    """Each benchmark's name and figures, as it finishes. No names means the standard four."""
     for name in names:
         if name not in ON_CPU:
             raise InputError(f"There is no benchmark {name!r}. Choose from {', '.join(ON_CPU)}.")
     choice = {key: value for key, value in overrides.items() if key == "compute.device"}
-    device = start(load_case("uniform2d", choice).compute.device)
-    changes = {name: {} if device.has_own_memory else ON_CPU[name] for name in names or ON_CPU}
+    wanted = load_case("uniform2d", choice).compute.device
+    on_gpu = wanted != "cpu" and (finds_gpu() or start(wanted).has_own_memory)  # which refuses "cuda" with the reason
+    changes = {name: {} if on_gpu else ON_CPU[name] for name in names or STANDARD}
     cases = {name: load_case(name, {**smaller, **overrides}) for name, smaller in changes.items()}
     for case in cases.values():
         require_steps(case)
+    walls = {name: time_command(case, say) for name, case in cases.items()}
 
+    device = start(wanted)
     bandwidth = copy_bandwidth(device)
     shared = {"version": VERSION, "device": device.kind, "device_name": device.name}
     shared_settings = {key: str(value) for key, value in overrides.items() if key not in choice}
     for name, case in cases.items():
         say(f"{name}: timing {repeats} run{'s' * (repeats > 1)}")
-        checked = check and name in BLASTS and case.mesh.max_level > 0
+        checked = check and "blast" in name and case.mesh.max_level > 0
         figures, state = measure(case, repeats, bandwidth, keep_state=checked)
-        if name in BLASTS:
+        figures["wall_seconds"] = walls[name]
+        if "blast" in name:
             figures["accurate"] = None
         if state:
             figures |= check_blast(case, state, say)
         yield name, figures | shared | {"overrides": shared_settings}
+
+
+def time_command(case: Case, say: Say) -> float | None:
+    """None if it fails: a full disk should not cost the other figures."""
+    say(f"{case.name}: timing the whole command")
+    try:
+        return warm_seconds(case)
+    except (RunError, OSError) as error:
+        say(f"{case.name}: the command is not timed. {error}")
+        return None
 
 
 def measure(case: Case, repeats: int, bandwidth: float, keep_state: bool) -> tuple[dict[str, Any], Snapshot | None]:

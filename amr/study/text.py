@@ -27,15 +27,17 @@ def bench_text(results: Mapping[str, Mapping[str, Any]]) -> str:
             percent(figures["spread"]),
             rate(figures["cells_per_second"]),
             percent(figures["bandwidth_share"]),
+            "failed" if figures["wall_seconds"] is None else f"{figures['wall_seconds']:.3g} s",
             {True: "yes", False: "NO", None: "not checked", "": ""}[figures.get("accurate", "")],
         ]
 
     first = next(iter(results.values()))
     runs = len(first["loop_seconds_each"])
-    header = ["Case", "Mesh", "Block", "Root steps", "Loop", "Spread", "Rate", "Of a copy", "Accurate"]
+    header = ["Case", "Mesh", "Block", "Root steps", "Loop", "Spread", "Rate", "Of a copy", "Command", "Accurate"]
     lines = [
         f"{first['device_name']}, {first['precision']}. A copy moves {size(first['copy_bytes_per_second'])}/s, "
-        f"read plus written. {f'Medians of {runs} runs' if runs > 1 else 'One run each'}."
+        f"read plus written. {f'Loops are medians of {runs} runs' if runs > 1 else 'One run each'}. "
+        "The command is one warm `amr run`, with its files."
     ]
     if first["overrides"]:
         lines.append("Changed by --set: " + ", ".join(f"{key}={value}" for key, value in first["overrides"].items()))

@@ -1,16 +1,21 @@
 import json
+import subprocess
+import tempfile
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
+from running import contents, summary
 from typer.testing import CliRunner
 
 from amr.analysis import Snapshot
 from amr.cli import app
 from amr.device import bandwidth, start
-from amr.errors import InputError
+from amr.errors import InputError, RunError
 from amr.storage import Frame, Grid, Tree
-from amr.study.bench import bench, check_blast
+from amr.study import command
+from amr.study.bench import ON_CPU, bench, check_blast
 from amr.study.shock import find_shock
 from amr.study.text import bench_text
 from amr.study.trial import Trial
@@ -21,6 +26,12 @@ SMALL_BLAST = {"mesh.cells": [32, 32], "mesh.max_level": 2, "time.end": 0.05}
 @pytest.fixture(autouse=True)
 def short_copies(monkeypatch):
     monkeypatch.setattr(bandwidth, "COPY_BYTES", {"cuda": 2**24, "cpu": 2**22})
+
+
+@pytest.fixture(autouse=True)
+def no_commands(monkeypatch, device):
+    monkeypatch.setattr("amr.study.bench.warm_seconds", lambda _: 12.5)
+    monkeypatch.setattr("amr.study.bench.finds_gpu", lambda: device == "cuda")
 
 
 def figures(device, name, overrides, repeats=1, check=True):
@@ -71,6 +82,64 @@ def test_json_counts_every_cell_of_every_step(device):
     four_doubles_in_and_out = 64 * found["cells_per_second"]
     assert found["bandwidth_share"] == pytest.approx(four_doubles_in_and_out / found["copy_bytes_per_second"])
     assert found["device"] == device and "accurate" not in found
+    assert found["wall_seconds"] == 12.5
+    assert "12.5 s" in bench_text({"uniform2d": found})
+
+
+def test_the_command_is_a_whole_run_after_one_of_no_steps_and_leaves_nothing(make_case, tmp_path, monkeypatch):
+    run, folders = subprocess.run, []
+
+    def run_and_look(line, **options):
+        done, output = run(line, **options), Path(line[line.index("--output") + 1])
+        folders.append((summary(output), contents(output)))
+        return done
+
+    monkeypatch.setattr(subprocess, "run", run_and_look)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    seconds = command.warm_seconds(make_case("uniform2d", mesh__cells=[64, 64], time__end=1, time__max_steps=5))
+    (first, _), (timed, files) = folders
+    assert (first["steps"], timed["leaf_cell_updates"]) == (0, 5 * 64 * 64)
+    assert {"mesh.png", "uniform2d_hdf5_chk_0000.hdf"} <= set(files)
+    assert seconds > timed["loop_seconds"]
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_command_that_fails_gives_its_message(make_case):
+    with pytest.raises(RunError, match=r"status 2\. .*pressure"):
+        command.warm_seconds(make_case("sod", initial__pressure="x - 0.5"))
+
+
+def test_a_command_that_fails_costs_no_other_figure(device, monkeypatch, capsys):
+    def fail(_):
+        raise RunError("The disk is full.")
+
+    monkeypatch.setattr("amr.study.bench.warm_seconds", fail)
+    found = figures(device, "uniform2d", {"mesh.cells": [64, 64]})
+    assert found["wall_seconds"] is None and found["cells_per_second"] > 0
+    assert "The disk is full." in capsys.readouterr().out
+    assert "failed" in bench_text({"uniform2d": found})
+
+
+def test_a_fresh_process_finds_no_gpu_that_is_hidden(device, monkeypatch):
+    assert command.finds_gpu() or device == "cpu"
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert not command.finds_gpu()
+
+
+@pytest.mark.parametrize("options", [[], ["--all"]])
+def test_the_standard_four_or_all_are_run_with_their_commands_before_the_device_starts(device, monkeypatch, options):
+    events = []
+    monkeypatch.setattr("amr.study.bench.warm_seconds", lambda case: events.append(case.name))
+    monkeypatch.setattr("amr.study.bench.start", lambda choice: events.append("start") or start(choice))
+    monkeypatch.setattr("amr.study.bench.measure", lambda *_, **__: ({}, None))
+    result = CliRunner().invoke(app, ["bench", "--json", "--device", device, *options])
+    names = list(json.loads(result.stdout[result.stdout.index("{") :]))
+    assert names == (list(ON_CPU) if options else ["uniform2d", "uniform3d", "blast2d", "blast3d"])
+    assert events == [*names, "start"]
+
+
+def test_all_and_a_name_are_refused_together():
+    assert "not both" in str(CliRunner().invoke(app, ["bench", "blast2d", "--all"]).exception)
 
 
 def test_a_well_refined_blast_is_accurate(device):

@@ -1,6 +1,9 @@
 """What all pictures share: their size, their title, the colours of levels, and saving without a display."""
 
+import os
+from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -39,11 +42,11 @@ def save(ax: Axes, path: Path) -> None:
         write(ax, partial, path.suffix[1:].lower())
 
 
-def write(ax: Axes, path: Path, kind: str | None = None) -> None:
-    """Cropped to what is drawn, in the format that `kind` or else the path's ending names."""
+def write(ax: Axes, path: str | os.PathLike[str] | BytesIO, kind: str, **options: Any) -> None:
+    """Cropped to what is drawn, in the format that `kind` names."""
     page = figure_of(ax)
     used = "tight" if page.get_layout_engine() else page.get_tightbbox().padded(0.1)  # "tight" draws twice
-    page.savefig(path, format=kind, dpi=DPI, bbox_inches=used)
+    page.savefig(path, format=kind, dpi=DPI, bbox_inches=used, **options)
 
 
 def inches(ax: Axes) -> NDArray:

@@ -54,7 +54,8 @@ class MapPlot:
         cmap, norm = self._colours()
         if self.is_water:
             ax.imshow(terrain.relief(self.snapshot, str(view.field), self.pixels).swapaxes(0, 1), **placing)
-        image = ax.imshow(self.values.T, cmap=cmap, norm=norm, interpolation_stage="data", **placing)
+        rows = np.ascontiguousarray(self.values.T)  # or matplotlib transposes it twice, with its mask
+        image = ax.imshow(rows, cmap=cmap, norm=norm, interpolation_stage="data", **placing)
 
         ax.set(xlim=(self.lower[0], self.upper[0]), ylim=(self.lower[1], self.upper[1]))
         ax.set_aspect("equal" if self.to_scale else "auto")
@@ -123,5 +124,6 @@ class MapPlot:
             bar.set_ticks(range(self.view.finest + 1))
             bar.minorticks_off()
         else:
-            bar.ax.ticklabel_format(axis="y", useOffset=False, useMathText=True, scilimits=(-3, 5))
+            scaled = not 1e-2 < max(-low, high) < 1e4  # only a power of ten needs mathtext, which is slow to parse
+            bar.ax.ticklabel_format(axis="y", useOffset=False, useMathText=scaled, scilimits=(-3, 5))
             bar.ax.yaxis.set_offset_position("left")

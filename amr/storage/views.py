@@ -71,11 +71,11 @@ def add_vtk_group(file: h5py.File, frame: Frame, level_checksums: Mapping[str, S
         size, visible = len(boxes) * cells, shown[level] * cells
         for name, values in frame.fields.items():
             view = _timeless_layout(size, values.dtype)
-            view[:] = h5py.VirtualSource(".", name, values.shape)[rows]  # "." survives a rename
+            _point(view, size, name, values.shape, rows)
             arrays.create_virtual_dataset(name, view).attrs["crc32"] = np.uint32(level_checksums[name][level])
         view = _timeless_layout(size, "u1")
         if visible:
-            view[:visible] = h5py.VirtualSource(".", VTK_ZEROS, zeros.shape)[:visible]
+            _point(view, visible, VTK_ZEROS, zeros.shape, slice(0, visible))
         ghosts = arrays.create_virtual_dataset("vtkGhostType", view, fillvalue=HIDDEN_CELL)
         ghosts.attrs["crc32"] = np.uint32(crc32_repeated(HIDDEN_CELL, size - visible, crc32_repeated(0, visible)))
 
@@ -85,6 +85,14 @@ def _timeless_layout(size: int, dtype: DTypeLike) -> h5py.VirtualLayout:
     view = h5py.VirtualLayout((size,), dtype)
     view.dcpl.set_obj_track_times(False)
     return view
+
+
+def _point(view: h5py.VirtualLayout, count: int, name: str, shape: tuple[int, ...], rows: slice) -> None:
+    """Let a view's first values be some rows of a dataset. h5py's VirtualSource would copy itself deeply each time."""
+    target, source = h5py.h5s.create_simple(view.shape), h5py.h5s.create_simple(shape)
+    target.select_hyperslab((0,), (count,))
+    source.select_hyperslab((rows.start, *[0] * len(shape[1:])), (rows.stop - rows.start, *shape[1:]))
+    view.dcpl.set_virtual(target, b".", name.encode(), source)  # "." survives a rename
 
 
 def _padded(values: ArrayLike, unused: object) -> NDArray:

@@ -2,11 +2,14 @@
 
 HDF5 only lays the file out, in memory, with gaps for the fields. The bytes then go to disk in plain writes,
 which copy nothing, release the GIL and h5py's lock, and fail cleanly on a full disk, as HDF5's own do not.
+Threads share out the checksums and the fields' bytes.
 """
 
 import errno
 import io
 import os
+from collections.abc import Callable
+from concurrent.futures import Executor, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -22,18 +25,27 @@ from amr.support.atomic import replacing
 
 # From version 1.8 on, HDF5 checksums its own structures. Virtual datasets need 1.10.
 _HDF5_VERSIONS = ("v108", "v110")
+_THREADS = 8
+_PIECE_BYTES = 32 << 20
 
 
-def write_frame(path: str | os.PathLike[str], frame: Frame) -> None:
-    """Write a frame durably, or raise OSError and leave nothing behind."""
-    target, image = Path(path), _lay_out(frame)
+def write_frame(path: str | os.PathLike[str], frame: Frame, before_naming: Callable[[], None] = lambda: None) -> None:
+    """Write a frame durably, or raise OSError and leave nothing behind.
+
+    `before_naming` is called when the bytes are on disk. If it raises, the file never appears.
+    """
+    target = Path(path)
     try:
-        with replacing(target) as partial, partial.open("wb") as file:
-            for offset, piece in image.pieces:
-                file.seek(offset)
-                file.write(piece)
-            file.truncate(image.size)
-            os.fsync(file.fileno())
+        with replacing(target) as partial:
+            with partial.open("wb") as file, ThreadPoolExecutor(_THREADS, "amr-pieces") as threads:
+                image, gaps = _lay_out(frame, threads)
+                for offset, piece in image.pieces:
+                    file.seek(offset)
+                    file.write(piece)
+                file.truncate(image.size)
+                _fill(file.fileno(), gaps, threads)
+                os.fsync(file.fileno())
+            before_naming()
         _sync_folder(target.parent)
     except OSError as error:
         error.filename = error.filename or str(target)
@@ -44,7 +56,7 @@ class _Image(io.RawIOBase):
     """A file in memory that keeps only what is written to it, so that gaps cost nothing."""
 
     def __init__(self) -> None:
-        self.pieces: list[tuple[int, bytes | memoryview]] = []  # a later piece overwrites an earlier one
+        self.pieces: list[tuple[int, bytes]] = []  # a later piece overwrites an earlier one
         self.size = 0
         self._position = 0
 
@@ -74,13 +86,15 @@ class _Image(io.RawIOBase):
         return self.size
 
 
-def _lay_out(frame: Frame) -> _Image:
+def _lay_out(frame: Frame, threads: Executor) -> tuple[_Image, list[tuple[int, memoryview]]]:
+    """The file without its fields, and each field's offset and bytes."""
     shape = (len(frame.tree), *frame.tree.grid.block_shape)
     for name, values in frame.fields.items():
         if values.shape != shape:
             raise ValueError(f"field {name} has shape {values.shape}, but the tree needs {shape}")
     levels = frame.tree.level_rows()
-    level_checksums = {name: [crc32(values[rows]) for rows in levels] for name, values in frame.fields.items()}
+    checksums = threads.map(lambda values: [crc32(values[rows]) for rows in levels], frame.fields.values())
+    level_checksums = dict(zip(frame.fields, checksums, strict=True))
 
     image, gaps = _Image(), []
     with h5py.File(image, "w", libver=_HDF5_VERSIONS) as file:
@@ -93,8 +107,21 @@ def _lay_out(frame: Frame) -> _Image:
                 checksum = zlib_ng.crc32_combine(checksum, part, values[rows].nbytes)
             gaps.append((_reserve(file, name, values, checksum), raw_bytes(values)))
         views.add_vtk_group(file, frame, level_checksums)
-    image.pieces += gaps
-    return image
+    return image, gaps
+
+
+def _fill(descriptor: int, gaps: list[tuple[int, memoryview]], threads: Executor) -> None:
+    """Each full piece is synced at once, so that the disk works while the next are still being copied."""
+
+    def write(offset: int, piece: memoryview) -> None:
+        done = 0
+        while done < len(piece):
+            done += os.pwrite(descriptor, piece[done:], offset + done)
+        if done == _PIECE_BYTES:
+            os.fsync(descriptor)
+
+    pieces = [(at + n, data[n : n + _PIECE_BYTES]) for at, data in gaps for n in range(0, len(data), _PIECE_BYTES)]
+    list(threads.map(lambda placed: write(*placed), pieces))
 
 
 def _reserve(file: h5py.File, name: str, values: Reals, checksum: int) -> int:

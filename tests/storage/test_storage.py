@@ -95,6 +95,25 @@ def test_the_same_frame_gives_the_same_bytes(tmp_path):
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
 
 
+def test_a_file_written_in_pieces_and_short_writes_has_the_same_bytes(tmp_path, monkeypatch):
+    write_frame(tmp_path / "whole", gas_frame(2))
+    pwrite = os.pwrite
+    monkeypatch.setattr("amr.storage.write._PIECE_BYTES", 1001)
+    monkeypatch.setattr(os, "pwrite", lambda descriptor, data, offset: pwrite(descriptor, data[:300], offset))
+    write_frame(tmp_path / "pieces", gas_frame(2))
+    assert (tmp_path / "pieces").read_bytes() == (tmp_path / "whole").read_bytes()
+
+
+def test_a_piece_that_cannot_be_written_leaves_no_file(tmp_path, monkeypatch):
+    def fail(*_):
+        raise OSError(errno.EIO, "Input/output error")
+
+    monkeypatch.setattr(os, "pwrite", fail)
+    with pytest.raises(OSError, match=r"Input/output error.*a\.hdf"):
+        write_frame(tmp_path / "a.hdf", gas_frame(2))
+    assert not list(tmp_path.iterdir())
+
+
 def test_every_dataset_carries_the_crc32_of_its_bytes(tmp_path):
     write_frame(tmp_path / "a.hdf", gas_frame(3))
     with h5py.File(tmp_path / "a.hdf") as file:

@@ -3,6 +3,8 @@
 from amr.cli import clock  # noqa: F401
 
 # isort: split
+import atexit
+import gc
 import io
 import sys
 
@@ -29,6 +31,7 @@ def describe() -> None:
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # the system frees the modules' objects far sooner than Python's last collections do
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name with an accent, in a job with an ASCII locale
     arguments = [argument for argument in sys.argv[1:] if argument != "--debug"]

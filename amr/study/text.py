@@ -36,8 +36,8 @@ def bench_text(results: Mapping[str, Mapping[str, Any]]) -> str:
     header = ["Case", "Mesh", "Block", "Root steps", "Loop", "Spread", "Rate", "Of a copy", "Command", "Accurate"]
     lines = [
         f"{first['device_name']}, {first['precision']}. A copy moves {size(first['copy_bytes_per_second'])}/s, "
-        f"read plus written. {f'Loops are medians of {runs} runs' if runs > 1 else 'One run each'}. "
-        "The command is one warm `amr run`, with its files."
+        f"read plus written. {f'Loops are medians of {runs} runs' if runs > 1 else 'One run each'}.",
+        "The command is one warm `amr run`, with its files.",
     ]
     if first["overrides"]:
         lines.append("Changed by --set: " + ", ".join(f"{key}={value}" for key, value in first["overrides"].items()))

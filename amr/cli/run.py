@@ -1,8 +1,9 @@
 """The commands that take a case: run, cases and check."""
 
+import gc
 import signal
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing, contextmanager
 from datetime import timedelta
 from enum import Enum
 from pathlib import Path
@@ -58,17 +59,35 @@ def run(
 ) -> None:
     """Run a case."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # what a second Ctrl-C falls back on
-    case = load(source, settings, device)
+    with ExitStack() as stack:
+        with no_collections():
+            from amr.analysis.painter import Painter
+            from amr.support.host import usable_cores
 
-    from amr.cli.progress import Display
-    from amr.runner import Run
+            painter = stack.enter_context(closing(Painter())) if usable_cores() > 1 else None
+            case = load(source, settings, device)
 
-    with closing(Display(case.compute.device == "auto")) as display:
-        job = Run(case, output, resume=resume, overwrite=overwrite, trace=trace, observer=display)
+            from amr.cli.progress import Display
+            from amr.runner import Run
+
+        display = stack.enter_context(closing(Display(case.compute.device == "auto")))
+        job = Run(case, output, resume=resume, overwrite=overwrite, trace=trace, observer=display, painter=painter)
         result = job.execute(PROCESS_BEGAN)
     display.say(ending(result))
     if result.signal:
         raise typer.Exit(128 + result.signal)
+
+
+@contextmanager
+def no_collections() -> Iterator[None]:
+    """Imports make many objects and little garbage, so spare the collector its passes over them."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.unfreeze()  # into the oldest generation
+        gc.enable()
 
 
 def ending(result: "Result") -> str:

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from amr import analysis
+from amr.analysis.painter import Painter
 from amr.case import Case
 from amr.device import start
 from amr.errors import InputError, RunError
@@ -50,6 +51,7 @@ class Run:
         trace: bool = False,
         overlap: bool = True,
         observer: Observer | None = None,
+        painter: Painter | None = None,
     ) -> None:
         """Without `overlap`, the solver waits for each file, which shows what the overlap saves."""
         if resume and overwrite:
@@ -57,7 +59,7 @@ class Run:
         self.case, self.resume, self.overwrite, self.overlap = case, resume, overwrite, overlap
         self.path = Path("output", case.name) if output is None else Path(output)
         self.observer, self.timeline, self.signals = observer or Observer(), Timeline(trace), Signals()
-        self.began = time.perf_counter()
+        self.painter, self.began = painter, time.perf_counter()
 
     def execute(self, since: float | None = None) -> Result:
         """The summary's times count from `since` on the clock of `time.perf_counter`, by default the run's making."""
@@ -79,7 +81,7 @@ class Run:
             self.loop = Loop(self.outputs, Agenda(self.stepper, self.signals, self.began), self.observer)
             try:
                 reason = self.loop.run()
-                self.write_picture()
+                self.write_last_picture()
                 self.write_trace()
                 summary = self.write_summary("stopped" if reason else "finished", reason)
             except Exception as error:
@@ -172,6 +174,23 @@ class Run:
     def write_trace(self) -> None:
         if self.timeline.enabled:
             self.outputs.folder.write_text(TRACE, self.timeline.to_json())
+
+    def write_last_picture(self) -> None:
+        """Draw the last checkpoint while it is being written. The picture appears only once all files are on disk."""
+        outputs, frame = self.outputs, self.outputs.checkpoint_in_memory()
+        if frame is None:  # a resume that took no step
+            outputs.writer.wait()
+            self.write_picture()
+            return
+
+        def draw(path: Path) -> None:
+            if png := self.painter and self.painter.draw(frame):
+                path.write_bytes(png)
+            else:
+                analysis.save_mesh_picture(analysis.Snapshot(frame), path)
+            outputs.writer.wait()
+
+        outputs.folder.replace(PICTURE, draw)
 
     def write_picture(self) -> None:
         if last := self.outputs.last_checkpoint:

@@ -24,7 +24,7 @@ class Loop:
         return self.last_launched - self.began
 
     def run(self) -> str:
-        """Step to the end or to a stop, and return the reason for a stop. All files are then on disk."""
+        """Step to the end or to a stop, and return the reason for a stop. Files may still be on their way."""
         stepper, outputs, agenda = self.stepper, self.outputs, self.agenda
         reason, target = "", stepper.next_snapshot_time()
         if outputs.snapshots == 0 or (target == math.inf and outputs.snapshot_time < stepper.time):
@@ -40,7 +40,6 @@ class Loop:
                 agenda.plan_checkpoint()
         self.announce_signal()
         outputs.checkpoint()
-        outputs.writer.wait()
         return reason
 
     def advance(self, target: float) -> None:

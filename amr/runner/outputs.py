@@ -1,4 +1,4 @@
-"""Everything that a run writes while it steps. The writer thread does the writing."""
+"""Everything that a run writes while it steps. The writer's threads do the writing."""
 
 import math
 import time
@@ -10,16 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from amr.analysis import Snapshot
-from amr.device import Span
+from amr.device import HostCopy, Span
 from amr.runner.resume import Start
 from amr.runner.timeline import COPIES, WRITES, Timeline
 from amr.simulation.logbook import Rows
 from amr.simulation.stepper import Stepper
 from amr.storage import checkpoint_name, list_frames, snapshot_name, write_frame
 from amr.storage.folder import GAUGES, HISTORY, RunFolder
-from amr.storage.frame import Kind
+from amr.storage.frame import Frame, Kind
 from amr.storage.tables import CsvTable
-from amr.storage.writer import Writer
+from amr.storage.writer import Action, Writer
 
 
 class Outputs:
@@ -35,6 +35,8 @@ class Outputs:
         self.snapshot_time = -math.inf  # of the latest
         self.saved: tuple[int, int] | None = None  # the step and the count of snapshots in the latest checkpoint
         self.last_checkpoint: Path | None = None  # that is safely on disk
+        self.latest: tuple[Frame, HostCopy] | None = None  # the latest capture, whose memory the next one may reuse
+        self.written = -math.inf  # when the latest file had been written
         self.top_speed: float | None = None  # of water, by the records in the latest file
 
     def begin(self) -> None:
@@ -112,19 +114,30 @@ class Outputs:
 
     def send(self, kind: Kind, path: Path, **resume: float) -> None:
         self.writer.wait(0)
-        frame, host_copy = self.stepper.capture(kind, **resume)
+        self.latest = None
+        frame, host_copy = self.latest = self.stepper.capture(kind, **resume)
         size = sum(values.nbytes for values in frame.fields.values())
 
-        def write() -> None:
-            if copy := host_copy.wait():
-                self.timeline.add(COPIES, path.name, copy, bytes=size)
-            if self.stepper.setup.water:
-                self.top_speed = float(frame.fields["max_speed"].max())
+        def write(await_turn: Action) -> None:
+            copy = host_copy.wait()
             self.folder.hold()
             began = time.perf_counter()
-            write_frame(path, frame)
-            self.timeline.add(WRITES, path.name, Span(began, time.perf_counter()), bytes=size)
+            write_frame(path, frame, await_turn)
+            began, self.written = max(began, self.written), time.perf_counter()  # a track's events may not overlap
+            if copy:
+                self.timeline.add(COPIES, path.name, copy, bytes=size)
+            self.timeline.add(WRITES, path.name, Span(began, self.written), bytes=size)
+            if self.stepper.setup.water:
+                self.top_speed = float(frame.fields["max_speed"].max())
 
-        self.writer.submit(path, write, host_copy.release)
+        self.writer.submit_early(path, write, host_copy.release)
         if not self.overlap:
             self.writer.wait()
+
+    def checkpoint_in_memory(self) -> Frame | None:
+        """The latest capture if it was a checkpoint, which may not be on disk yet. It lasts until the next capture."""
+        if self.latest is None or self.latest[0].kind != "checkpoint":
+            return None
+        frame, host_copy = self.latest
+        host_copy.wait()
+        return frame

@@ -2,6 +2,7 @@
 
 import os
 import re
+import threading
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from io import FileIO
@@ -30,6 +31,7 @@ class RunFolder:
         """`extras` are those of SOMETIMES that this run writes."""
         self.path, self.name = path, name
         self.lock = FileLock(path / HISTORY)
+        self.turns = threading.Lock()  # of the threads that write, at taking `lock` again
         self.made: list[Path] = []
         self.had_history = True
         try:
@@ -56,13 +58,15 @@ class RunFolder:
 
     def hold(self) -> None:
         """Raises BlockingIOError if the folder is another run's."""
-        self.lock.hold()
+        with self.turns:
+            self.lock.hold()
 
     def open(self, name: str) -> FileIO:
         """A table to read and change, which is made if it is missing. Seek before either."""
-        descriptor = self.lock.hold()
-        if name == HISTORY:
-            return FileIO(descriptor, "r+", closefd=False)
+        with self.turns:
+            descriptor = self.lock.hold()
+            if name == HISTORY:
+                return FileIO(os.dup(descriptor), "r+")
         return FileIO(os.open(self.path / name, os.O_RDWR | os.O_CREAT, 0o666), "r+")
 
     def opening(self, name: str) -> re.Match[str] | None:

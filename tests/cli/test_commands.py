@@ -6,6 +6,7 @@ import signal
 import sys
 import time
 
+import psutil
 import pytest
 from running import PATIENCE, TUBE, checkpoints, command, contents, run_arguments, started, summary
 
@@ -58,6 +59,16 @@ def test_the_commands_times_count_from_the_start_of_its_process(amr, make_case, 
     amr(0, *run_arguments(make_case(TUBE, time__max_steps=3), tmp_path / "run"))
     found = summary(tmp_path / "run")
     assert 1e6 < found["setup_seconds"] < found["wall_seconds"] - found["loop_seconds_with_files"]
+
+
+def test_with_a_second_core_another_process_draws_the_picture_and_ends(amr, make_case, tmp_path, monkeypatch):
+    monkeypatch.setattr("amr.support.host.usable_cores", lambda: 2)
+    monkeypatch.setattr("amr.analysis.save_mesh_picture", lambda *_: pytest.fail("drawn by the run"))
+    children = psutil.Process().children()
+    amr(0, *run_arguments(make_case(TUBE), tmp_path / "run"))
+    assert contents(tmp_path / "run")["mesh.png"].startswith(PNG)
+    amr(2, "run", "sdo")
+    assert psutil.Process().children() == children
 
 
 def test_a_failed_run_has_status_1_a_summary_and_a_picture(amr, make_case, tmp_path):

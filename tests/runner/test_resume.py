@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import threading
 
 import numpy as np
 import pytest
@@ -83,11 +84,14 @@ def test_a_kill_between_any_two_changes_to_the_folder_is_resumed(make_case, unbr
     if start != "afresh":
         amr.run(make_case(TUBE, time__max_steps=30), folder)
 
+    one_at_a_time = threading.Lock()
+
     def after_an_image(change):
         def changed(*arguments, **options):
-            if (image := contents(folder)) not in images:
-                images.append(image)
-            return change(*arguments, **options)
+            with one_at_a_time:
+                if (image := contents(folder)) not in images:
+                    images.append(image)
+                return change(*arguments, **options)
 
         return changed
 

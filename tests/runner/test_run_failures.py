@@ -20,7 +20,7 @@ from running import (
 import amr
 from amr.device import Device
 from amr.simulation.stepper import Stepper
-from amr.storage import list_frames, read_frame
+from amr.storage import list_frames, read_frame, write_frame
 from amr.storage.folder import RunFolder
 from amr.storage.tables import CsvTable
 
@@ -70,6 +70,21 @@ def test_a_failure_of_any_write_stops_the_run_with_its_files_whole(make_case, tm
         amr.run(case, folder, resume=True)
         assert_same_run(folder, unbroken)
     assert saved
+
+
+@pytest.mark.parametrize("lost", ["plt_cnt_0003", "chk_0000"])
+def test_without_its_last_files_a_run_has_no_checkpoint_and_no_picture(make_case, tmp_path, monkeypatch, lost):
+    def lose_one(path, *arguments):
+        if lost in path.name:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        write_frame(path, *arguments)
+
+    monkeypatch.setattr("amr.runner.outputs.write_frame", lose_one)
+    with pytest.raises(amr.RunError, match=rf"(?s){lost}.*No checkpoint has been written"):
+        amr.run(make_case(TUBE), tmp_path)
+    kept = {f"tube_hdf5_plt_cnt_000{number}.hdf" for number in range(4 if "chk" in lost else 3)}
+    assert set(contents(tmp_path)) == {"case.toml", "history.csv", "gauges.csv", "summary.json", *kept}
+    assert summary(tmp_path)["status"] == "failed"
 
 
 def test_a_full_disk_leaves_no_half_row(tmp_path):

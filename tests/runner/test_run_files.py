@@ -4,6 +4,7 @@ import errno
 import json
 import re
 import shutil
+import threading
 import time
 from contextlib import closing, suppress
 from pathlib import Path
@@ -11,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from running import (
+    PATIENCE,
     TUBE,
     Listener,
     assert_same_run,
@@ -86,9 +88,9 @@ def test_the_written_case_repeats_the_run(plain, tmp_path):
 def test_a_slow_disk_holds_the_solver_back(make_case, tmp_path, monkeypatch, overlap, most):
     capture, written, waiting = Stepper.capture, [], []
 
-    def write_slowly(path, frame):
+    def write_slowly(path, *arguments):
         time.sleep(0.02)
-        write_frame(path, frame)
+        write_frame(path, *arguments)
         written.append(path)
 
     def count_and_capture(*arguments, **options):
@@ -101,6 +103,22 @@ def test_a_slow_disk_holds_the_solver_back(make_case, tmp_path, monkeypatch, ove
     Run(make_case(TUBE, output__snapshot_every=0.02), tmp_path, overlap=overlap).execute()
     assert len(written) == 17
     assert max(waiting) <= most
+
+
+def test_the_last_files_and_the_picture_are_made_side_by_side_and_appear_in_order(make_case, tmp_path, monkeypatch):
+    names = ["tube_hdf5_plt_cnt_0003.hdf", "tube_hdf5_chk_0000.hdf", "mesh.png", "summary.json"]
+    replace, appeared, drawn, checkpoint_written = Path.replace, [], threading.Event(), threading.Event()
+
+    def write_the_last_snapshot_last(path, frame, await_turn):
+        if path.name == names[0]:
+            assert drawn.wait(PATIENCE) and checkpoint_written.wait(PATIENCE)
+        write_frame(path, frame, lambda: (path.name == names[1] and checkpoint_written.set(), await_turn()))
+
+    monkeypatch.setattr("amr.runner.outputs.write_frame", write_the_last_snapshot_last)
+    monkeypatch.setattr("amr.analysis.save_mesh_picture", lambda _, path: (path.touch(), drawn.set()))
+    monkeypatch.setattr(Path, "replace", lambda old, new: (replace(old, new), appeared.append(new.name)))
+    amr.run(make_case(TUBE), tmp_path)
+    assert appeared[-4:] == names
 
 
 def test_a_trace_shows_launches_writes_and_phases(make_case, device, tmp_path):

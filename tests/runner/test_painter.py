@@ -1,0 +1,48 @@
+"""The process that draws mesh.png."""
+
+import sys
+from contextlib import closing
+
+import pytest
+from running import PATIENCE, TUBE, checkpoints, contents
+from synthetic import gas_frame
+
+import amr
+from amr.analysis import Snapshot, save_mesh_picture
+from amr.analysis.painter import Painter
+from amr.runner import Run
+
+
+@pytest.fixture
+def painter():
+    with closing(Painter()) as started:
+        yield started
+
+
+def test_it_draws_what_the_run_would_draw(painter, tmp_path):
+    for frame in map(gas_frame, (1, 2, 3)):
+        save_mesh_picture(Snapshot(frame), tmp_path / "mesh.png")
+        assert painter.draw(frame) == (tmp_path / "mesh.png").read_bytes()
+
+
+@pytest.mark.parametrize("killed", [False, True])
+def test_a_runs_picture_is_that_of_its_last_checkpoint_even_if_the_process_dies(make_case, painter, tmp_path, killed):
+    if killed:
+        painter.process.kill()
+    Run(make_case(TUBE), tmp_path / "run", painter=painter).execute()
+    save_mesh_picture(amr.open(checkpoints(tmp_path / "run")[-1]), tmp_path / "expected.png")
+    assert contents(tmp_path / "run")["mesh.png"] == (tmp_path / "expected.png").read_bytes()
+
+
+def test_it_ends_when_a_killed_run_leaves_its_pipe(painter):
+    painter.process.stdin.close()
+    painter.process.wait(PATIENCE)
+    assert painter.process.stdout.read() == b""
+
+
+def test_it_imports_nothing_from_the_working_directory(tmp_path, monkeypatch):
+    (tmp_path / "numpy.py").write_text("raise ImportError")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.path", [folder for folder in sys.path if folder])
+    with closing(Painter()) as painter:
+        assert painter.draw(gas_frame(1)).startswith(b"\x89PNG")

@@ -1,5 +1,10 @@
 """The `amr` command. Commands import what they need when called, so that `amr --help` is quick."""
 
+from amr.cli import clock  # noqa: F401
+
+# isort: split
+import atexit
+import gc
 import io
 import sys
 
@@ -26,6 +31,7 @@ def describe() -> None:
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # the system frees the modules' objects far sooner than Python's last collections do
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name with an accent, in a job with an ASCII locale
     arguments = [argument for argument in sys.argv[1:] if argument != "--debug"]

@@ -5,9 +5,11 @@ import os
 import time
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from amr import analysis
+from amr.analysis.painter import Painter
 from amr.case import Case
 from amr.device import start
 from amr.errors import InputError, RunError
@@ -49,6 +51,7 @@ class Run:
         trace: bool = False,
         overlap: bool = True,
         observer: Observer | None = None,
+        painter: Painter | None = None,
     ) -> None:
         """Without `overlap`, the solver waits for each file, which shows what the overlap saves."""
         if resume and overwrite:
@@ -56,9 +59,10 @@ class Run:
         self.case, self.resume, self.overwrite, self.overlap = case, resume, overwrite, overlap
         self.path = Path("output", case.name) if output is None else Path(output)
         self.observer, self.timeline, self.signals = observer or Observer(), Timeline(trace), Signals()
-        self.began = time.perf_counter()
+        self.painter, self.began = painter, time.perf_counter()
 
-    def execute(self) -> Result:
+    def execute(self, since: float | None = None) -> Result:
+        """The summary's times count from `since` on the clock of `time.perf_counter`, by default the run's making."""
         extras = [GAUGES] * bool(self.case.output.gauges) + [TRACE] * self.timeline.enabled
         with (
             self.signals,
@@ -73,13 +77,13 @@ class Run:
                 return self.result(earlier)
             self.set_up(folder, writer, checkpoint)
             del checkpoint  # it can be most of the host's memory
-            self.account = Account(self.stepper, earlier, profiled=self.timeline.enabled)
+            self.account = Account(self.stepper, earlier, self.timeline.enabled, since or self.began)
             self.loop = Loop(self.outputs, Agenda(self.stepper, self.signals, self.began), self.observer)
             try:
                 reason = self.loop.run()
-                summary = self.write_summary("stopped" if reason else "finished", reason)
+                self.write_last_picture()
                 self.write_trace()
-                self.write_picture()
+                summary = self.write_summary("stopped" if reason else "finished", reason)
             except Exception as error:
                 raise self.fail(error) from error
         return self.result(summary)
@@ -141,7 +145,8 @@ class Run:
         except Exception as later:
             if later is not error:
                 lines.append(self.explain(later)[0])
-        for write in (lambda: self.write_summary("failed", cause), self.write_trace, self.write_picture):
+        summarise = partial(self.write_summary, "failed", cause)  # first in case the disk fills, and last for its time
+        for write in (summarise, self.write_trace, self.write_picture, summarise):
             with suppress(Exception):
                 write()
         path = outputs.last_checkpoint
@@ -168,6 +173,23 @@ class Run:
     def write_trace(self) -> None:
         if self.timeline.enabled:
             self.outputs.folder.write_text(TRACE, self.timeline.to_json())
+
+    def write_last_picture(self) -> None:
+        """Draw the last checkpoint while it is being written. The picture appears only once all files are on disk."""
+        outputs, frame = self.outputs, self.outputs.checkpoint_in_memory()
+        if frame is None:  # a resume that took no step
+            outputs.writer.wait()
+            self.write_picture()
+            return
+
+        def draw(path: Path) -> None:
+            if png := self.painter and self.painter.draw(frame):
+                path.write_bytes(png)
+            else:
+                analysis.save_mesh_picture(analysis.Snapshot(frame), path)
+            outputs.writer.wait()
+
+        outputs.folder.replace(PICTURE, draw)
 
     def write_picture(self) -> None:
         if last := self.outputs.last_checkpoint:

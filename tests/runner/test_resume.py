@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import threading
 
 import numpy as np
 import pytest
@@ -83,11 +84,14 @@ def test_a_kill_between_any_two_changes_to_the_folder_is_resumed(make_case, unbr
     if start != "afresh":
         amr.run(make_case(TUBE, time__max_steps=30), folder)
 
+    one_at_a_time = threading.Lock()
+
     def after_an_image(change):
         def changed(*arguments, **options):
-            if (image := contents(folder)) not in images:
-                images.append(image)
-            return change(*arguments, **options)
+            with one_at_a_time:
+                if (image := contents(folder)) not in images:
+                    images.append(image)
+                return change(*arguments, **options)
 
         return changed
 
@@ -132,6 +136,23 @@ def test_seconds_add_up_over_a_stop_and_outlast_an_idle_resume(make_case, tmp_pa
     whole = amr.run(make_case(TUBE), tmp_path, resume=True).summary
     assert whole["loop_seconds"] > 1e6
     assert whole["cells_per_second"] == whole["leaf_cell_updates"] / whole["loop_seconds"]
+
+
+@pytest.mark.parametrize(
+    ("earlier", "setup", "wall"),
+    [
+        ({"setup_seconds": 1e6, "wall_seconds": 5e6}, 1e6, 5e6),
+        ({"compile_seconds": 1e6, "loop_seconds_with_files": 2e6}, 1e6, 3e6),
+        ({"setup_seconds": 1e6, "wall_seconds": "long"}, 0, 0),
+    ],
+    ids=["timed", "earlier version", "spoilt"],
+)
+def test_the_commands_times_add_up_over_a_stop(make_case, tmp_path, earlier, setup, wall):
+    first = amr.run(make_case(TUBE, time__max_steps=7), tmp_path).summary
+    del first["setup_seconds"], first["wall_seconds"]
+    (tmp_path / "summary.json").write_text(json.dumps(first | earlier))
+    last = amr.run(make_case(TUBE), tmp_path, resume=True).summary
+    assert 0 < last["setup_seconds"] - setup < last["wall_seconds"] - wall < 1e6
 
 
 @pytest.mark.parametrize("text", ["", "[]", '{"steps": 7}'])

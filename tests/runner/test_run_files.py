@@ -4,13 +4,15 @@ import errno
 import json
 import re
 import shutil
+import threading
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import numpy as np
 import pytest
 from running import (
+    PATIENCE,
     TUBE,
     Listener,
     assert_same_run,
@@ -86,9 +88,9 @@ def test_the_written_case_repeats_the_run(plain, tmp_path):
 def test_a_slow_disk_holds_the_solver_back(make_case, tmp_path, monkeypatch, overlap, most):
     capture, written, waiting = Stepper.capture, [], []
 
-    def write_slowly(path, frame):
+    def write_slowly(path, *arguments):
         time.sleep(0.02)
-        write_frame(path, frame)
+        write_frame(path, *arguments)
         written.append(path)
 
     def count_and_capture(*arguments, **options):
@@ -103,6 +105,22 @@ def test_a_slow_disk_holds_the_solver_back(make_case, tmp_path, monkeypatch, ove
     assert max(waiting) <= most
 
 
+def test_the_last_files_and_the_picture_are_made_side_by_side_and_appear_in_order(make_case, tmp_path, monkeypatch):
+    names = ["tube_hdf5_plt_cnt_0003.hdf", "tube_hdf5_chk_0000.hdf", "mesh.png", "summary.json"]
+    replace, appeared, drawn, checkpoint_written = Path.replace, [], threading.Event(), threading.Event()
+
+    def write_the_last_snapshot_last(path, frame, await_turn):
+        if path.name == names[0]:
+            assert drawn.wait(PATIENCE) and checkpoint_written.wait(PATIENCE)
+        write_frame(path, frame, lambda: (path.name == names[1] and checkpoint_written.set(), await_turn()))
+
+    monkeypatch.setattr("amr.runner.outputs.write_frame", write_the_last_snapshot_last)
+    monkeypatch.setattr("amr.analysis.save_mesh_picture", lambda _, path: (path.touch(), drawn.set()))
+    monkeypatch.setattr(Path, "replace", lambda old, new: (replace(old, new), appeared.append(new.name)))
+    amr.run(make_case(TUBE), tmp_path)
+    assert appeared[-4:] == names
+
+
 def test_a_trace_shows_launches_writes_and_phases(make_case, device, tmp_path):
     result = amr.run(make_case(TUBE, time__max_steps=5), tmp_path, trace=True)
     spans = [event for event in json.loads(contents(tmp_path)["trace.json"])["traceEvents"] if event["ph"] == "X"]
@@ -112,6 +130,21 @@ def test_a_trace_shows_launches_writes_and_phases(make_case, device, tmp_path):
     assert "update" in result.summary["seconds_by_phase"]
     manual = (Path(__file__).parents[2] / "docs/long-runs.md").read_text(encoding="utf-8")
     assert set(summary(tmp_path)) <= set(re.findall(r"`(\w+)`", manual))
+
+
+@pytest.mark.parametrize("pressure", ["1", "where(t < 0.15, 1, -1)"], ids=["finished", "failed"])
+def test_the_wall_time_spans_the_call_from_setting_up_to_the_picture(make_case, tmp_path, monkeypatch, pressure):
+    clock, skipped = time.perf_counter, []
+    monkeypatch.setattr(time, "perf_counter", lambda: clock() + sum(skipped))
+    monkeypatch.setattr(Stepper, "prepare_captures", lambda _: skipped.append(1e6))
+    monkeypatch.setattr("amr.analysis.save_mesh_picture", lambda _, path: (skipped.append(2e6), path.touch()))
+    case = make_case(TUBE, boundary__x_lower={"pressure": pressure})
+    skipped.append(4e6)
+    with suppress(amr.RunError):
+        amr.run(case, tmp_path)
+    found = summary(tmp_path)
+    assert found["status"] == ("finished" if pressure == "1" else "failed")
+    assert (found["setup_seconds"] // 1e6, found["wall_seconds"] // 1e6) == (1, 3)
 
 
 def test_a_long_trace_stays_small_and_loses_no_time(monkeypatch):

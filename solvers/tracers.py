@@ -57,7 +57,7 @@ class TracerBounds(GasPart, Bounds):
         """The outflow is not known yet, so it is overestimated. The repair pass catches what that misses."""
         if ti.static(self.gas.tracers):
             varies = False
-            for field, _, _ in ti.static(self.ranges):
+            for field in ti.static(range(self.energy + 1, w.n)):
                 varies |= self.reach(w, half, slopes, field) > 0
             if varies:
                 below, above = self.outflow(w, half, slopes, dt_over_dx)

@@ -23,7 +23,8 @@ class Module:
 
     def __init__(self, ptx: bytes, threads: int, dynamic_bytes: int) -> None:
         (name,) = re.findall(rb"\.entry (\w+)", ptx)
-        self.function = cuda.call("cuModuleGetFunction", cuda.call("cuModuleLoadData", ptx + b"\0"), name)
+        module = cuda.call("cuModuleLoadDataEx", ptx + b"\0", 0, [], [])
+        self.function = cuda.call("cuModuleGetFunction", module, name)
         self.threads, self.dynamic_bytes = threads, dynamic_bytes
         most = cuda.driver().CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
         cuda.call("cuFuncSetAttribute", self.function, most, dynamic_bytes)

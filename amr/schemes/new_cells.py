@@ -45,8 +45,7 @@ class NewCells(Traced):
             gain += q - stepped
         if ti.static(self.layout.accounts > SOURCE):
             self.mesh.booked[self.batch.account_page(tile.number, SOURCE) + at].store(gain)
-        new = self.mesh.store[tile.target + at] if ti.static(self.worker.parallel) else tile.new[place]
-        new.store(system.records.track(q, old, tile.end))
+        self.place_for(tile, place, at).store(system.records.track(q, old, tile.end))
         good, speed = self.monitor.judge(system, system.primitive(q))
         if ti.static(self.worker.parallel):
             self.monitor.note_speed(good, speed)
@@ -56,6 +55,9 @@ class NewCells(Traced):
         else:
             verdict = ti.cast(ti.select(good, ti.select(strays, -speed, speed), 0), self.bits)
             tile.verdict[place].store(ti.Vector([ti.bit_cast(verdict, self.worker.real)]))
+
+    def place_for(self, tile: Static, place: Index, at: Int) -> Static:
+        return self.mesh.store[tile.target + at] if self.worker.parallel else tile.new[place]
 
     @ti.func
     def look_back(self, tile: Static, at: Int, system: Static, q: State, good: Bool, strays: Bool) -> None:

@@ -88,7 +88,7 @@ class Raster(Opaque):
         result[...] = np.maximum(blend(self.values.reshape(-1), corner, steps), self.floor)
 
     def between(self, axis: int, along: Array) -> tuple[NDArray[np.intp], int, Array]:
-        """For places on an axis: the flat index of the sample below, the step to the next, and how far along they lie."""
+        """For places on an axis: the flat index of the sample below, the step to the next, and their share of it."""
         count, stride = self.values.shape[axis], math.prod(self.values.shape[axis + 1 :])
         at = np.clip((along - self.origin[axis]) / self.spacing[axis], -0.5 - SLACK, count - 0.5 + SLACK)
         below = np.clip(np.floor(at), 0, max(count - 2, 0))

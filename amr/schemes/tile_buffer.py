@@ -109,7 +109,7 @@ class TileBuffer(Traced):
 
     @ti.func
     def prefetch_on_host(self, tile: Static, lane: Int) -> None:
-        """A CPU's loop over the ring waits on arithmetic, so it fetches what the plane will write, and the next read."""
+        """A CPU's loop over the ring waits on arithmetic, so it fetches what this plane writes and the next reads."""
         mesh, layout = self.mesh, self.layout
         at = self.spread(lane) + ti.max(tile.plane - 1, 0) * layout.face_cells
         self.worker.prefetch(mesh.store[tile.target + at])

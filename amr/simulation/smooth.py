@@ -1,4 +1,4 @@
-"""A cheaper rule for Python functions, which the host must evaluate: two samples along each axis, where they are smooth.
+"""A cheaper rule for Python functions, which the host must evaluate: two samples to an axis, where they are smooth.
 
 The two have the same variance as the usual four. So the rules agree to fourth order, and no seam shows where they meet.
 """

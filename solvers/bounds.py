@@ -9,6 +9,11 @@ from solvers.types import Bool, Pair, Point, Real, Slopes, State, Static
 
 class Bounds(Part):
     @property
+    def passive(self) -> int:
+        """The tracers at the end of a state that nothing else feels, and that `with_tracers` can leave out."""
+        return 0
+
+    @property
     def has_floor(self) -> bool:
         return replaces(self, "floor")
 

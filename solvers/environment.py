@@ -1,7 +1,9 @@
 """Imports Taichi, which takes settings from the environment when it is imported and again when it starts."""
 
 import inspect
+import linecache
 import os
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
@@ -29,8 +31,20 @@ def taichi_environment() -> Iterator[None]:
         set_variables(former)
 
 
-# Each `@ti.func` at the top of a module asks `inspect` about the importer's frame. Untold, it searches every module.
+# Each `@ti.func` in Taichi's own modules asks `inspect` about the importer's frame. Untold, it searches every module.
 inspect.modulesbyfile.setdefault("<frozen importlib._bootstrap>", "importlib._bootstrap")
 
 with taichi_environment():
-    import taichi  # noqa: F401
+    from taichi.lang import kernel_impl
+
+
+def inside_class(level_of_class_stackframe: int) -> bool:
+    """Taichi asks this at each `@ti.func`. Its own version has `inspect` search the source, for a fifth of a start."""
+    frame = sys._getframe()
+    for _ in range(level_of_class_stackframe):
+        frame = frame.f_back or frame
+    line = linecache.getline(frame.f_code.co_filename, frame.f_lineno, frame.f_globals).strip()
+    return any(pattern.match(line) for pattern in kernel_impl._KERNEL_CLASS_STACKFRAME_STMT_RES)
+
+
+kernel_impl._inside_class = inside_class

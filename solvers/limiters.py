@@ -70,9 +70,9 @@ def central_by_sizes(left: Real, right: Real) -> Real:
 
 @ti.func
 def central_by_sign_bits(left: Real, right: Real) -> Real:
-    slope, central = ti.select(abs(left) < abs(right), left, right), 0.25 * (left + right)
     opposed = ti.cast((ti.bit_cast(left, ti.i64) ^ ti.bit_cast(right, ti.i64)) >> 32, ti.i32) < 0
-    return ti.select(opposed, 0.0, ti.select(abs(slope) < abs(central), slope, central))
+    slope, central = ti.select(abs(left) < abs(right), left, right), ti.select(opposed, 0.0, 0.25) * (left + right)
+    return ti.select(abs(slope) < abs(central), slope, central)
 
 
 LIMITERS: dict[str, Static] = {"mc": monotonised_central, "minmod": minmod, "van_leer": van_leer, "superbee": superbee}

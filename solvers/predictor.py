@@ -9,7 +9,10 @@ from solvers.types import Bool, State, Static
 class Predictor(Part):
     """A slope reaches from a cell's centre to its upper face, so the faces hold w - slope and w + slope."""
 
-    can_rest = False  # whether blocks are left as they are where `at_rest` holds throughout
+    @property
+    def can_rest(self) -> bool:
+        """Whether blocks are left as they are where `at_rest` holds throughout."""
+        return False
 
     def at_rest(self, w: State, beside: State) -> Bool:
         """Whether two neighbouring cells are still, and nothing would pass between them."""

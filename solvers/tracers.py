@@ -1,6 +1,8 @@
 """The Euler equations' passive tracers. Each is a mass fraction Y, conserved as density times Y."""
 
-from collections.abc import Mapping
+import copy
+from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,8 @@ from solvers.arithmetic import epsilon, reciprocal
 from solvers.bounds import Bounds, safe_share
 from solvers.gravity import GasPart
 from solvers.scales import Ranges, Scales
+from solvers.subclassing import built_in
+from solvers.system import System
 from solvers.types import Bool, Pair, Real, Slopes, State, Static
 
 ROUNDING = 16  # an overshoot in one step of fewer rounding errors than this is not repaired
@@ -42,6 +46,19 @@ class TracerBounds(GasPart, Bounds):
         """Each tracer's place in a state, and its bounds."""
         ends = [getattr(self.gas.scales, name) for name in self.gas.scales.ends()]
         return [(self.energy + 1 + n, ends[2 * n], ends[2 * n + 1]) for n in range(len(self.gas.tracers))]
+
+    @property
+    def passive(self) -> int:
+        """A user's class may let its tracers act on the gas, or on one another."""
+        return len(self.gas.tracers) * (type(self.gas.equations) is built_in(self.gas.equations))
+
+    def with_tracers(self, ranges: Sequence[tuple[Any, Any]]) -> System:
+        """The same gas with fewer tracers, which have these bounds."""
+        gas, spare = self.gas.varied(values=copy.copy(self.gas.values)), len(self.gas.tracers) - len(ranges)
+        for names in ("tracers", "fields", "primitive_fields", "shown_fields"):
+            setattr(gas.equations, names, getattr(gas, names)[:-spare])
+        gas.scales.update(**dict(zip(gas.scales.ends(), chain(*ranges), strict=True)))
+        return gas
 
     @ti.func
     def room_for(self, value: Real, lowest: Real, highest: Real) -> Pair:

@@ -3,6 +3,7 @@
 import gc
 import signal
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from datetime import timedelta
 from enum import Enum
@@ -13,6 +14,8 @@ import typer
 
 from amr.cli.clock import PROCESS_BEGAN
 from amr.errors import InputError
+from amr.support.cores import usable_cores
+from amr.support.painter import Painter
 from amr.support.wording import rate, size
 
 if TYPE_CHECKING:
@@ -61,14 +64,16 @@ def run(
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # what a second Ctrl-C falls back on
     with ExitStack() as stack:
         with no_collections():
-            from amr.analysis.painter import Painter
-            from amr.support.host import usable_cores
-
             painter = stack.enter_context(closing(Painter())) if usable_cores() > 1 else None
             case = load(source, settings, device)
 
-            from amr.cli.progress import Display
-            from amr.runner import Run
+            from amr.device.cuda import warm_up
+
+            with ThreadPoolExecutor(1) as beside:
+                if case.compute.device != "cpu":
+                    beside.submit(warm_up)
+                from amr.cli.progress import Display
+                from amr.runner import Run
 
         display = stack.enter_context(closing(Display(case.compute.device == "auto")))
         job = Run(case, output, resume=resume, overwrite=overwrite, trace=trace, observer=display, painter=painter)

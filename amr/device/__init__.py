@@ -10,7 +10,20 @@ from amr.device.memory import MAX_ELEMENTS, Buffer, Mirror
 from amr.device.occupancy import Occupancy
 from amr.device.runtime import Device, Span, start
 from amr.device.staging import HostCopy, Stager
-from amr.device.views import Fields, Record, Segment, Table, Traced, array_at, evaluated, record, shape_of, width
+from amr.device.views import (
+    Fields,
+    Record,
+    Segment,
+    Table,
+    Traced,
+    array_at,
+    array_of,
+    chosen,
+    evaluated,
+    record,
+    shape_of,
+    width,
+)
 from amr.device.worker import Worker, Workspace, padded
 
 __all__ = [
@@ -32,6 +45,8 @@ __all__ = [
     "Worker",
     "Workspace",
     "array_at",
+    "array_of",
+    "chosen",
     "evaluated",
     "fingerprint",
     "host_slots",

@@ -19,6 +19,7 @@ class Array:
 
     def __init__(self, address: Any, dtype: np.dtype) -> None:
         self.address, self.size, self.type = address, dtype.itemsize, to_taichi_type(dtype)
+        self.dtype = dtype
         self.private = False  # to one thread, which needs no atomics
 
     def locate(self, index: Any) -> tuple[Any, Any]:
@@ -30,6 +31,12 @@ class Array:
         variable = impl.expr_init(ti.cast(value, self.type))
         call(f"{operation}_{self.size}", *self.locate(index), variable)
         return variable
+
+    def pair(self, index: Any) -> tuple[Any, Any]:
+        """The item at an even index and the next, in one load."""
+        first, second = (impl.expr_init(ti.cast(0, self.type)) for _ in range(2))
+        call(f"load_pair_{self.size}", *self.locate(index), first, second)
+        return first, second
 
     def __getitem__(self, index: Any) -> "Place":
         return Place(self, index if isinstance(index, int) else impl.expr_init(index))

@@ -9,7 +9,7 @@ import numpy as np
 from amr.device import cuda
 from amr.device.memory import Buffer
 from amr.device.runtime import Device
-from amr.support.host import usable_cores
+from amr.support.cores import usable_cores
 
 COPY_BYTES = {"cuda": 2**30, "cpu": 2**28}  # well beyond the caches
 COPIES_PER_TIMING = {"cuda": 8, "cpu": 1}  # on CUDA, enough to hide the time that it takes to queue the first

@@ -3,6 +3,7 @@
 import ctypes
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -73,6 +74,14 @@ class Card:
 
 def attribute(name: str) -> Any:
     return getattr(driver().CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
+
+
+def warm_up() -> None:
+    """Start the driver and the first GPU's context, which takes a third of a second. `find_card` reports any fault."""
+    with suppress(OSError, AttributeError):
+        handle, context = ctypes.c_int(), ctypes.c_void_p()
+        if not (library().cuInit(0) or library().cuDeviceGet(ctypes.byref(handle), 0)):
+            library().cuDevicePrimaryCtxRetain(ctypes.byref(context), handle)
 
 
 def find_card() -> Card | str:

@@ -94,6 +94,29 @@ define void @amr_store_8(i64* %start, i32* %index, i64* %value) alwaysinline {
   ret void
 }
 
+; Two values at once, from an even index.
+define void @amr_load_pair_4(i64* %start, i32* %index, i32* %first, i32* %second) alwaysinline {
+  %place = call i32 addrspace(1)* @place_4(i64* %start, i32* %index)
+  %both = bitcast i32 addrspace(1)* %place to <2 x i32> addrspace(1)*
+  %pair = load <2 x i32>, <2 x i32> addrspace(1)* %both, align 8
+  %one = extractelement <2 x i32> %pair, i32 0
+  %other = extractelement <2 x i32> %pair, i32 1
+  store i32 %one, i32* %first, align 4
+  store i32 %other, i32* %second, align 4
+  ret void
+}
+
+define void @amr_load_pair_8(i64* %start, i32* %index, i64* %first, i64* %second) alwaysinline {
+  %place = call i64 addrspace(1)* @place_8(i64* %start, i32* %index)
+  %both = bitcast i64 addrspace(1)* %place to <2 x i64> addrspace(1)*
+  %pair = load <2 x i64>, <2 x i64> addrspace(1)* %both, align 16
+  %one = extractelement <2 x i64> %pair, i32 0
+  %other = extractelement <2 x i64> %pair, i32 1
+  store i64 %one, i64* %first, align 8
+  store i64 %other, i64* %second, align 8
+  ret void
+}
+
 ; Atomics swap their operand for the old value.
 define void @amr_add_4(i64* %start, i32* %index, i32* %value) alwaysinline {
   %place = call i32 addrspace(1)* @place_4(i64* %start, i32* %index)

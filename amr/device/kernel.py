@@ -20,7 +20,7 @@ from amr.device.tracing import tracing
 from amr.device.views import Segment, Traced, evaluated, scalar_type
 from amr.device.worker import Worker, Workspace
 from amr.errors import RunError
-from amr.support.host import usable_cores
+from amr.support.cores import usable_cores
 from amr.support.progress import report
 from solvers.arithmetic import TARGET
 

@@ -1,5 +1,6 @@
 """The lanes that step a tile together. `tiling` says which cell each of them owns."""
 
+import copy
 from typing import Any
 
 import taichi as ti
@@ -9,6 +10,10 @@ from amr.device.worker import Worker
 from solvers.types import Index, Static
 
 LANE_MASK = 1023  # tells the compiler that a lane's number is small
+
+
+def ignoring_lane(stage: Any) -> Any:
+    return lambda tile, lane, place: stage(tile, place)
 
 
 class LaneGroup(Traced):
@@ -28,6 +33,18 @@ class LaneGroup(Traced):
                 (place, axis, 16 * n + 8 * axis) for n, place in enumerate(self.places) for axis in range(tiling.axes)
             ]
             self.packed = evaluated(sum((Segment(place)[axis] + tiling.halo & 255) << at for place, axis, at in shifts))
+
+    def anew(self, turn: Any) -> "LaneGroup":
+        """The same lanes for one turn of a loop, with a zero added that no compiler can foresee.
+
+        Or what follows from their numbers would be worked out before the loop, and spilt. `turn` is below 2^16.
+        """
+        group = copy.copy(self)
+        if self.parallel:
+            zero = evaluated(self.worker.afresh(turn) >> 16)
+            group.number, group.packed = evaluated(self.number + zero & LANE_MASK), evaluated(self.packed + zero)
+            group.places, group.forgetful = (group.place(False), group.place(True)), False
+        return group
 
     def place(self, outer: bool) -> Index:
         """This lane's cell, or the one that it serves in the outer halo."""
@@ -63,6 +80,11 @@ class LaneGroup(Traced):
         else:
             for n in range(ring):
                 stage(tile, inner + n, self.tiling.ring_place(n, 1))
+
+    def on_buffer(self, stage: Any, tile: Any) -> None:
+        """`stage(tile, place)` for the tile's cells and all of its halo."""
+        self.on_cells([ignoring_lane(stage)], tile, self.tiling.ring)
+        self.on_outer_halo(stage, tile)
 
     @ti.func
     def on_outer_halo(self, stage: Static, tile: Static) -> None:

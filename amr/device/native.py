@@ -11,7 +11,7 @@ from llvmlite import binding as llvm
 from taichi.lang import impl
 
 from amr.device.arithmetic import solver_arithmetic
-from amr.support.host import usable_cores
+from amr.support.cores import usable_cores
 
 LAUNCHER = Path(__file__).with_name("launcher.ll")
 LEAST_THREADS = 8  # that are started if there are so many workers, however few the cores

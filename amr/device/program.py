@@ -8,20 +8,17 @@ import threading
 from contextlib import redirect_stdout, suppress
 from types import SimpleNamespace
 from typing import Any
-from unittest.mock import patch
 
 import taichi as ti
 from taichi.lang import impl, misc
 
 from amr.device.arithmetic import solver_arithmetic
 from amr.device.cache import cache_folder
-from amr.support.host import usable_cores
+from amr.support.cores import usable_cores
 from solvers.environment import taichi_environment
 
 LOCK = threading.RLock()  # Taichi serves one thread at a time
 NOWHERE = "/proc"  # even with its cache off, Taichi fails unless it can find or make a folder for it
-# `ti.init` goes back to the directory that it began in, which would undo another thread's move.
-STAY_PUT = patch.object(misc, "os", SimpleNamespace(**vars(os) | {"getcwd": str, "chdir": str}))
 
 
 class Program:
@@ -31,9 +28,13 @@ class Program:
 
     def __init__(self, on_gpu: bool) -> None:
         """Raises RuntimeError if Taichi cannot start on the device."""
+        from unittest.mock import patch  # which is slow to import
+
         cache = cache_folder()
+        # `ti.init` goes back to the directory that it began in, which would undo another thread's move.
+        stay_put = patch.object(misc, "os", SimpleNamespace(**vars(os) | {"getcwd": str, "chdir": str}))
         # Taichi announces itself, and turns on flushing in the thread that starts it.
-        with taichi_environment(), redirect_stdout(io.StringIO()), solver_arithmetic(), STAY_PUT:
+        with taichi_environment(), redirect_stdout(io.StringIO()), solver_arithmetic(), stay_put:
             finalize()
             ti.init(
                 arch=ti.cuda if on_gpu else ti.cpu,
@@ -47,6 +48,7 @@ class Program:
                 offline_cache=cache is not None,
                 offline_cache_file_path=str(cache or NOWHERE),
                 offline_cache_max_size_of_files=2**30,
+                unrolling_limit=0,  # it warns of a loop over more than 32 fields
                 log_level="error",
                 verbose=False,
             )

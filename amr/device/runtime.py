@@ -10,7 +10,8 @@ from typing import Any
 from amr.device import cuda
 from amr.device.program import LOCK
 from amr.errors import InputError, RunError
-from amr.support.host import free_host_bytes, usable_cores
+from amr.support.cores import usable_cores
+from amr.support.host import free_host_bytes
 
 SPAWN = 'Start processes with multiprocessing.get_context("spawn").'
 

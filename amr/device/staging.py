@@ -1,8 +1,6 @@
 """Copies from the device that run beside the solver, on a stream of their own."""
 
-import ctypes
 import queue
-import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,6 +9,7 @@ from numpy.typing import NDArray
 
 from amr.device import cuda
 from amr.device.memory import Buffer
+from amr.device.pinning import pinned_bytes
 from amr.device.runtime import Device, Span
 from amr.support.host import free_memory, resident_bytes
 
@@ -35,10 +34,7 @@ class HostBuffer:
             free, bound = free_memory()
             if size > free:  # pinning it would get the process killed
                 raise MemoryError(bound)
-            address = int(cuda.call("cuMemHostAlloc", size, 0))
-            memory = (ctypes.c_uint8 * size).from_address(address)
-            weakref.finalize(memory, cuda.driver().cuMemFreeHost, address).atexit = False
-            self.bytes = np.frombuffer(memoryview(memory), "u1")
+            self.bytes = pinned_bytes(self.device, size)
         else:
             self.bytes = np.empty(size, "u1")
 

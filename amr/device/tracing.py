@@ -8,7 +8,6 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from types import SimpleNamespace
 from typing import Any
-from unittest.mock import patch
 
 import taichi as ti
 from taichi.lang import impl, kernel_impl
@@ -43,6 +42,8 @@ def checked(validate: Callable[[Any, Any], None]) -> Callable[[Any, Any], None]:
 @contextmanager
 def tracing(real: Any) -> Iterator[None]:
     """Give literals the type `real`, let device code call views, and skip work that Taichi does again and again."""
+    from unittest.mock import patch  # which is slow to import
+
     runtime = impl.get_runtime()
     default = runtime.default_fp
     with ExitStack() as stack:

@@ -83,7 +83,20 @@ class Segment(Traced):
 
 def array_at(address: Any, dtype: DTypeLike) -> Segment:
     """An array that is not among the kernel's buffers."""
-    return Segment(Array(evaluated(ti.cast(address, ti.i64)), np.dtype(dtype)))
+    return array_of(evaluated(ti.cast(address, ti.i64)), dtype)
+
+
+def array_of(address: Any, dtype: DTypeLike) -> Segment:
+    """One whose address is looked up at each use, and so takes no register."""
+    return Segment(Array(address, np.dtype(dtype)))
+
+
+def chosen(number: Any, options: Sequence[Any]) -> Any:
+    """One of some values, by a number that is known only at run time."""
+    value = options[0]
+    for n, option in enumerate(options[1:], 1):
+        value = ti.select(number == n, option, value)
+    return value
 
 
 def vector_of(values: Sequence[Any]) -> Any:
@@ -96,11 +109,16 @@ class Places(Traced):
     def __init__(self, items: Sequence[tuple[Segment, Any]]) -> None:
         self.items = items
 
-    def only(self, n: int) -> "Places":
-        return Places(self.items[n : n + 1])
+    def only(self, first: int, count: int = 1) -> "Places":
+        return Places(self.items[first : first + count])
 
     def load(self) -> Any:
         return vector_of([run[index] for run, index in self.items])
+
+    def load_pairs(self) -> list[Any]:
+        """The vector at even indices of a kernel's buffers, and the one that follows it."""
+        pairs = [run.array.pair(run.index(index)) for run, index in self.items]
+        return [vector_of(values) for values in zip(*pairs, strict=True)]
 
     def store(self, vector: Any) -> None:
         """Of a longer vector, the first elements."""

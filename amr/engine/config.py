@@ -12,6 +12,7 @@ from amr.errors import InputError
 from amr.mesh.batch import batch_record
 from amr.mesh.layout import SIDE_ACCOUNTS, BlockLayout
 from amr.mesh.view import Model
+from amr.schemes.passes import Passes
 from amr.schemes.scheme import FiniteVolumeScheme
 from amr.schemes.tiling import Tiling
 
@@ -40,6 +41,10 @@ class KernelConfig:
     @property
     def layout(self) -> BlockLayout:
         return self.model.layout
+
+    @cached_property
+    def passes(self) -> Passes:
+        return Passes(self.model.system, self.layout)
 
     @property
     def needs_wall_flux(self) -> bool:
@@ -70,13 +75,13 @@ class KernelConfig:
         return self.workspace(*self.cut)
 
     def workspace(self, tiling: Tiling, groups: int, batch: int) -> Workspace:
-        notes = record("i4", "ticket", "leads", "fastest", "stiffest", batch=(batch_record(self.layout, batch), 1))
+        names = "ticket", "stale", "leads", "fastest", "stiffest"
+        notes = record("i4", *names, batch=(batch_record(self.layout, batch), 1))
         sums = max(strands_of(self.layout) * self.layout.fields, lanes_of(self.layout) * self.layout.booked)
-        shared, private = self.scheme.workspace(tiling)
-        reals = max(groups * shared, batch * sums)
-        at_hand = AT_HAND + 8 * (self.layout.stored + self.layout.fields + self.constants)
-        flags, registers = groups * tiling.buffer_cells, self.scheme.registers(self.layout, self.model.real)
-        return Workspace(tiling.lanes, reals, flags, notes, private, groups, at_hand, registers)
+        shared, flags, private = self.scheme.workspace(tiling)
+        reals, registers = max(groups * shared, batch * sums), self.scheme.registers(tiling.layout, self.model.real)
+        at_hand = AT_HAND + 8 * (self.layout.stored + self.layout.fields + self.constants) + self.passes.at_hand
+        return Workspace(tiling.lanes, reals, groups * flags, notes, private, groups, at_hand, registers)
 
     @cached_property
     def cut(self) -> tuple[Tiling, int, int]:
@@ -87,7 +92,7 @@ class KernelConfig:
         occupancy = Occupancy(self.device.card, self.model.real, self.fingerprint is not None)
         most = max(1, min(MOST_BLOCKS, MOST_SCRATCH // self.layout.halo_scratch))
         batches = most, -(-most // 2), -(-most // 4)
-        tiling = Tiling.coarsest(self.layout, self.scheme.halo)
+        tiling = Tiling.coarsest(self.passes.layout, self.scheme.halo)
         while tiling.edge >= 2:
             shares = {}  # of the workers that the registers allow
             for groups, batch in product((8, 4, 3, 2, 1), batches):

@@ -56,11 +56,14 @@ class PersistentKernel(Traced):
         worker.barrier()
         while True:
             if worker.lane == 0:
-                notes.ticket, notes.fastest, notes.stiffest = self.queue.draw(notes.ticket), 0, 0
+                ticket = self.queue.draw(notes.ticket)
+                notes.stale = ti.i32(not self.queue.is_in_phase(notes.ticket, ticket))
+                notes.ticket, notes.fastest, notes.stiffest = ticket, 0, 0
             worker.barrier()
             if notes.ticket < 0:
                 break
-            state.cache.fetch()
+            if notes.stale != 0:
+                state.cache.fetch()
             self.batch.clear()
             worker.barrier()
             if self.control.waking == 0:

@@ -32,7 +32,13 @@ class Queue(Traced):
                 # A worker that is descheduled with a ticket in hand holds up the rest, so it waits empty-handed.
                 self.wait_for(self.worker.peek(self.drawn[0]))
             ticket = ti.atomic_add(self.drawn[0], 1)
-        return ti.select(self.wait_for(ticket), ticket, -1)
+        if not self.is_in_phase(last, ticket):
+            ticket = ti.select(self.wait_for(ticket), ticket, -1)
+        return ticket
+
+    def is_in_phase(self, last: Int, ticket: Int) -> Bool:
+        """Whether a ticket is of the phase whose records a GPU's worker has at hand, and so needs no wait."""
+        return self.worker.parallel and (last >= 0) & (ticket < self.control.first_ticket + self.control.tasks)
 
     @ti.func
     def wait_for(self, ticket: Int) -> Bool:

@@ -32,7 +32,7 @@ RESULT = record("f8", "address", "floor", "offset", "scale")
 class Lattice:
     """Points in the cells of some equal boxes. The cells at one place along an axis are a line."""
 
-    positions: Sequence[NDArray[np.float64]]  # by axis, as (sample, line)
+    positions: Sequence[NDArray[Any]]  # by axis, as (sample, line)
     corners: NDArray[np.integer]  # the first line of each box, as (box, axis)
     shape: Sequence[int]  # of a box, in cells along x, y and z
 

@@ -19,6 +19,7 @@ EXPOSED = 1 << 13  # it or a neighbour across a face is a leaf. Restriction over
 TROUBLED = 1 << 14  # it or a neighbour has a cell that the last pass marked for repair
 GAPPED = 1 << 15  # one of its links leads to no block
 RESTING = 1 << 16  # it is left as it is in this step
+NEWLY = 1 << 17  # and was not in the last
 
 
 def batch_record(layout: BlockLayout, size: int) -> np.dtype:
@@ -35,6 +36,7 @@ def batch_record(layout: BlockLayout, size: int) -> np.dtype:
         entries=(layout.entry_record, size),
         chosen=listing(size, 2),  # the entries that the phase works on: those for later, and those that can go first
         parents=listing(size),
+        calm=listing(size * layout.rests),  # those that may be at rest
         faces=listing(size * faces),  # links across faces that lead to no block, as entry * directions + direction
         edges=listing(size * (layout.directions - faces)),  # and the other such links
     )
@@ -47,7 +49,7 @@ class Batch(Traced):
         self.mesh, self.layout, self.worker, self.size = mesh, mesh.layout, mesh.worker, size
         self.notes = notes = mesh.worker.notes.batch[0]
         self.chosen, self.early, self.parents = notes.chosen[0], notes.chosen[1], notes.parents[0]
-        self.faces, self.edges = notes.faces[0], notes.edges[0]
+        self.faces, self.edges, self.calm = notes.faces[0], notes.edges[0], notes.calm[0]
 
     def __getitem__(self, number: Any) -> Record:
         return self.notes.entries[number]
@@ -62,7 +64,7 @@ class Batch(Traced):
                 entry.low[axis], entry.high[axis] = self.layout.block, -1
         if self.worker.lane == 0:
             self.notes.coarser, self.notes.outside = 0, 0
-            for listing in ti.static((self.chosen, self.early, self.parents, self.faces, self.edges)):
+            for listing in ti.static((self.chosen, self.early, self.parents, self.faces, self.edges, self.calm)):
                 listing.length = 0
 
     @ti.func

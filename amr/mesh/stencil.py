@@ -8,7 +8,10 @@ from amr.device import Traced
 from amr.mesh.indexing import flatten, locate
 from amr.mesh.layout import WALL
 from amr.mesh.view import Mesh
+from solvers.levels import mean_of
 from solvers.types import Bool, Index, Int, Pair, State, Static
+
+LOADS = 24  # that a lane starts together
 
 
 class Stencil(Traced):
@@ -20,14 +23,25 @@ class Stencil(Traced):
         ]
         self.steps = [[0 for _ in axes], *([side * (a == axis) for a in axes] for axis in axes for side in (-1, 1))]
 
-    @ti.func
-    def children(self, first: Int) -> Pair:
-        """The cells of a pair, from the address of the first."""
-        return [self.mesh.store[first + offset].load() for offset in ti.static(self.offsets)]
+    def children(self, first: Int, field: int = 0, count: int | None = None) -> list[State]:
+        """The cells of a pair, from the address of the first: all of their fields, or some."""
+        rows = (
+            self.mesh.store[first + offset].only(field, count or self.layout.stored) for offset in self.offsets[::2]
+        )
+        return [cell for row in rows for cell in row.load_pairs()]
 
     @ti.func
     def restricted(self, first: Int) -> State:
         return self.mesh.system.transfer.restrict(self.children(first))
+
+    def restrict(self, first: Int, target: Int) -> None:
+        """Means are taken a few fields at a time, so that a GPU's lane has registers for their cells."""
+        transfer, store, together = self.mesh.system.transfer, self.mesh.store, LOADS // self.layout.family
+        if not transfer.averages:
+            store[target].store(self.restricted(first))
+            return
+        for field in range(0, self.layout.stored, together):
+            store[target].only(field, together).store(mean_of(self.children(first, field, together)))
 
     @ti.func
     def covering(self, children: Int, level: Int, cell: Index) -> Int:

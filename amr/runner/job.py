@@ -9,7 +9,6 @@ from functools import partial
 from pathlib import Path
 
 from amr import analysis
-from amr.analysis.painter import Painter
 from amr.case import Case
 from amr.device import start
 from amr.errors import InputError, RunError
@@ -24,6 +23,7 @@ from amr.runner.timeline import Timeline
 from amr.simulation.stepper import SAME_TIME, StepError, Stepper, memory_advice
 from amr.storage.folder import GAUGES, PICTURE, SUMMARY, TRACE, RunFolder
 from amr.storage.writer import Writer, write_error
+from amr.support.painter import Painter
 from amr.support.progress import reporting_to
 
 

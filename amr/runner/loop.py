@@ -9,7 +9,7 @@ from amr.runner.outputs import Outputs
 from amr.runner.timeline import SOLVER
 
 ATTEND_SECONDS = 0.05  # the least time between visits to the tables and the display, however short the launches
-WRITER_TURN = 0.1  # seconds. A CPU kernel holds the interpreter's lock, so the writer gets a turn at each visit
+WRITER_TURN = 0.1  # seconds. A CPU's workers spin on every core, so the writer gets a turn at each visit
 
 
 class Loop:

@@ -4,8 +4,9 @@
     solve     f = face_flux(the states on the two sides of a face)
     collect   q(new) = q - sum over axes of dt/dx (f above - f below) + dt source(w(1/2))
 
-Barriers lie between these stages. In 3D a tile is swept upwards, so that a cell's floor is solved with its own plane,
-and the cell is finished with the next.
+A barrier lies on each side of `solve`, and there is no other: a lane collects only from faces that it alone writes
+next. In 3D a tile is swept upwards, so that a cell's floor is solved with its own plane, and the cell is finished with
+the next.
 """
 
 from typing import Any
@@ -51,12 +52,13 @@ class BlockUpdate(Traced):
         """Step a list of the batch's blocks."""
         batch, tiling, buffer = self.batch, self.tiling, self.buffer
         groups = ti.static(self.worker.space.groups)
-        group, number = (
-            LaneGroup(self.worker, tiling, forgetful=self.sweeps or self.has_records),
-            self.entry_in(blocks, 0),
-        )
+        group = LaneGroup(self.worker, tiling, forgetful=self.sweeps or self.has_records)
+        number = self.entry_in(blocks, 0)
         if ti.static(not self.sweeps):
-            buffer.send_for(group, Tile(batch, tiling, 0, number))
+            first = Tile(batch, tiling, 0, number)
+            buffer.send_for(group, first)
+            buffer.fill(group, first)
+            self.worker.barrier()
         for turn in range(divide(blocks.length + groups - 1, groups)[0] * tiling.tiles):
             tile = Tile(batch, tiling, turn, number)
             tile.start(repair)
@@ -64,18 +66,27 @@ class BlockUpdate(Traced):
             if ti.static(self.sweeps):
                 self.sweep(group, tile)
             else:
-                self.predict_plane(group, tile)
-                self.worker.barrier()
-                buffer.send_for(group, Tile(batch, tiling, turn + 1, number))
-                if ti.static(self.has_records and group.parallel):
-                    group.on_ring(buffer.prefetch_records, tile, tiling.ring)
-                self.faces.solve_plane(group, tile)
-                if ti.static(self.has_records):
-                    group.on_cells([self.recall], tile, 0)
-                self.worker.barrier()
-                group.on_cells([self.collect], tile, 0)
-                self.new_cells.write_out(group, tile)
-                self.faces.keep_edges(group, tile)
+                self.step(group, tile, Tile(batch, tiling, turn + 1, number))
+
+    @ti.func
+    def step(self, group: Static, tile: Static, following: Static) -> None:
+        """Of a tile that is in the buffer, which then gets the following one."""
+        buffer = self.buffer
+        if ti.static(self.has_records and group.parallel):
+            group.on_ring(buffer.prefetch_records, tile, self.tiling.ring)
+        group.on_cells([self.keep_old], tile, 0)
+        buffer.send_for(group, following)
+        self.predict_plane(group, tile)
+        self.worker.barrier()
+        self.faces.solve_plane(group, tile)
+        if ti.static(self.has_records):
+            group.on_cells([self.recall], tile, 0)
+        if following.active:
+            buffer.fill(group, following)
+        self.worker.barrier()
+        group.on_cells([self.collect], tile, 0)
+        self.new_cells.write_out(group, tile)
+        self.faces.keep_edges(group, tile)
 
     @ti.func
     def entry_in(self, blocks: Static, turn: Int) -> Int:
@@ -85,36 +96,44 @@ class BlockUpdate(Traced):
 
     @ti.func
     def sweep(self, group: Static, tile: Static) -> None:
-        """Sending for a plane takes the last one into registers, so here it waits until the faces are solved."""
-        block, tiling, buffer = self.layout.block, self.tiling, self.buffer
-        tile.move(-2)  # the plane below the block is predicted too, from the one below it
-        group.on_cells([buffer.prime], tile, tiling.ring)
-        buffer.send_for(group, tile)
+        """The plane below the block is predicted too, from the one below it."""
+        block, buffer = self.layout.block, self.buffer
+        if ti.static(group.parallel):
+            group.on_buffer(buffer.locate_column, tile)
+        for plane in range(-4, -1):
+            tile.move(plane)
+            buffer.send_for(group, tile)
+        for plane in range(-3, -1):
+            tile.move(plane)
+            buffer.fill(group, tile)
+        self.worker.barrier()
         for plane in range(-1, block + 1):
             tile.move(plane)
-            self.predict_plane(group, tile)
-            if plane >= 0:
-                group.on_cells([self.cross_floor, self.faces.keep_floor, self.leave_plane], tile, 0)
-            if plane > 0:
-                self.new_cells.write_out(group, tile)
+            self.step_plane(group.anew(plane + 1), tile)
+
+    @ti.func
+    def step_plane(self, group: Static, tile: Static) -> None:
+        block, buffer, plane = self.layout.block, self.buffer, tile.plane
+        tile.forget()
+        buffer.fill(group, tile)
+        self.predict_plane(group, tile)
+        if plane < block:
+            buffer.send_for(group, tile)
+        if plane >= 0:
+            group.on_cells([self.cross_floor, self.faces.keep_floor, self.leave_plane], tile, 0)
+        if plane > 0:
+            self.new_cells.write_out(group, tile)
+        self.worker.barrier()
+        if 0 <= plane < block:
+            self.faces.solve_plane(group, tile)
             self.worker.barrier()
-            if group.parallel & (plane + 2 < block):
-                group.on_ring(buffer.prefetch_plane, tile, tiling.ring)
-            if 0 <= plane < block:
-                self.faces.solve_plane(group, tile)
-                self.worker.barrier()
-                buffer.send_for(group, tile)
-                group.on_cells([self.collect], tile, 0)
-                self.faces.keep_edges(group, tile)
-            elif plane < 0:
-                buffer.send_for(group, tile)
+            group.on_cells([self.collect], tile, 0)
+            self.faces.keep_edges(group, tile)
 
     @ti.func
     def predict_plane(self, group: Static, tile: Static) -> None:
         if tile.repair > 0:
             group.on_cells([self.heed_marks], tile, self.tiling.ring)
-        self.buffer.fill(group, tile)
-        self.worker.barrier()
         group.on_cells([self.predict], tile, self.tiling.ring)
 
     @ti.func
@@ -146,8 +165,9 @@ class BlockUpdate(Traced):
             tile.pull[place].store(pull)
         for axis in ti.static(range(self.layout.dimensions)):
             if ti.static(axis == 2):
-                tile.beneath[place].store(tile.top[place].load())
-                tile.top[place].store(half + up * slopes[axis, :])
+                if lane < self.tiling.inner:
+                    tile.beneath[place].store(tile.top[place].load())
+                    tile.top[place].store(half + up * slopes[axis, :])
                 careful |= ti.select((careful | earlier) & (1 << axis), CAREFUL_FLOOR, 0)
             elif self.tiling.owns_face(lane, axis, True):
                 self.faces.lower(place, axis, 1).store(half + up * slopes[axis, :])
@@ -161,16 +181,16 @@ class BlockUpdate(Traced):
     def reconstruct(self, tile: Static, place: Index, system: Static, flags: Int) -> Pair:
         """A cell now and at the half step, its slopes, a bit for each axis whose faces need care, and g dt / 2."""
         every_axis, tiling = (1 << self.layout.dimensions) - 1, self.tiling
-        w, careful = self.buffer.cell(place).load(), ti.select(flags & MARKED, every_axis, 0)
+        w, careful = self.buffer.cell(tile, place).load(), ti.select(flags & MARKED, every_axis, 0)
         slopes, increment = self.flat(), ti.Vector([NOTHING] * self.layout.fields)
         pull = ti.Vector([0.0] * self.layout.dimensions)
         for axis in ti.static(range(self.layout.dimensions)):
             before, after = w, w
             if ti.static(axis < tiling.axes):
-                before = self.buffer.cell(place, -tiling.buffer_stride(axis)).load()
-                after = self.buffer.cell(place, tiling.buffer_stride(axis)).load()
+                before = self.buffer.cell(tile, place, -tiling.buffer_stride(axis)).load()
+                after = self.buffer.cell(tile, place, tiling.buffer_stride(axis)).load()
             else:
-                before, after = tile.below[place].load(), tile.above[place].load()
+                before, after = self.buffer.cell(tile, place, 0, -1).load(), self.buffer.cell(tile, place, 0, 1).load()
             if ti.static(axis in self.gravity_axes):
                 slope, g = Gravity(system).slope(before, w, after, self.limiter, tile.dt / self.dt_over_dx[axis], axis)
                 slopes[axis, :], pull[axis] = slope, ti.select(flags & MARKED, 0.0, 0.5 * g * tile.dt)
@@ -190,34 +210,35 @@ class BlockUpdate(Traced):
         """An admissible prediction, and the multiples of its slopes on the lower and the upper faces.
 
         It is halved before it is dropped: switching between all and nothing, a shock in cold gas sheds ripples.
-        Two multiples make each face one fused multiply-add. In 3D a branch would spill registers.
+        Two multiples make each face one fused multiply-add.
         """
         whole, down, up = unmarked, -1.0, 1.0
         for axis in ti.static(range(slopes.n)):
             whole &= system.predictor.admissible_faces(half, slopes[axis, :])
-        if self.sweeps | (not whole):
+        if not whole:
             middle, halved = 0.5 * (w + half), unmarked
             for axis in ti.static(range(slopes.n)):
                 halved &= system.predictor.admissible_faces(middle, 0.5 * slopes[axis, :])
-            half = ti.select(whole, half, ti.select(halved, middle, w))
-            down = ti.select(whole, -1.0, ti.select(halved, -0.5, 0.0))
-            up = ti.select(whole, 1.0, ti.select(halved, 0.5, 0.0))
+            half = ti.select(halved, middle, w)
+            down, up = ti.select(halved, -0.5, 0.0), ti.select(halved, 0.5, 0.0)
         return half, down, up
 
     @ti.func
     def flat(self) -> Slopes:
         return ti.Matrix([[0.0] * self.layout.fields] * self.layout.dimensions)
 
+    def keep_old(self, tile: Static, lane: Int, place: Index) -> None:
+        tile.old[place].store(self.buffer.arrival(tile, place, 0).load())
+
     @ti.func
     def recall(self, tile: Static, lane: Int, place: Index) -> None:
         """Load the cell's records, which then arrive while the lanes wait for one another."""
-        tile.records[place].store(
-            self.mesh.records[tile.source + flatten(tile.cell(place, 0), self.layout.block)].load()
-        )
+        at = tile.source + flatten(tile.cell(place, 0), self.layout.block)
+        tile.records[place].store(self.mesh.records[at].load())
 
     @ti.func
     def cross_floor(self, tile: Static, lane: Int, place: Index) -> None:
-        """The cell below is loaded first, so that it arrives while the face is solved."""
+        """Load the cell below, and solve the face above it."""
         below = flatten(tile.cell(place, 0), self.layout.block) - ti.select(tile.plane > 0, self.layout.face_cells, 0)
         tile.old[place].store(self.mesh.data[tile.source + below].load())
         if ti.static(self.has_records):
@@ -252,8 +273,7 @@ class BlockUpdate(Traced):
         if ti.static(system.sources.active and not self.sweeps):
             tile.source_gain[place].store(-tile.source_loss[place].load())
         for axis in ti.static(range(self.tiling.axes)):
-            lower = self.faces.lower(place, axis) if ti.static(self.sweeps) else tile.lower[axis][place]
-            above, below = self.faces.lower(place, axis, 1).load(), lower.load()
+            above, below = self.faces.lower(place, axis, 1).load(), tile.lower[axis][place].load()
             net += self.dt_over_dx[axis] * (
                 system.sources.one_sided_flux(above, -1, axis) - system.sources.one_sided_flux(below, 1, axis)
             )

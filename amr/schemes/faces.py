@@ -23,7 +23,7 @@ class Faces(Traced):
         self.buffer, self.inflows, self.batch, self.tiling = buffer, inflows, buffer.batch, buffer.tiling
         self.mesh, self.layout, self.worker = buffer.mesh, buffer.layout, buffer.worker
         fields, groups = self.layout.fields, self.worker.space.groups
-        first, each = fields * groups * self.tiling.buffer_cells, groups * self.tiling.faces
+        first, each = fields * groups * self.tiling.planes * self.tiling.buffer_cells, groups * self.tiling.faces
         starts = [first + axis * fields * each for axis in range(self.tiling.axes)]
         self.values = [self.worker.shared(start, fields, each) for start in starts]
 
@@ -123,8 +123,10 @@ class Faces(Traced):
         place = self.tiling.place(self.worker.afresh(lane))
         for axis in ti.static(range(self.tiling.axes)):
             if not 0 <= place[axis] < self.tiling.edge:
-                above = ti.max(place, 0)
-                self.keep(tile, tile.cell(above, 0), self.lower(above, axis).load(), axis)
+                above, flux = ti.max(place, 0), tile.lower[axis][place].load()
+                if place[axis] < 0:  # a lane's lower face may hold the next plane's state by now
+                    flux = self.lower(above, axis).load()
+                self.keep(tile, tile.cell(above, 0), flux, axis)
 
     @ti.func
     def keep_floor(self, tile: Static, lane: Int, place: Index) -> None:

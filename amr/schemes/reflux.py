@@ -26,7 +26,7 @@ class Synchroniser(Traced):
             row, at = divide(worker.item(turn), self.layout.cells)
             entry, cell = batch[batch.parents.items[row]], unflatten(at, self.layout.block, self.layout.dimensions)
             first = self.stencil.covering(entry.children, entry.level, cell)
-            self.mesh.store[entry.page[self.layout.centre] + at].store(self.stencil.restricted(first))
+            self.stencil.restrict(first, entry.page[self.layout.centre] + at)
         for turn in range(worker.turns(ti.select(refluxing, batch.chosen.length * self.surface, 0))):
             row, n = divide(worker.item(turn), self.surface)
             cell, first = self.surface_cell(n)
@@ -91,10 +91,12 @@ class Synchroniser(Traced):
         half = ti.cast(beyond >= block, ti.i32)
         child = entry.finer[self.across(cell, axis)] + flatten(half, 2)
         fine = ti.Vector([0.0] * self.layout.fields)
-        for n in ti.static(range(self.layout.family)):
-            corner = unflatten(n, 2, axes)  # along `axis` it counts the substeps
-            at = flatten_face(beyond - half * block + corner * (1 - unit(axis, axes)), block, axis)
-            fine += mesh.data[mesh.register(child, corner[axis], 2 * axis + 1 - upper) + at].load()
+        together = ti.static(min(self.layout.family, 4 if self.layout.fields < 8 else 1))  # as registers allow
+        for turn in range(self.worker.afresh(self.layout.family // together)):
+            for n in ti.static(range(together)):
+                corner = unflatten(turn * together + n, 2, axes)  # along `axis` it counts the substeps
+                at = flatten_face(beyond - half * block + corner * (1 - unit(axis, axes)), block, axis)
+                fine += mesh.data[mesh.register(child, corner[axis], 2 * axis + 1 - upper) + at].load()
         substep = self.control.turn[entry.level] & 1
         own = mesh.register(entry.slot, substep, 2 * axis + upper) + flatten_face(cell, block, axis)
         excess = mesh.data[own].load() - fine * (0.5 * mesh.geometry.child_area)  # each for half the time
@@ -137,7 +139,7 @@ class Synchroniser(Traced):
                 place = mesh.store[first + flatten(unflatten(child, 2, self.layout.dimensions), self.layout.block)]
                 place.store(system.bounds.redistribute(place.load(), coarse, fine, False))
             covered = mesh.page(parent, mesh.newest(entry.level)) + flatten(beyond, self.layout.block)
-            mesh.store[covered].store(self.stencil.restricted(first))
+            self.stencil.restrict(first, covered)
 
     @ti.func
     def settle(self, entry: Static, cell: Index) -> None:

@@ -8,15 +8,14 @@ both its pages hold its state.
 import taichi as ti
 
 from amr.device import Traced
-from amr.mesh.batch import BORDERING, RESTING, Batch
+from amr.mesh.batch import BORDERING, NEWLY, RESTING, Batch
 from amr.mesh.indexing import divide, unflatten, unit
 from amr.mesh.layout import COARSER, OUTFLOW, OUTLET, OUTSIDE, WALL
 from amr.mesh.monitor import Monitor
 from solvers.types import Bool, Index, Int, Static
 
-MOVING = RESTING << 1  # a cell is, or the block has children, a level's edge or a side that can bring water
-STIRRED = RESTING << 2  # it or a neighbour did not rest in the last step
-NEW = RESTING << 3  # it has just come to rest
+MOVING = NEWLY << 1  # a cell is, or the block has children, a level's edge or a side that can bring water
+STIRRED = NEWLY << 2  # it or a neighbour did not rest in the last step
 
 
 class Rest(Traced):
@@ -27,34 +26,51 @@ class Rest(Traced):
     @ti.func
     def sift(self, count: Int) -> None:
         """Flag the task's blocks that are at rest, and take their step."""
-        worker = self.worker
-        axes, wide = ti.static(self.layout.dimensions, self.layout.block + 2 * self.halo)
+        worker, batch = self.worker, self.batch
         for turn in range(worker.turns(count * self.layout.directions)):
             number, direction = divide(worker.item(turn), self.layout.directions)
-            self.glance(self.batch[number], direction)
+            self.glance(batch[number], direction)
         worker.barrier()
-        for number in range(count):
-            entry = self.batch[number]
-            doubtful = entry.flags & (MOVING | STIRRED) == STIRRED
-            for turn in range(worker.turns(ti.select(doubtful, wide**axes, 0))):
+        for turn in range(worker.turns(count)):
+            entry = batch[worker.item(turn)]
+            if entry.flags & (MOVING | STIRRED) == STIRRED:
+                batch.append(batch.calm, worker.item(turn))
+            else:
+                self.conclude(entry, entry.flags & MOVING == 0)
+        worker.barrier()
+        if batch.calm.length > 0:
+            self.examine(batch.calm)
+
+    @ti.func
+    def examine(self, calm: Static) -> None:
+        """Look at every cell in and near some blocks. Those that have just come to rest get both pages alike."""
+        worker, batch = self.worker, self.batch
+        axes, wide = ti.static(self.layout.dimensions, self.layout.block + 2 * self.halo)
+        for row in range(calm.length):
+            entry = batch[calm.items[row]]
+            if worker.lane == 0:
+                ti.atomic_or(entry.flags, ti.select(entry.speed[0] == 0, NEWLY, 0))
+            for turn in range(worker.turns(wide**axes)):
                 if not self.is_still(entry, unflatten(worker.item(turn), wide, axes) - self.halo):
-                    entry.speed[0] = -1
+                    ti.atomic_or(entry.flags, MOVING)
                     break
         worker.barrier()
-        for turn in range(worker.turns(count)):
-            entry = self.batch[worker.item(turn)]
-            still = (entry.flags & MOVING == 0) & (entry.speed[0] >= 0)
-            entry.flags = entry.flags | ti.select(still, RESTING | ti.select(entry.speed[0] == 0, NEW, 0), 0)
+        for row in range(calm.length):
+            entry = batch[calm.items[row]]
+            for turn in range(worker.turns(ti.select(entry.flags & (MOVING | NEWLY) == NEWLY, self.layout.cells, 0))):
+                self.carry_over(entry, worker.item(turn))
         worker.barrier()
-        for number in range(count):
-            for turn in range(worker.turns(ti.select(self.batch[number].flags & NEW, self.layout.cells, 0))):
-                self.carry_over(self.batch[number], worker.item(turn))
+        for turn in range(worker.turns(calm.length)):
+            entry = batch[calm.items[worker.item(turn)]]
+            self.conclude(entry, entry.flags & MOVING == 0)
         worker.barrier()
-        for turn in range(worker.turns(count)):
-            entry = self.batch[worker.item(turn)]
-            speed = ti.select(entry.flags & RESTING, entry.speed[0], 0)
-            self.mesh.blocks[entry.slot].rested[1 - self.mesh.newest(entry.level)] = speed
-            self.monitor.note_speed(True, speed)
+
+    @ti.func
+    def conclude(self, entry: Static, rests: Bool) -> None:
+        speed = ti.select(rests, entry.speed[0], 0)
+        entry.flags = entry.flags | ti.select(rests, RESTING, 0)
+        self.mesh.blocks[entry.slot].rested[1 - self.mesh.newest(entry.level)] = speed
+        self.monitor.note_speed(True, speed)
 
     @ti.func
     def glance(self, entry: Static, direction: Int) -> None:
@@ -99,8 +115,7 @@ class Rest(Traced):
         system, q = self.mesh.system, self.mesh.store[entry.page[self.layout.centre] + cell].load()
         self.mesh.store[entry.target + cell].store(q)
         speed = self.monitor.judge(system, system.primitive(q))[1]
-        if speed > entry.speed[0]:
-            ti.atomic_max(entry.speed[0], speed)
+        ti.atomic_max(entry.speed[0], speed)
 
     @ti.func
     def forget(self, count: Int) -> None:

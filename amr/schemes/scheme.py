@@ -6,11 +6,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from amr.device import Segment
+from amr.device import Segment, padded
 from amr.mesh.batch import Batch
 from amr.mesh.layout import BlockLayout
 from amr.mesh.monitor import Monitor
 from amr.schemes.block_update import BlockUpdate
+from amr.schemes.tile import STASHED
 from amr.schemes.tiling import Tiling
 
 
@@ -21,8 +22,8 @@ class FiniteVolumeScheme(ABC):
     halo: ClassVar[int]  # the cells that a step reads beyond a block, which is at least twice as wide
 
     @abstractmethod
-    def workspace(self, tiling: Tiling) -> tuple[int, int]:
-        """The reals that a tile needs in shared memory, and those that its lanes keep between stages."""
+    def workspace(self, tiling: Tiling) -> tuple[int, int, int]:
+        """A tile's reals and integers in shared memory, and the reals that its lanes keep between stages."""
 
     @abstractmethod
     def registers(self, layout: BlockLayout, real: np.dtype) -> int:
@@ -38,16 +39,17 @@ class MusclHancock(FiniteVolumeScheme):
     limiter: Any
     halo: ClassVar[int] = 2  # the face states of the first cell beyond a block need the slope from the second
 
-    def workspace(self, tiling: Tiling) -> tuple[int, int]:
-        layout = tiling.layout
-        states = 2 * tiling.axes + (8 if layout.dimensions == 3 else 3)  # as `Tile.start` makes them
-        shared = layout.fields * (tiling.buffer_cells + tiling.axes * tiling.faces)
-        return shared, tiling.buffer_cells * (states * layout.fields + 2 * layout.stored + 2 * layout.dimensions + 1)
+    def workspace(self, tiling: Tiling) -> tuple[int, int, int]:
+        layout, sweeps = tiling.layout, tiling.layout.dimensions == 3
+        shared = layout.fields * (tiling.tile_room + STASHED * sweeps * padded(tiling.inner))
+        states = 2 * tiling.axes + (7 if sweeps else 3)  # as `Tile.start` makes them
+        kept = states * layout.fields + 2 * layout.stored + 2 * layout.dimensions + 1
+        return shared, (1 + sweeps) * tiling.buffer_cells, kept * tiling.buffer_cells
 
     def registers(self, layout: BlockLayout, real: np.dtype) -> int:
-        """Measured on an H200: up to a few more fields than a gas has, spilling costs less than losing a worker."""
-        more = max(0, layout.fields - 6) * (10 if layout.dimensions == 3 else 4)
-        return 32 + (32 + more) * real.itemsize // 4
+        """On an H200, 32 values a lane serve five fields in 3D and six in 2D. More would spill too much."""
+        values = max(32, 32 * layout.fields // (5 if layout.dimensions == 3 else 6))
+        return 32 + values * real.itemsize // 4
 
     def update(self, tiling: Tiling, batch: Batch, monitor: Monitor, arrays: Any, dt_over_dx: Segment) -> BlockUpdate:
         return BlockUpdate(self.limiter, tiling, batch, monitor, arrays, dt_over_dx)

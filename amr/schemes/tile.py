@@ -5,11 +5,13 @@ from typing import Any
 
 import taichi as ti
 
-from amr.device import Traced, Worker, evaluated
+from amr.device import Traced, Worker, evaluated, padded
 from amr.mesh.batch import Batch
-from amr.mesh.indexing import divide
+from amr.mesh.indexing import divide, flatten
 from amr.schemes.tiling import Tiling
 from solvers.types import Index, Static
+
+STASHED = 2  # states of each cell in a sweep. A third would leave an H200 too little cache, and lose a tenth
 
 
 class LaneLocal(Traced):
@@ -22,23 +24,37 @@ class LaneLocal(Traced):
         return self.states[self.tiling.in_buffer(place)]
 
 
+class Stashed(Traced):
+    """The same for the tile's own cells alone, in shared memory, where a GPU's lanes have no registers to spare."""
+
+    def __init__(self, worker: Worker, tiling: Tiling, number: int) -> None:
+        fields, groups, room = tiling.layout.fields, worker.space.groups, padded(tiling.inner)
+        self.tiling, self.first = tiling, worker.group * room
+        self.states = worker.shared(fields * groups * (tiling.tile_room + number * room), fields, groups * room)
+
+    def __getitem__(self, place: Index) -> Any:
+        return self.states.near(self.first + flatten(place, self.tiling.edge), 0)
+
+
 class Tile(Traced):
     """The tile that a group steps in one turn, and in 3D the plane that it has come to."""
 
     plane: Any = 0
+    net: LaneLocal | Stashed
 
     def __init__(self, batch: Batch, tiling: Tiling, turn: Any, number: Any) -> None:
         """`number` is the block's entry in the batch, or -1 if the group has none."""
         self.batch, self.tiling, self.sweeps = batch, tiling, batch.layout.dimensions == 3
-        self.active, self.number = evaluated(number >= 0), evaluated(ti.max(number, 0))
+        self.active, self.number = evaluated(number >= 0), evaluated(ti.max(number, 0)) if batch.size > 1 else 0
         self.entry = batch[self.number]
         self.corner = tiling.corner(divide(turn, tiling.tiles)[1])
 
     def start(self, repair: Any) -> None:
         """Look up what the step needs, and make room for what each lane remembers between stages."""
         entry, worker, layout, space = self.entry, self.batch.worker, self.batch.layout, self.batch.mesh.space
-        self.repair, self.flags = repair, evaluated(entry.flags)
-        self.source, self.target = evaluated(entry.page[layout.centre]), evaluated(entry.target)
+        held = (lambda value: value) if self.sweeps and worker.parallel else evaluated  # a sweep looks them up again
+        self.repair, self.flags = repair, held(entry.flags)
+        self.source, self.target = held(entry.page[layout.centre]), held(entry.target)
         self.dt = evaluated(ti.cast(space.dt[entry.level], worker.real))
         self.end = evaluated(ti.cast(space.now + space.dt[entry.level], worker.real))
         if worker.space.groups == 1:
@@ -49,27 +65,32 @@ class Tile(Traced):
         self.lower = [kept() for _ in range(layout.dimensions)]  # states, and then fluxes
         self.source_loss = self.net = kept()  # the loss to sources, and the whole loss so far
         self.source_gain = kept()  # what sources have added to the cell that is being finished
-        self.pull = LaneLocal(
-            worker, self.tiling, layout.dimensions
-        )  # g dt / 2, where gravity works on the mass fluxes
+        self.pull = LaneLocal(worker, self.tiling, layout.dimensions)  # g dt / 2, for gravity's work on the fluxes
         if layout.stored > layout.fields:
             self.records = LaneLocal(worker, self.tiling, layout.stored - layout.fields)
         if not worker.parallel:  # between the loops that a CPU keeps apart
             self.new, self.verdict = LaneLocal(worker, self.tiling, layout.stored), LaneLocal(worker, self.tiling, 1)
             self.inside = [kept() for _ in range(self.tiling.axes)]
         if self.sweeps:
-            self.net = kept()
-            self.below, self.above = kept(), kept()  # primitive values
+            self.net, self.top = (
+                Stashed(worker, self.tiling, n) if worker.parallel else kept() for n in range(STASHED)
+            )
             self.pull_below = LaneLocal(worker, self.tiling, layout.dimensions)
-            self.top = kept()  # the state on the cell's upper face
-            self.beneath = kept()  # and the same of the cell below
+            self.beneath = kept()  # the state on the upper face of the cell below, where `top` has its own
 
     def look_up(self, rise: int) -> None:
         """Find where the tile's own cells start, so many planes above the current one."""
         self.first = evaluated(self.batch.address(self.entry, self.cell(ti.Vector([0] * self.tiling.axes), rise)))
 
+    def forget(self) -> None:
+        """A GPU's compiler cannot tell that these never outlive their plane, and would hold registers for them."""
+        for kept in (*self.lower, self.beneath) if self.batch.worker.parallel else ():
+            kept.states[0].store(ti.Vector([0.0] * self.batch.layout.fields))
+
     def move(self, plane: Any) -> None:
+        """To a plane, from which follow the buffer's places for it and for the next two."""
         self.plane = plane
+        self.layers = [evaluated(divide(plane + (6 + rise), 3)[1]) for rise in range(3)]
 
     @ti.func
     def cell(self, place: Index, rise: Static) -> Index:

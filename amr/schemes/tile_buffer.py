@@ -1,16 +1,18 @@
-"""A plane of a tile with its halo, in a worker's shared memory.
+"""A tile with its halo, in a worker's shared memory: three of its planes in 3D, and else the tile and the next.
 
-Cells are sent for while the plane before is still being solved. They arrive as conserved values, and the lane that
-asked for each turns it into primitive ones.
+A GPU sends for cells while others are being solved. They arrive as conserved values, and the lane that asked for each
+turns it into primitive ones. A new plane takes the place of the lowest, so on a GPU the three places rotate. A CPU
+moves the planes down instead: its loops are vectorised only if their addresses are fixed.
 """
 
 from typing import Any
 
 import taichi as ti
 
-from amr.device import Traced
+from amr.device import Traced, evaluated
+from amr.device.lanes import ignoring_lane
 from amr.mesh.batch import Batch
-from amr.mesh.indexing import flatten
+from amr.mesh.indexing import flatten, locate
 from amr.schemes.tiling import Tiling
 from solvers.types import Index, Int, Static
 
@@ -19,13 +21,21 @@ class TileBuffer(Traced):
     def __init__(self, batch: Batch, tiling: Tiling) -> None:
         self.batch, self.tiling, self.sweeps = batch, tiling, batch.layout.dimensions == 3
         self.mesh, self.layout, self.worker = batch.mesh, batch.layout, batch.worker
-        self.values = self.worker.shared(0, self.layout.fields, self.worker.space.groups * tiling.buffer_cells)
+        self.plane_cells = self.worker.space.groups * tiling.buffer_cells
+        self.values = self.worker.shared(0, self.layout.fields, tiling.planes * self.plane_cells)
 
     def index(self, place: Index) -> Int:
         return self.tiling.in_buffer(place) + self.worker.group * self.tiling.buffer_cells
 
-    def cell(self, place: Index, offset: int = 0) -> Any:
-        return self.values.near(self.index(place), offset)
+    def cell(self, tile: Any, place: Index, offset: int = 0, rise: int = 0) -> Any:
+        """In the tile's plane, or so many above it."""
+        if self.sweeps and self.worker.parallel:
+            return self.values.near(self.index(place) + tile.layers[rise % 3] * self.plane_cells, offset)
+        return self.values.near(self.index(place), offset + rise % self.tiling.planes * self.plane_cells)
+
+    def arrival(self, tile: Any, place: Index, rise: int) -> Any:
+        """Where a cell comes to lie before it is converted."""
+        return self.cell(tile, place, rise=rise if self.sweeps and self.worker.parallel else -1)
 
     def flags(self, place: Index, offset: int = 0) -> Any:
         """An integer that goes with a cell, as a vector of one."""
@@ -34,77 +44,55 @@ class TileBuffer(Traced):
     def stored(self, tile: Any, place: Index, rise: int) -> Any:
         return self.mesh.data[self.batch.address(tile.entry, tile.cell(place, rise))]
 
-    @ti.func
-    def prime(self, tile: Static, lane: Int, place: Index) -> None:
-        """Load the planes that a sweep starts from."""
-        here, above = self.stored(tile, place, 0).load(), self.stored(tile, place, 1).load()
-        self.cell(place).store(self.mesh.system.primitive(here))
-        tile.above[place].store(self.mesh.system.primitive(above))
+    def send_for(self, group: Any, tile: Any) -> None:
+        """Ask for the tile's cells, or for its plane after next. No other lane may still be reading their place."""
+        if group.parallel:
+            group.on_buffer(self.request, tile)
 
-    @ti.func
-    def send_for(self, group: Static, tile: Static) -> None:
-        """Ask for the tile's cells, or in 3D for what its next plane needs. No lane may still be reading the buffer."""
-        if ti.static(group.parallel):
-            group.on_cells([self.request], tile, self.tiling.ring)
-        else:  # the tile's own rows are plain copies
-            tile.look_up(2)
-            group.on_cells([self.request_inner], tile, 0)
-            group.on_ring(self.request, tile, self.tiling.ring)
-        group.on_outer_halo(self.request_outer, tile)
-
-    @ti.func
-    def request(self, tile: Static, lane: Int, place: Index) -> None:
-        self.fetch(tile, place, self.stored(tile, place, 2))
-
-    @ti.func
-    def request_inner(self, tile: Static, lane: Int, place: Index) -> None:
-        self.fetch(tile, place, self.mesh.data[tile.first + flatten(place, self.layout.block)])
-
-    @ti.func
-    def fetch(self, tile: Static, place: Index, source: Static) -> None:
-        if ti.static(self.sweeps):
-            tile.below[place].store(self.cell(place).load())
-        self.worker.copy_in(source, self.cell(place))
-
-    @ti.func
-    def request_outer(self, tile: Static, place: Index) -> None:
-        self.worker.copy_in(self.stored(tile, place, 1), self.cell(place))
-
-    @ti.func
-    def fill(self, group: Static, tile: Static) -> None:
-        """Take in what was sent for. A barrier must follow."""
-        self.worker.await_copies()
-        group.on_cells([self.receive], tile, self.tiling.ring)
-        group.on_outer_halo(self.receive_outer, tile)
-
-    @ti.func
-    def receive(self, tile: Static, lane: Int, place: Index) -> None:
-        mine = self.cell(place)
-        q = mine.load()
-        if ti.static(self.sweeps):
-            mine.store(tile.above[place].load())
-            tile.above[place].store(self.mesh.system.primitive(q))
+    def fill(self, group: Any, tile: Any) -> None:
+        """Take in the tile's cells, or its next plane. Other lanes can read them after a barrier."""
+        if group.parallel:
+            self.worker.await_copies()
         else:
-            mine.store(self.mesh.system.primitive(q))
-            tile.old[place].store(q)
+            tile.look_up(1)
+            group.on_cells([self.copy_inner], tile, 0)  # the tile's own rows are plain copies
+            group.on_ring(ignoring_lane(self.copy), tile, self.tiling.ring)
+            group.on_outer_halo(self.copy, tile)
+        group.on_buffer(self.receive, tile)
+
+    def locate_column(self, tile: Any, place: Index) -> None:
+        """Note which neighbour in x and y holds the cells above and below a place, and where."""
+        direction, at = locate(evaluated(tile.corner + place), self.layout.block)
+        self.flags(place, self.plane_cells).store(ti.Vector([at << 4 | direction]))
 
     @ti.func
-    def receive_outer(self, tile: Static, place: Index) -> None:
-        mine = self.cell(place)
-        mine.store(self.mesh.system.primitive(mine.load()))
+    def request(self, tile: Static, place: Index) -> None:
+        if ti.static(self.sweeps):
+            column = self.flags(place, self.plane_cells).load()[0]
+            side, plane = locate(ti.Vector([tile.plane + 2]), self.layout.block)
+            at = tile.entry.page[9 * side + (column & 15)] + (column >> 4) + plane * self.layout.face_cells
+            self.worker.copy_in(self.mesh.data[at], self.arrival(tile, place, 2))
+        else:
+            self.worker.copy_in(self.stored(tile, place, 0), self.arrival(tile, place, 0))
+
+    def copy(self, tile: Any, place: Index) -> None:
+        self.arrival(tile, place, 1).store(self.stored(tile, place, 1).load())
+
+    def copy_inner(self, tile: Any, lane: Int, place: Index) -> None:
+        self.arrival(tile, place, 1).store(self.mesh.data[tile.first + flatten(place, self.layout.block)].load())
+
+    @ti.func
+    def receive(self, tile: Static, place: Index) -> None:
+        q = self.arrival(tile, place, 1).load()
+        for rise in ti.static((-1, 0) if self.sweeps and not self.worker.parallel else ()):
+            self.cell(tile, place, 0, rise).store(self.cell(tile, place, 0, rise + 1).load())
+        self.cell(tile, place, 0, ti.static(int(self.sweeps))).store(self.mesh.system.primitive(q))
 
     def spread(self, lane: Int) -> Int:
         """For each lane of the ring a cell of a block's plane, evenly spaced."""
         return (lane - self.tiling.inner) * (self.layout.block**self.tiling.axes // self.tiling.ring)
 
-    @ti.func
-    def prefetch_plane(self, tile: Static, lane: Int, place: Index) -> None:
-        self.worker.prefetch(
-            self.mesh.data[tile.source + (tile.plane + 2) * self.layout.face_cells + self.spread(lane)]
-        )
-
-    @ti.func
-    def prefetch_records(self, tile: Static, lane: Int, place: Index) -> None:
+    def prefetch_records(self, tile: Any, lane: Int, place: Index) -> None:
         self.worker.prefetch(self.mesh.records[tile.source + self.spread(lane)])
 
     @ti.func

@@ -32,6 +32,11 @@ class Tiling(Traced):
         return min(self.layout.dimensions, 2)
 
     @property
+    def planes(self) -> int:
+        """Those that a sweep needs at once, or else the tile and the next."""
+        return 3 if self.layout.dimensions == 3 else 2
+
+    @property
     def tiles(self) -> int:
         return int(self.across**self.axes)
 
@@ -69,6 +74,11 @@ class Tiling(Traced):
     def faces(self) -> int:
         """Room for the faces across one axis."""
         return padded(self.inner + self.side)
+
+    @property
+    def tile_room(self) -> int:
+        """For each field: the planes, and the faces."""
+        return self.planes * self.buffer_cells + self.axes * self.faces
 
     def buffer_stride(self, axis: int) -> int:
         """Odd, so that the cells of a column lie in different banks of shared memory."""

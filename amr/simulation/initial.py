@@ -109,8 +109,8 @@ class InitialData:
                 )
                 probed = len(smooth.probes(self.grid.block)) ** self.grid.dimensions
                 for rows in pieces(np.flatnonzero(hopeful), samples_at_once / probed):  # type: ignore[arg-type]
-                    plain[rows], values = self.probe(blocks[rows])  # type: ignore[index]
-                    if len(some := blocks[rows][plain[rows]]):  # type: ignore[index]
+                    plain[rows], values = self.probe(blocks[rows])
+                    if len(some := blocks[rows][plain[rows]]):
                         yield some, self.lattice(some, [smooth.PAIR] * self.grid.dimensions), values
         for some in pieces(blocks[~plain], samples_at_once / self.samples):
             lattice = self.lattice(some, self.usual)

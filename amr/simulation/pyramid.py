@@ -56,7 +56,7 @@ def terrain_pyramid(case: Case, max_level: int | None = None, device: Device | N
         if not sampler or faulty:
             slab[...] = means_on_host(case, field, lattice).reshape(slab.shape)
 
-    pyramid = [finest]
+    pyramid: list[Reals] = [finest]
     for _ in range(level):
         pyramid.insert(0, coarsened(pyramid[0]))
     return [heights.T for heights in pyramid]

@@ -1,47 +1,22 @@
-"""The cores and the memory that this process may use, within the limits of its container or its scheduler's job."""
+"""The memory that this process may use, within the limits of its container or its scheduler's job."""
 
 import ctypes
 import mmap
-import os
-from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 import psutil
 
+from amr.support.cores import control_groups
 from amr.support.wording import size
 
 LIBC = ctypes.CDLL(None)
-MEMBERSHIP, GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 # A limit, the use that it bounds, and the entries of memory.stat that the kernel can reclaim: in version 2, then 1.
 MEMORY_FILES = (
     ("memory.max", "memory.current", ("active_file", "inactive_file", "slab_reclaimable")),
     ("memory.high", "memory.current", ("active_file", "inactive_file", "slab_reclaimable")),
     ("memory.limit_in_bytes", "memory.usage_in_bytes", ("total_active_file", "total_inactive_file")),
 )
-
-
-def control_groups(controller: str) -> Iterator[Path]:
-    """The folders of this process's cgroup and of its ancestors, whose limits all apply. A container lacks some."""
-    with suppress(OSError):
-        for line in MEMBERSHIP.read_text().splitlines():
-            _, controllers, name = line.split(":", 2)
-            if not controllers or controller in controllers.split(","):
-                top, group = GROUPS / controller if controllers else GROUPS, Path(name.lstrip("/"))
-                yield from (top / folder for folder in (group, *group.parents))
-
-
-def usable_cores() -> int:
-    """The cores that this process may keep busy. Spinning workers are many times slower when they share one."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    for group in control_groups("cpu"):
-        for files in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
-            with suppress(OSError, ValueError):  # absent, or "max"
-                quota, period = map(int, " ".join((group / name).read_text() for name in files).split())
-                if quota > 0:
-                    cores = min(cores, max(1, quota // period))
-    return cores
 
 
 def free_memory() -> tuple[int, str]:

@@ -37,7 +37,7 @@ def amr(monkeypatch, capsys, tmp_path):
 def test_a_run_prints_plain_lines_and_writes_its_files(device, tmp_path):
     done = command("run", "sod", "--device", device, "--set", "compute.workers=1", cwd=tmp_path)
     assert (done.returncode, done.stderr) == (0, "")
-    assert re.search(rf"(?s)^Device: {device}.*Compiling.*step 0  t = 0 of 0.2.*Finished at t = 0.2", done.stdout)
+    assert re.search(rf"(?s)^Device: {device}.*step 0  t = 0 of 0.2.*Finished at t = 0.2", done.stdout)
     assert "\x1b" not in done.stdout
     files = contents(tmp_path / "output/sod")
     frames = {"sod_hdf5_chk_0000.hdf", "sod_hdf5_plt_cnt_0000.hdf", "sod_hdf5_plt_cnt_0001.hdf"}
@@ -62,7 +62,7 @@ def test_the_commands_times_count_from_the_start_of_its_process(amr, make_case, 
 
 
 def test_with_a_second_core_another_process_draws_the_picture_and_ends(amr, make_case, tmp_path, monkeypatch):
-    monkeypatch.setattr("amr.support.host.usable_cores", lambda: 2)
+    monkeypatch.setattr("amr.cli.run.usable_cores", lambda: 2)
     monkeypatch.setattr("amr.analysis.save_mesh_picture", lambda *_: pytest.fail("drawn by the run"))
     children = psutil.Process().children()
     amr(0, *run_arguments(make_case(TUBE), tmp_path / "run"))

@@ -12,6 +12,7 @@ import tomli_w
 
 AXES = "xyz"
 CLASSES = Path(__file__).parent / "user_classes.py"
+OTHER_TRACERS = ("ash", "dust", "salt", "soot")
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Family:
     dimensions: int
     precision: str = "float64"
     plain: bool = False  # no coefficients, tracers, parts or regions: the kernel of the benchmarks
+    crowded: bool = False  # the dye comes after so many other tracers that it is stepped in a later pass
 
     @property
     def is_water(self):
@@ -30,7 +32,7 @@ class Family:
         return self.kind in ("euler", "Relaxing")
 
     def __str__(self):
-        return f"{'plain ' * self.plain}{self.kind} {self.dimensions}D {self.precision}"
+        return f"{'plain ' * self.plain}{'crowded ' * self.crowded}{self.kind} {self.dimensions}D {self.precision}"
 
 
 @dataclass(frozen=True)
@@ -142,7 +144,8 @@ class Drawn:
         elif self.family.is_gas:
             table["gamma"] = given["gamma"]
             if not self.family.plain:
-                table |= {"tracers": ["dye"], "gravity": [lasting(given["vector"][n] * acceleration) for n in order]}
+                table["tracers"] = [*OTHER_TRACERS * self.family.crowded, "dye"]
+                table |= {"gravity": [lasting(given["vector"][n] * acceleration) for n in order]}
         elif kind == "advection":
             table["velocity"] = [lasting(given["vector"][n] * view.length / view.time) for n in order]
         if kind in ("Relaxing", "Traffic"):
@@ -270,6 +273,7 @@ class Dealer:
         if self.family.is_gas:
             lowest = self.one_of(-1, -3) if self.family.precision == "float64" else -1
             gas = {name: self.two_states(lambda: self.decades(lowest, 0.5)) for name in ("density", "pressure")}
+            gas |= {name: self.hump(self.decades(-2, 2)) for name in OTHER_TRACERS * self.family.crowded}
             return gas | velocity | ({} if self.family.plain else {"dye": self.one_of(self.patch(), self.hump(1))})
         return {"value": self.one_of(self.two_states(lambda: self.between(0, 1)), self.hump(1))}
 

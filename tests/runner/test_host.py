@@ -9,7 +9,7 @@ from test_run_failures import GROWING
 
 import amr
 from amr.storage import read_frame
-from amr.support import host
+from amr.support import cores, host
 
 pytestmark = pytest.mark.usefixtures("no_picture")
 MB = 10**6
@@ -28,13 +28,13 @@ def version_1(limit, used, cached=0):
 @pytest.fixture
 def cgroups(tmp_path, monkeypatch):
     def make(membership, groups):
-        monkeypatch.setattr(host, "MEMBERSHIP", tmp_path / "membership")
-        monkeypatch.setattr(host, "GROUPS", tmp_path / "groups")
-        host.MEMBERSHIP.write_text(membership)
+        monkeypatch.setattr(cores, "MEMBERSHIP", tmp_path / "membership")
+        monkeypatch.setattr(cores, "GROUPS", tmp_path / "groups")
+        cores.MEMBERSHIP.write_text(membership)
         for group, files in groups.items():
-            (host.GROUPS / group).mkdir(parents=True, exist_ok=True)
+            (cores.GROUPS / group).mkdir(parents=True, exist_ok=True)
             for name, value in files.items():
-                (host.GROUPS / group / name).write_text(f"{value}\n")
+                (cores.GROUPS / group / name).write_text(f"{value}\n")
 
     return make
 
@@ -71,7 +71,7 @@ def test_without_a_limit_the_hosts_memory_is_the_bound(cgroups):
 def test_the_quota_of_any_group_bounds_the_cores(cgroups, monkeypatch, membership, groups):
     monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64))
     cgroups(membership, groups)
-    assert host.usable_cores() == 3
+    assert cores.usable_cores() == 3
 
 
 def test_only_the_used_pages_of_an_array_count_as_taken():

@@ -9,8 +9,8 @@ from synthetic import gas_frame
 
 import amr
 from amr.analysis import Snapshot, save_mesh_picture
-from amr.analysis.painter import Painter
 from amr.runner import Run
+from amr.support.painter import Painter
 
 
 @pytest.fixture

@@ -122,7 +122,8 @@ def test_kills_at_random_moments_and_in_mid_write_lose_nothing(make_case, tmp_pa
 
 
 def test_a_folder_in_use_can_be_read_but_not_written(make_case, tmp_path):
-    folder, case = tmp_path / "run", make_case(TUBE, **ENDLESS, output__checkpoint_every=0.03)
+    output = {"output__checkpoint_every": 0.03, "output__keep_checkpoints": 1000}  # none goes while it is being read
+    folder, case = tmp_path / "run", make_case(TUBE, **ENDLESS, **output)
     with started(*run_arguments(case, folder)) as process:
         wait_until(lambda: checkpoints(folder), process)
         for options in ({}, {"resume": True}, {"overwrite": True}):

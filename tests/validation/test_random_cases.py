@@ -18,6 +18,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::amr.case.cautions.CaseWarning")
 WATER = [Family("shallow_water", 1), Family("shallow_water", 2), Family("shallow_water", 2, "float32")]
 WATER += [Family("Darcy", 2)]
 DYED = [Family("euler", 1), Family("euler", 2), Family("euler", 3), Family("euler", 2, "float32")]
+DYED += [Family("euler", 2, crowded=True)]
 GAS = [*DYED, Family("euler", 2, plain=True), Family("euler", 3, plain=True)]
 OTHERS = [Family("advection", 2), Family("Relaxing", 1), Family("Traffic", 2)]
 EVERY = WATER + GAS + OTHERS

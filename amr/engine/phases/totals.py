@@ -11,6 +11,7 @@ from amr.device import Record
 from amr.engine.log import RUN, append_row, strands_of
 from amr.engine.phase import Phase, Reads
 from amr.engine.phases.update import Update
+from amr.mesh.batch import NEWLY, RESTING
 from amr.mesh.indexing import divide
 from solvers.types import Bool, Int, State, Static
 
@@ -27,12 +28,16 @@ class Sum(Phase):
         self.on_levels(self.control.level, self.control.level + 1)
 
     def is_due(self) -> Bool:
-        """No later phase changes a uniform mesh's new cells, so they are summed while they are still in the cache."""
+        """No later phase changes a uniform mesh's new cells, so they are summed in the update's own tasks."""
         updating = self.control.phase == self.state.config.schedule.phases.index(Update)
         return self.is_current() | (updating & (self.tree.max_level == 0))
 
     def by_its_cells(self, entry: Record) -> Bool:
         return True if self.mesh.system.transfer.averages else entry.children == 0
+
+    def is_known(self, entry: Record) -> Bool:
+        """A block that goes on resting keeps its sum, unless `Reduce` has put that of a run in its place."""
+        return self.layout.rests and (entry.flags & (RESTING | NEWLY) == RESTING) & (entry.slot & RUN - 1 != 0)
 
     @ti.func
     def run(self, share: Static) -> None:
@@ -43,7 +48,7 @@ class Sum(Phase):
         for turn in range(self.worker.turns(count * strands)):
             number, strand = divide(self.worker.item(turn), strands)
             entry, total = self.batch[number], ti.Vector([ti.cast(0, ti.f64)] * fields)
-            if self.by_its_cells(entry):
+            if self.by_its_cells(entry) & (not self.is_known(entry)):
                 page = ti.select(self.is_current(), entry.page[self.layout.centre], entry.target)
                 for n in range(-(-cells // (strands * STRIDES))):
                     total += ti.cast(self.strided_sum(page, strand + n * STRIDES * strands, strands), ti.f64)
@@ -58,7 +63,8 @@ class Sum(Phase):
             else:
                 for child in range(self.layout.family):
                     total += sums[(entry.children + child) * fields + field] * self.mesh.geometry.child_volume
-            sums[entry.slot * fields + field] = total
+            if not self.is_known(entry):
+                sums[entry.slot * fields + field] = total
 
     def strided_sum(self, page: Int, first: Int, stride: int, terms: int = STRIDES) -> State:
         """Of those cells that the page has. Halves are added, so that a sum of equal float32 values is exact."""

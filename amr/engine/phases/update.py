@@ -26,9 +26,19 @@ class Update(Phase):
         if self.layout.rests:
             Rest(self.batch, self.state.monitor, self.state.config.scheme.halo).sift(count)
 
+    @ti.func
     def visit(self, blocks: Static) -> None:
+        passes = ti.static(self.state.config.passes.count)
+        if ti.static(passes == 1):
+            self.step(blocks, 0)
+        else:
+            for number in range(ti.select(blocks.length > 0, passes, 0)):
+                self.step(blocks, number)
+
+    def step(self, blocks: Static, number: Int) -> None:
         state, config = self.state, self.state.config
-        update = config.scheme.update(config.tiling, self.batch, state.monitor, state.arrays, state.dt_over_dx)
+        batch = config.passes.batch_in(number, self.batch)
+        update = config.scheme.update(config.tiling, batch, state.monitor, state.arrays, state.dt_over_dx)
         update.run(blocks, self.control.repair_pass)
 
     def run(self, share: Static) -> None:

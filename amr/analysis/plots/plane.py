@@ -17,7 +17,7 @@ from amr.analysis.plots.view import View
 from amr.analysis.region import CellRegion, resample, window_corners
 from amr.analysis.snapshot import Snapshot
 
-_LARGEST = np.array([7.0, 5.2])  # inches
+_LARGEST = np.array([7.0, 5.12])  # inches. That height has 1024 pixels, which most meshes' cells divide evenly
 _LONGEST = 10  # a window more elongated than this is stretched
 _MOST_CELLS = 6_000_000
 _SIGNED = ("velocity_", "momentum_", "vorticity")
@@ -72,7 +72,7 @@ class MapPlot:
 
     def _pixels(self) -> CellRegion:
         """The coarsest level that loses nothing at the picture's resolution."""
-        region, wanted = self.region, figure.DPI * np.array(self.inches)
+        region, wanted = self.region, np.rint(figure.DPI * np.array(self.inches))
         while True:
             coarser = region.on(region.level - 1)
             if coarser.level < 0:  # merged root cells may overhang the domain. A row of many can do without its last

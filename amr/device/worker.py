@@ -87,7 +87,8 @@ class Worker(Traced):
         """Set up this worker's memory, and view the kernel's buffers, whose addresses are in a table."""
         addresses = self.near_at_hand(ti.i64, len(types))
         for n in range(len(types)):
-            addresses[n] = table[n]  # every lane writes the same, so none need wait
+            addresses[n] = table[n]
+        self.barrier()
         arrays = {name: Array(addresses[n], dtype) for n, (name, dtype) in enumerate(types.items())}
         if self.parallel:
             reals = self.space.reals

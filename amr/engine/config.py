@@ -12,7 +12,7 @@ from amr.errors import InputError
 from amr.mesh.batch import batch_record
 from amr.mesh.layout import SIDE_ACCOUNTS, BlockLayout
 from amr.mesh.view import Model
-from amr.schemes.passes import Passes
+from amr.schemes.passes import MOST_TRACERS, Passes
 from amr.schemes.scheme import FiniteVolumeScheme
 from amr.schemes.tiling import Tiling
 
@@ -44,7 +44,16 @@ class KernelConfig:
 
     @cached_property
     def passes(self) -> Passes:
-        return Passes(self.model.system, self.layout)
+        """With as many tracers in each as leave room for the largest tile."""
+        options = [Passes(self.model.system, self.layout, most) for most in range(MOST_TRACERS, 0, -1)]
+        for passes in options:
+            if self.occupancy.residents(self.workspace(passes, Tiling.coarsest(passes.layout, self.scheme.halo), 1, 1)):
+                return passes
+        return options[0]
+
+    @property
+    def occupancy(self) -> Occupancy:
+        return Occupancy(self.device.card, self.model.real, self.fingerprint is not None)
 
     @property
     def needs_wall_flux(self) -> bool:
@@ -72,15 +81,15 @@ class KernelConfig:
 
     @property
     def space(self) -> Workspace:
-        return self.workspace(*self.cut)
+        return self.workspace(self.passes, *self.cut)
 
-    def workspace(self, tiling: Tiling, groups: int, batch: int) -> Workspace:
+    def workspace(self, passes: Passes, tiling: Tiling, groups: int, batch: int) -> Workspace:
         names = "ticket", "stale", "leads", "fastest", "stiffest"
         notes = record("i4", *names, batch=(batch_record(self.layout, batch), 1))
         sums = max(strands_of(self.layout) * self.layout.fields, lanes_of(self.layout) * self.layout.booked)
         shared, flags, private = self.scheme.workspace(tiling)
         reals, registers = max(groups * shared, batch * sums), self.scheme.registers(tiling.layout, self.model.real)
-        at_hand = AT_HAND + 8 * (self.layout.stored + self.layout.fields + self.constants) + self.passes.at_hand
+        at_hand = AT_HAND + 8 * (self.layout.stored + self.layout.fields + self.constants) + passes.at_hand
         return Workspace(tiling.lanes, reals, groups * flags, notes, private, groups, at_hand, registers)
 
     @cached_property
@@ -89,14 +98,13 @@ class KernelConfig:
 
         In one group, small blocks have too few lanes to hide waits.
         """
-        occupancy = Occupancy(self.device.card, self.model.real, self.fingerprint is not None)
-        most = max(1, min(MOST_BLOCKS, MOST_SCRATCH // self.layout.halo_scratch))
+        occupancy, most = self.occupancy, max(1, min(MOST_BLOCKS, MOST_SCRATCH // self.layout.halo_scratch))
         batches = most, -(-most // 2), -(-most // 4)
         tiling = Tiling.coarsest(self.passes.layout, self.scheme.halo)
         while tiling.edge >= 2:
             shares = {}  # of the workers that the registers allow
             for groups, batch in product((8, 4, 3, 2, 1), batches):
-                space = self.workspace(tiling, groups, batch)
+                space = self.workspace(self.passes, tiling, groups, batch)
                 if groups == 1 or (groups <= batch and space.threads <= occupancy.threads):
                     shares[tiling, groups, batch] = occupancy.residents(space) / occupancy.wanted(space)
             if any(shares.values()):

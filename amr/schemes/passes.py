@@ -16,17 +16,18 @@ from amr.mesh.layout import BlockLayout
 from solvers.system import System
 from solvers.types import Int
 
-MOST = 4  # tracers in a pass. With six, each costs as much
+MOST_TRACERS = 4  # tracers in a pass. With six, each costs as much
 
 
 @dataclass(frozen=True)
 class Passes:
     system: System
     whole: BlockLayout
+    most: int
 
     @cached_property
     def count(self) -> int:
-        return max(1, -(-self.system.bounds.passive // MOST))
+        return max(1, -(-self.system.bounds.passive // self.most))
 
     @cached_property
     def width(self) -> int:

@@ -46,8 +46,8 @@ def inverse_cube_root(value: Real) -> Real:
     if ti.static(epsilon() < 1e-10):
         high = ti.cast(ti.bit_cast(ti.f64(value), ti.u64) >> ti.u64(32), ti.u32)
         root = ti.bit_cast(ti.cast(ti.u32(0x553EF0FF) - high // ti.u32(3), ti.u64) << ti.u64(32), ti.f64)
-    else:
-        root = ti.bit_cast(ti.u32(0x54A21D2A) - ti.bit_cast(value, ti.u32) // ti.u32(3), ti.f32)
+    else:  # a boundary's values are in float64 even then
+        root = ti.bit_cast(ti.u32(0x54A21D2A) - ti.bit_cast(ti.f32(value), ti.u32) // ti.u32(3), ti.f32)
     for _ in ti.static(range(3 if epsilon() < 1e-10 else 2)):
         error = 1 - value * root * root * root
         root += root * error * (1 / 3 + 2 / 9 * error)

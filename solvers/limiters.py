@@ -60,7 +60,7 @@ def central_by_clamps(left: Real, right: Real) -> Real:
 @ti.func
 def signed_half(value: Real) -> Real:
     """0.5, with the sign of a float32."""
-    return ti.bit_cast(ti.bit_cast(value, ti.i32) & -(2**31) | 0x3F000000, ti.f32)
+    return ti.bit_cast(ti.bit_cast(ti.cast(value, ti.f32), ti.i32) & -(2**31) | 0x3F000000, ti.f32)
 
 
 @ti.func
@@ -70,7 +70,8 @@ def central_by_sizes(left: Real, right: Real) -> Real:
 
 @ti.func
 def central_by_sign_bits(left: Real, right: Real) -> Real:
-    opposed = ti.cast((ti.bit_cast(left, ti.i64) ^ ti.bit_cast(right, ti.i64)) >> 32, ti.i32) < 0
+    signs = ti.bit_cast(ti.cast(left, ti.f64), ti.i64) ^ ti.bit_cast(ti.cast(right, ti.f64), ti.i64)
+    opposed = ti.cast(signs >> 32, ti.i32) < 0
     slope, central = ti.select(abs(left) < abs(right), left, right), ti.select(opposed, 0.0, 0.25) * (left + right)
     return ti.select(abs(slope) < abs(central), slope, central)
 

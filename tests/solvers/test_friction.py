@@ -14,3 +14,11 @@ def test_friction_has_mannings_power_of_the_depth(solve, depth):
     _, last = solve(water([8], initial, step, boundary="periodic", equations=equations))
     assert last.step == 1
     np.testing.assert_allclose(last.uniform("velocity_x"), 0.5, rtol=1e-14)
+
+
+def test_so_it_has_in_float32(solve):
+    """An open side asks for the friction of its own states, which are in float64."""
+    initial, equations = {"bed": 0, "depth": 0.7, "velocity_x": 1}, {"manning": (2 * 0.7 ** (4 / 3) / 9.81e-5) ** 0.5}
+    text = water([64], initial, 1e-5, boundary="outflow", equations=equations)
+    _, last = solve(text, compute__precision="float32")
+    np.testing.assert_allclose(last.uniform("velocity_x")[4:-4], 0.5, rtol=1e-6)

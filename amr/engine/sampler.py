@@ -20,7 +20,17 @@ CELLS = 128  # for which a worker takes each step of a program together
 GAP = 24  # values between one sample of all cells and the next, so that a cell's do not share a set of a cache
 STACK = MAX_STACK + 2  # and the first sample of each cell, and the sum of the others' excess over it
 TERNARY = {"where": lambda a, b, c: ti.select(a == 0, c, b), "blend": lambda a, b, share: a + share * (b - a)}
-OPERATIONS = [(arity, *item) for arity, some in enumerate((UNARY, BINARY, TERNARY), 1) for item in some.items()]
+
+
+def hypot(a: Any, b: Any) -> Any:
+    """Scaled by a power of two where the squares would leave float64's range."""
+    size = ti.max(abs(a), abs(b))
+    scale = ti.select(size > 2.0**400, 2.0**-600, ti.select(size < 2.0**-400, 2.0**600, 1.0))
+    return BINARY["hypot"](a * scale, b * scale) / scale
+
+
+BY_ARITY: tuple[dict[str, Any], ...] = UNARY, BINARY | {"hypot": hypot}, TERNARY
+OPERATIONS = [(arity, *item) for arity, some in enumerate(BY_ARITY, 1) for item in some.items()]
 # Each step is a code and a number. All codes before the operations' make use of the number.
 STEPS = ("x", "y", "z", "given", "constant", "look up", "store", *(name for _, name, _ in OPERATIONS))
 GIVEN, CONSTANT, LOOK_UP, STORE, FIRST_OPERATION = range(3, 8)

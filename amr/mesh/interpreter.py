@@ -21,6 +21,23 @@ def poisoned(value: Any, a: Any, b: Any) -> Any:
     return ti.select((a != a) | (b != b), a + b, value)
 
 
+def log1p(a: Any) -> Any:
+    """Of 0 or more. The second term puts back what the sum rounds away."""
+    rounded = 1 + a
+    return ti.log(rounded) + ti.select(a < 1, (a - (rounded - 1)) / rounded, 0)
+
+
+def asinh(a: Any) -> Any:
+    size = abs(a)
+    return ti.select(a < 0, -1, 1) * log1p(size + ti.select(size < 1e18, a * a / (1 + ti.sqrt(a * a + 1)), size))
+
+
+def remainder(a: Any, b: Any) -> Any:
+    """The quotient may round up to a whole number, which would give the wrong sign."""
+    rest = a - b * ti.floor(a / b)
+    return ti.select(ti.select(b < 0, rest > 0, rest < 0), rest + b, rest)
+
+
 UNARY: dict[str, Callable[..., Any]] = {
     "neg": lambda a: -a,
     "not": lambda a: truth(a == 0),
@@ -39,9 +56,9 @@ UNARY: dict[str, Callable[..., Any]] = {
     "sinh": lambda a: ti.tanh(a) * (ti.exp(a) + ti.exp(-a)) / 2,
     "cosh": lambda a: (ti.exp(a) + ti.exp(-a)) / 2,
     "tanh": ti.tanh,
-    "asinh": lambda a: ti.select(a < 0, -1, 1) * ti.log(abs(a) + ti.sqrt(a * a + 1)),
-    "acosh": lambda a: ti.log(a + ti.sqrt(a * a - 1)),
-    "atanh": lambda a: ti.log((1 + a) / (1 - a)) / 2,
+    "asinh": asinh,
+    "acosh": lambda a: log1p(a - 1 + ti.sqrt(a - 1) * ti.sqrt(a + 1)),
+    "atanh": lambda a: ti.select(a < 0, -1, 1) * log1p(2 * abs(a) / (1 - abs(a))) / 2,
 }
 BINARY: dict[str, Callable[..., Any]] = {
     "add": lambda a, b: a + b,
@@ -49,7 +66,7 @@ BINARY: dict[str, Callable[..., Any]] = {
     "mul": lambda a, b: a * b,
     "div": lambda a, b: a / b,
     "pow": lambda a, b: a**b,
-    "mod": lambda a, b: a - b * ti.floor(a / b),
+    "mod": remainder,
     "min": lambda a, b: poisoned(ti.min(a, b), a, b),
     "max": lambda a, b: poisoned(ti.max(a, b), a, b),
     "hypot": lambda a, b: ti.sqrt(a * a + b * b),

@@ -1,6 +1,7 @@
 """The state at t = 0: cell means of the initial data, on a mesh that has been adapted to them."""
 
 import math
+import warnings
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from amr.case import Case, Expression, Function, Raster
+from amr.case.cautions import CaseWarning
 from amr.case.units import Units
 from amr.engine.cells import CellAccess
 from amr.engine.sampler import Formula, Lattice, Sampler, Values
@@ -24,6 +26,7 @@ from solvers.system import System
 
 MIDPOINTS = (np.arange(4) + 0.5) / 4  # of the samples along each axis of a cell
 SAMPLES_AT_ONCE = 2**21  # on the host
+FEW_SAMPLES = 2**24  # in a round, for which the cheaper rule would save under a second
 
 Batch = tuple[Listing, Lattice, dict[str, Reals]]  # with the values of Python functions there
 
@@ -45,6 +48,7 @@ class InitialData:
         self.usual = [MIDPOINTS if axis in varying else MIDPOINTS[:1] for axis in self.grid.axes]
         self.cells = self.grid.block**self.grid.dimensions
         self.samples = self.cells * math.prod(map(len, self.usual))  # of a block
+        self.seen: dict[str, set[float]] = {name: set() for name in self.sources}  # extremes of the host's samples
 
     def rule(self, name: str) -> tuple[float, str]:
         """What a field's values must be above, and that in words."""
@@ -79,7 +83,9 @@ class InitialData:
     def evaluate(self, name: str, points: Sequence[Reals]) -> Reals:
         values = self.sources[name].evaluate(**dict(zip(self.grid.axes, points, strict=True)))
         floor, rule = self.rule(name)
-        if not (values.min() > floor and values.max() < np.inf):
+        low, high = values.min(), values.max()
+        self.seen[name] |= {low, high}
+        if not (low > floor and high < np.inf):
             worst = np.unravel_index(np.argmin((values > floor) & (values < np.inf)), values.shape)
             point = [np.broadcast_to(along, values.shape)[worst] for along in points]
             raise InputError(
@@ -102,7 +108,7 @@ class InitialData:
             yield some, self.lattice(some, [MIDPOINTS[:1]] * self.grid.dimensions), {}
         if self.functions:
             samples_at_once = min(samples_at_once, SAMPLES_AT_ONCE)
-            if self.grid.dimensions > 1:
+            if self.grid.dimensions > 1 and len(blocks) * self.samples > FEW_SAMPLES:
                 continuous = [name in self.functions or smooth.is_continuous(one) for name, one in self.sources.items()]
                 hopeful = np.all(
                     [flat | sure for flat, sure in zip(constant.values(), continuous, strict=True)], axis=0
@@ -125,6 +131,17 @@ class InitialData:
         values = {name: self.evaluate(name, points) for name, source in self.sources.items() if source.variables}
         found = np.all([smooth.is_smooth(field, block) for field in values.values()], axis=0)
         return found, {name: smooth.by_pairs(values[name][found], [block] * axes) for name in self.functions}
+
+    def warn_of_flat_functions(self) -> None:
+        """A narrow spot is found in an expression by its bounds, which a function does not have."""
+        for name in self.functions:
+            if len(self.seen[name]) == 1:
+                warnings.warn(
+                    f"{self.case.name}: the function initial.{name} is {min(self.seen[name]):g} at every sample. If it "
+                    "has a narrow spot, give it as an expression, or cover it with a region that has a min_level.",
+                    CaseWarning,
+                    stacklevel=1,
+                )
 
     def formulas(self, lattice: Lattice, given: dict[str, Reals], units: Units) -> Iterator[Formula]:
         for name, source in self.sources.items():
@@ -176,3 +193,5 @@ def set_initial_state(case: Case, cells: CellAccess, units: Units) -> None:
             equations.scales.calibrate(cells.read(engine.pool.listing().slot), ranges)
             engine.send_parameters()
         blocks = engine.sweep() if case.mesh.max_level else blocks[:0]
+    if case.mesh.max_level:
+        data.warn_of_flat_functions()

@@ -1,12 +1,16 @@
 """Sampling the initial data: expressions and rasters on the device, and Python functions on the host."""
 
+import warnings
+
 import numpy as np
 import pytest
 from flows import case_text, water
 from inputs import saved
 
 import amr
+from amr.case.cautions import CaseWarning
 from amr.device import start
+from amr.simulation import initial
 from amr.simulation.pyramid import terrain_pyramid
 from amr.support.progress import reporting_to
 
@@ -33,6 +37,27 @@ def means(function, cells=CELLS):
 def test_a_cell_holds_the_mean_of_an_expression(solve, text, function):
     first, _ = solve(GAS, initial__density=text)
     np.testing.assert_allclose(first.uniform("density"), means(function), rtol=1e-14)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(f"{name}({size} * x * y) / {size}" for name in ("asinh", "atanh", "sinh", "tanh") for size in (1e-12, 0.9)),
+        *("-asinh(-1e200 * x * y)", "acosh(1 + 1e-9 * x * y)", "acosh(1e200 * x * y)", "-atanh(1e-9 * x * y - 1)"),
+        *(f"hypot({size} * x, {size} * y) / {size}" for size in (1e-200, 1e200)),
+    ],
+)
+def test_functions_keep_their_digits_for_small_and_large_arguments(make_case, text):
+    """Each takes both axes, since the host works out a term that has only one."""
+    case = make_case(GAS, initial__density=text)
+    expected = means(lambda x, y: case.initial["density"].evaluate(x=x, y=y))
+    np.testing.assert_allclose(amr.Simulation(case).snapshot().uniform("density"), expected, rtol=1e-14)
+
+
+def test_a_remainder_has_the_sign_of_its_divisor(solve):
+    """1.7 / 0.1 rounds up to 17."""
+    first, _ = solve(GAS, initial__density="1 + sqrt(mod(1.7 + 1e-300 * x * y, 0.1))")
+    np.testing.assert_allclose(first.uniform("density"), 1 + np.sqrt(np.mod(1.7, 0.1)), rtol=1e-14)
 
 
 def test_a_raster_is_sampled_as_the_host_would(make_case, tmp_path):
@@ -62,6 +87,12 @@ def test_one_bad_sample_is_named_with_its_place(make_case, text, message):
         amr.Simulation(make_case(GAS, initial__density=text))
 
 
+@pytest.fixture
+def as_on_a_large_mesh(monkeypatch):
+    monkeypatch.setattr(initial, "FEW_SAMPLES", 0)
+
+
+@pytest.mark.usefixtures("as_on_a_large_mesh")
 def test_a_smooth_function_takes_fewer_samples_for_the_same_means(solve):
     counted = []
 
@@ -74,6 +105,7 @@ def test_a_smooth_function_takes_fewer_samples_for_the_same_means(solve):
     np.testing.assert_allclose(first.uniform("density"), means(density, 1024), atol=1e-11)
 
 
+@pytest.mark.usefixtures("as_on_a_large_mesh")
 @pytest.mark.parametrize("edge", [0.25 + 0.2 / CELLS, 0.3, 0.5 - 0.2 / CELLS])
 def test_a_jump_in_a_function_gets_all_its_samples(solve, edge):
     """Also where it lies between a block's side and the first of the cheaper rule's samples."""
@@ -83,6 +115,25 @@ def test_a_jump_in_a_function_gets_all_its_samples(solve, edge):
 
     first, _ = solve(GAS, initial__density=density)
     np.testing.assert_allclose(first.uniform("density"), means(density), rtol=1e-14)
+
+
+def spot(radius):
+    return lambda x, y: 1.0 + (np.hypot(x - 13 / CELLS, y - 11 / CELLS) < radius / CELLS)
+
+
+def test_a_small_mesh_takes_every_sample_of_a_function(solve):
+    first, _ = solve(GAS, initial__density=spot(0.25))
+    assert first.uniform("density").max() == 1 + 1 / 16
+
+
+def test_a_function_whose_spot_no_sample_meets_is_warned_of(make_case):
+    with pytest.warns(CaseWarning, match=r"initial.density is 1 at every sample.*min_level"):
+        amr.Simulation(make_case(GAS, initial__density=spot(0.15), mesh__max_level=2))
+    region = {"where": f"hypot(x - {13 / CELLS}, y - {11 / CELLS}) < {0.15 / CELLS}", "min_level": 2}
+    case = make_case(GAS, initial__density=spot(0.15), mesh__max_level=2, refine__regions=[region])
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", CaseWarning)
+        assert amr.Simulation(case).snapshot().uniform("density").max() > 1.2
 
 
 def test_a_set_up_says_how_far_it_is(make_case):

@@ -27,13 +27,17 @@ class EquationsTable:
         return self.entries[name]
 
     def build(self, dimensions: int, riemann: str | None = None) -> solvers.Equations:
-        chosen = self.code.load() if self.code else solvers.EQUATIONS[self.kind]
+        chosen: Any = self.code.load() if self.code else solvers.EQUATIONS[self.kind]
+        named: dict[str, Any] = {"coefficients": tuple(self.coefficients), **self.settings}
         try:
-            return chosen(dimensions, riemann, coefficients=tuple(self.coefficients), **self.settings)
+            equations: solvers.Equations = chosen.__new__(chosen, dimensions, riemann, **named)
+            vars(equations).update(self.settings)  # a class's `__init__` may use them before it calls its base's
+            chosen.__init__(equations, dimensions, riemann, **named)
         except Exception as error:
             if self.code:
                 raise self.code.fault(error) from error
             raise ValueError(f"cannot be {self.kind} here: {error}.") from error
+        return equations
 
     def written(self) -> dict[str, Any]:
         return {"kind": self.kind, **self.entries}

@@ -3,7 +3,7 @@
 import solvers.environment  # noqa: F401  # first, since it imports Taichi
 from amr.device.arithmetic import solver_arithmetic
 from amr.device.budget import host_slots
-from amr.device.fingerprint import fingerprint
+from amr.device.fingerprint import fingerprint, obstacle
 from amr.device.kernel import Kernel
 from amr.device.lanes import LaneGroup
 from amr.device.memory import MAX_ELEMENTS, Buffer, Mirror
@@ -50,6 +50,7 @@ __all__ = [
     "evaluated",
     "fingerprint",
     "host_slots",
+    "obstacle",
     "padded",
     "record",
     "shape_of",

@@ -31,7 +31,8 @@ PURE |= dict.fromkeys(("abc", "collections", "dataclasses", "enum", "fractions",
 PURE["builtins"] = r"\.(open|print|input|eval|exec|compile|globals|id|hash|breakpoint|__import__)$"
 PURE["numpy"] = r"random|load|txt|file|regex|memmap|date|empty|ctypes|f2py|\.get"
 PURE["taichi"] = r"rand|[fF]ield|ndarray|print|thread_idx|source_builder|snode|\.simt|\.misc\.(?!loop_config)"
-UNCOMPILED = re.compile(r"__(module|doc|dict|weakref|annotations|repr|dataclass_\w+|slotnames)__|_abc_impl")
+UNCOMPILED = re.compile(r"__(module|doc|dict|weakref|annotations|repr|hash|dataclass_\w+|slotnames)__|_abc_impl")
+OF_NAMED_TUPLES = ("__new__", "__getnewargs__", "__replace__", "_make", "_replace", "_asdict")  # made from `_fields`
 HIDE_STATE = {"__getstate__", "__reduce__", "__reduce_ex__"}
 NAMES, ATTRIBUTES = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF", "LOAD_CLASSDEREF"), ("LOAD_ATTR", "LOAD_METHOD")
 
@@ -47,13 +48,26 @@ SOURCE = hash_of_source()
 
 def fingerprint(settings: Any) -> str | None:
     """Settings with equal fingerprints compile to the same kernel, in any process."""
-    digest = hashlib.sha256()
     try:
-        Describer(SimpleNamespace(write=digest.update)).dump(
-            (SOURCE, sys.version, ti.__version__, np.__version__, settings, list(solver_globals()))
-        )
+        return hash_of(settings)
     except Exception:  # pickle has no one class for what it cannot describe
         return None
+
+
+def obstacle(settings: Any) -> str:
+    """Why they have no fingerprint."""
+    try:
+        hash_of(settings)
+    except Exception as error:
+        return str(error)
+    return "its scheme or schedule may depend on anything"
+
+
+def hash_of(settings: Any) -> str:
+    digest = hashlib.sha256()
+    Describer(SimpleNamespace(write=digest.update)).dump(
+        (SOURCE, sys.version, ti.__version__, np.__version__, settings, list(solver_globals()))
+    )
     return digest.hexdigest()
 
 
@@ -118,10 +132,12 @@ class Describer(pickle.Pickler):
         members = {name: member for name, member in vars(cls).items() if not UNCOMPILED.fullmatch(name)}
         if issubclass(cls, Equations):
             members.pop("__init__", None)
+        if issubclass(cls, tuple) and "_fields" in members:
+            members = {name: members[name] for name in members if name not in (*OF_NAMED_TUPLES, *members["_fields"])}
         if home == "amr" or (home == "solvers" and dataclasses.is_dataclass(cls)):
             members = {}
         if HIDE_STATE & members.keys() or not cls.__flags__ & 1 << 9 or home in sys.stdlib_module_names:
-            raise pickle.PicklingError(f"{cls.__qualname__} may hold more than its attributes")
+            raise pickle.PicklingError(f"{cls.__module__}.{cls.__qualname__} may hold more than its attributes")
         return cls.__module__, cls.__qualname__, type(cls), cls.__bases__, members
 
     def of_function(self, function: Any) -> Any:
@@ -149,7 +165,7 @@ def named(code: CodeType, scope: dict[str, Any]) -> list[Any]:
     for instruction in dis.get_instructions(code):
         operation, name = instruction.opname, instruction.argval
         if operation == "IMPORT_NAME":
-            raise pickle.PicklingError(f"{name} is not imported yet")
+            raise pickle.PicklingError(f"a method imports {name}")
         if follows and operation in ATTRIBUTES and isinstance(found[-1], ModuleType):
             found[-1] = getattr(found[-1], name)
         elif operation != "EXTENDED_ARG":

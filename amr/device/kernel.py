@@ -24,8 +24,7 @@ from amr.support.cores import usable_cores
 from amr.support.progress import report
 from solvers.arithmetic import TARGET
 
-COMPILING = "Compiling the solver, which can take a minute. Later runs with these settings start at once"
-COMPILING_AGAIN = "Compiling the solver, as every run of this class must: see docs/equations.md#compiled-once"
+COMPILING = "Compiling kernels that later runs will reuse, which can take a minute"
 
 
 class Kernel(Traced):
@@ -103,7 +102,8 @@ class Kernel(Traced):
 
     def trace(self) -> Any:
         """Have Taichi trace the body, and return its kernel."""
-        report(COMPILING if self.direct else COMPILING_AGAIN)
+        if self.direct:
+            report(COMPILING)
         try:
             self.program = running_program(on_gpu=bool(self.device.card))
         except RuntimeError as error:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from amr.device import Buffer, Device, Kernel, Mirror, Span, Worker, Workspace
+from amr.device import Buffer, Device, Kernel, Mirror, Span, Worker, Workspace, obstacle
 from amr.engine.config import KernelConfig
 from amr.engine.control import CLOCK, CONTROL, Status
 from amr.engine.kernel import PersistentKernel
@@ -27,6 +27,7 @@ from amr.errors import RunError
 from amr.mesh.layout import PERIODIC
 from amr.mesh.monitor import DIGITS
 from amr.mesh.pool import Listing, Pool
+from amr.support.progress import report
 from solvers import EQUATIONS
 
 LAUNCH_SECONDS = 0.2  # short enough for Ctrl-C, the progress bar and a display's watchdog
@@ -119,6 +120,9 @@ class Engine:
 
     def compile(self) -> None:
         model = self.config.model
+        if not self.config.fingerprint:
+            reason = obstacle(model.system.compiled_in())
+            report(f"Compiling this class, as every run must ({reason}): see docs/equations.md#compiled-once")
         with self.device.timed(), blaming(model.system.equations):
             if type(model.system.equations) not in EQUATIONS.values():
                 trial = self.kernel("trial", lambda *given: try_methods(model, *given), Workspace(), model.fingerprint)

@@ -9,18 +9,33 @@ import numpy as np
 import pytest
 import taichi as ti
 
+import amr
 import solvers
 from amr.device import Buffer, Kernel, Workspace, fingerprint, start
+from amr.support.progress import reporting_to
 from solvers.system import System
 
 CLASS = """
-import math, os
+import collections, dataclasses, math, os, typing
 import numpy as np
 import taichi as ti
 import helper, solvers
 from helper import doubled
 
 RATE = {rate}
+PAIR = collections.namedtuple("Pair", "low high")(1.0, {high})
+
+class Law(typing.NamedTuple):
+    power: float = 1.0
+
+    def halved(self):
+        return self.power * {half}
+
+@dataclasses.dataclass(frozen=True)
+class Gas:
+    weight: float
+
+LAW, GAS = Law(), Gas({gas})
 
 class Drift(solvers.Equations):
     fields, parameters = ("u",), ("knob",)
@@ -44,6 +59,7 @@ class Drift(solvers.Equations):
         return self.speed(), self.speed()
 """
 SPEED = "RATE * doubled(helper.FACTOR) * self.weights[1] * self.table[2500] * self.knob * math.cos(0) * np.sqrt(1.0)"
+SPEED += " * PAIR.high * 2 * LAW.halved() * GAS.weight"
 HELPER = """
 import taichi as ti
 FACTOR = {factor}
@@ -66,7 +82,7 @@ simulation = amr.Simulation(amr.load_case("case.toml", {"compute.device": sys.ar
 simulation.advance()
 print(len(traced), (32.5 / 64 - simulation.snapshot().uniform("u")[32]) / 0.01)
 """
-USUAL = {"rate": 1.0, "weight": 1.0, "speed": SPEED, "factor": 0.5, "times": 2}
+USUAL = {"rate": 1.0, "weight": 1.0, "speed": SPEED, "factor": 0.5, "times": 2, "high": 1.0, "half": 0.5, "gas": 1.0}
 
 
 @pytest.fixture
@@ -115,6 +131,17 @@ def test_a_fingerprint_follows_all_that_a_class_names_but_its_parameters(describ
 )
 def test_code_that_reaches_outside_while_it_compiles_has_no_fingerprint(described, speed):
     assert described(speed=speed) is None
+
+
+def test_a_run_says_why_its_class_is_compiled_every_time(make_case, tmp_path):
+    source = CLASS.format(**USUAL | {"speed": "ti.static(float(os.getenv('DRIFT', 1)))"})
+    (tmp_path / "drift.py").write_text(
+        source.replace("import helper, solvers\nfrom helper import doubled", "import solvers")
+    )
+    heard = []
+    with reporting_to(heard.append):
+        amr.Simulation(make_case(CASE.replace("drift.py", str(tmp_path / "drift.py"))))
+    assert len([line for line in heard if "as every run must (os." in line]) == 1
 
 
 def test_a_users_class_is_compiled_once_and_again_when_a_module_that_it_uses_changes(device, tmp_path):

@@ -48,6 +48,19 @@ def test_a_users_system_has_parameters_sources_and_walls(solve, tmp_path):
     assert fine < coarse / 3.2 < 1e-4
 
 
+def test_a_parameter_has_the_cases_value_throughout_init(make_case, tmp_path):
+    early = """
+    parameters, speed = ("speed",), 1.0
+
+    def __init__(self, *given, **named):
+        self.twice = 2 * self.speed
+        super().__init__(*given, **named)
+"""
+    (tmp_path / "early.py").write_text(f"from solvers import Euler\nclass Early(Euler):{early}")
+    equations = {"kind": f"{tmp_path / 'early.py'}:Early", "speed": 4}
+    assert make_case(case_text([16], {"density": 1, "pressure": 1}, 0, equations=equations)).physics().twice == 8
+
+
 DISAGREEING = """("u",)
 
     @ti.func

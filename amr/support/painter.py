@@ -26,8 +26,9 @@ class Painter:
 
     def draw(self, frame: Any) -> bytes | None:
         """The PNG. None if the process has failed or been killed, as by a signal that a scheduler sends to all."""
+        tree = replace(frame.tree)  # a writer's thread may add cached tables to the frame's own while it is pickled
         with suppress(OSError, EOFError, pickle.UnpicklingError):
-            send(replace(frame, fields={name: FarField(name) for name in frame.fields}), self.process.stdin)
+            send(replace(frame, tree=tree, fields={name: FarField(name) for name in frame.fields}), self.process.stdin)
             while not isinstance(message := pickle.load(self.process.stdout), bytes):
                 name, rows = message
                 send(frame.fields[name][rows], self.process.stdin)

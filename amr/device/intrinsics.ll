@@ -166,6 +166,23 @@ define void @amr_peek_4(i64* %start, i32* %index, i32* %value) alwaysinline {
   ret void
 }
 
+; The same, and no later load or store passes it. Unlike a fence it does not wait for earlier ones.
+define void @amr_acquire_4(i64* %start, i32* %index, i32* %value) alwaysinline {
+  %place = call i32 addrspace(1)* @place_4(i64* %start, i32* %index)
+  %new = call i32 asm sideeffect "ld.acquire.gpu.global.b32 $0, [$1];", "=r,l,~{memory}"(i32 addrspace(1)* %place) nounwind
+  store i32 %new, i32* %value
+  ret void
+}
+
+; An atomic sum that nothing passes in either direction, for the price of one fence.
+define void @amr_arrive_4(i64* %start, i32* %index, i32* %value) alwaysinline {
+  %place = call i32 addrspace(1)* @place_4(i64* %start, i32* %index)
+  %operand = load i32, i32* %value
+  %old = call i32 asm sideeffect "atom.acq_rel.gpu.global.add.u32 $0, [$1], $2;", "=r,l,r,~{memory}"(i32 addrspace(1)* %place, i32 %operand) nounwind
+  store i32 %old, i32* %value
+  ret void
+}
+
 define void @amr_prefetch(i64* %address) alwaysinline {
   %number = load i64, i64* %address, align 8
   call void asm sideeffect "prefetch.global.L2 [$0];", "l"(i64 %number) inaccessiblememonly nounwind

@@ -196,6 +196,23 @@ class Worker(Traced):
         """Read a counter that other workers raise. A plain load would be hoisted out of a spin loop."""
         return counter.array.exchange("peek" if self.parallel else "or", counter.index)
 
+    def acquire(self, counter: Place) -> Any:
+        """Likewise, and see all that they wrote before they raised it."""
+        if self.recent:
+            return counter.array.exchange("acquire", counter.index)
+        value = self.peek(counter)
+        self.fence()
+        return value
+
+    def arrive(self, counter: Place) -> Any:
+        """Add one to a counter and return its old value, with a fence on each side."""
+        if self.recent:
+            return counter.array.exchange("arrive", counter.index, 1)
+        self.fence()
+        value = counter.array.exchange("add", counter.index, 1)
+        self.fence()
+        return value
+
 
 def padded(count: int) -> int:
     """The room for so many values in shared memory, after which the next are aligned for the widest loads."""

@@ -42,26 +42,20 @@ class Queue(Traced):
 
     @ti.func
     def wait_for(self, ticket: Int) -> Bool:
-        published, spins = self.worker.peek(self.published[0]), ti.i64(0)
+        published, spins = self.worker.acquire(self.published[0]), ti.i64(0)
         while published <= ticket:
-            latest = self.worker.peek(self.published[0])
+            latest = self.worker.acquire(self.published[0])
             spins = ti.select(latest == published, spins + 1, ti.i64(0))
             published = latest
             if spins > ti.i64(1) << ti.i64(self.control.patience):
                 self.alarms.stuck = 1
                 ti.atomic_max(self.published[0], CLOSED)
-        self.worker.fence()
         return published != CLOSED
 
     @ti.func
     def finish(self) -> Bool:
         """Report a task done. True for the one worker that ends the phase, and must publish the next."""
-        end = self.control.first_ticket + self.control.tasks
-        self.worker.fence()
-        last = ti.atomic_add(self.done[0], 1) + 1 == end
-        if last:
-            self.worker.fence()
-        return last
+        return self.worker.arrive(self.done[0]) + 1 == self.control.first_ticket + self.control.tasks
 
     @ti.func
     def publish(self) -> None:

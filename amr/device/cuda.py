@@ -2,7 +2,6 @@
 
 import ctypes
 import re
-from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -134,20 +133,3 @@ class Event:
 def side_stream() -> Any:
     """Taichi launches on the legacy default stream, which would wait for any stream but a non-blocking one."""
     return call("cuStreamCreate", driver().CUstream_flags.CU_STREAM_NON_BLOCKING)
-
-
-class Sampler:
-    """Reads an integer of the device's memory again and again while a kernel runs."""
-
-    def __init__(self) -> None:
-        self.stream, self.landing, self.end = side_stream(), int(call("cuMemHostAlloc", 4, 0)), Event()
-
-    def watch(self, address: int) -> Counter[int]:
-        """How often each value was seen before the work queued so far had ended."""
-        self.end.record()
-        seen: Counter[int] = Counter()
-        while not (seen and self.end.passed()):
-            call("cuMemcpyDtoHAsync", self.landing, address, 4, self.stream)
-            call("cuStreamSynchronize", self.stream)
-            seen[ctypes.c_int32.from_address(self.landing).value] += 1
-        return seen

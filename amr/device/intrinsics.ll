@@ -19,6 +19,12 @@ define void @amr_exit() alwaysinline {
   ret void
 }
 
+define void @amr_nanoseconds(i64* %value) alwaysinline {
+  %now = call i64 asm sideeffect "mov.u64 $0, %globaltimer;", "=l"() inaccessiblememonly nounwind
+  store i64 %now, i64* %value, align 8
+  ret void
+}
+
 ; Hide a value's origin, so that nothing derived from it is hoisted out of a loop and then spilt.
 define void @amr_opaque(i32* %value) alwaysinline {
   %old = load i32, i32* %value

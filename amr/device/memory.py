@@ -3,7 +3,6 @@
 import itertools
 import os
 import weakref
-from collections import Counter
 from contextlib import suppress
 from typing import Any
 
@@ -119,10 +118,6 @@ class Mirror(Buffer):
                 self.copy[member][0, : len(value)] = value
             else:
                 self.copy[member] = value
-
-    def watch(self, member: str) -> Counter[int]:
-        """On CUDA, sample an integer member until the kernels launched so far have ended."""
-        return self.device.sampler.watch(self.address + self.copy[member].ctypes.data - self.copy.ctypes.data)
 
     def push(self) -> None:
         self.write(self.copy)

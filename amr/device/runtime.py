@@ -34,7 +34,7 @@ class Device:
     def __init__(self, card: cuda.Card | None) -> None:
         self.card = card
         self.kind, self.has_own_memory = "cuda" if card else "cpu", card is not None
-        self.runs_beside_host = card is not None  # so that the host can watch a kernel's records
+        self.runs_beside_host = card is not None
         self.patience = 26 if card else 36  # a wait is in vain after 2 to this power turns of a spin loop
         self.name = card.name if card else f"{usable_cores()} CPU core{'s' * (usable_cores() > 1)}"
         self.kernels: dict[Any, Any] = {}  # what has been compiled, so that runs in one process share it
@@ -43,7 +43,6 @@ class Device:
         if card:
             card.enter()
             self.origin, self.began, self.ended = cuda.Event(), cuda.Event(), cuda.Event()
-            self.sampler = cuda.Sampler()
             self.origin.record()
             self.origin.wait()
             self.origin_time = time.perf_counter()

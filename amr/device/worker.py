@@ -127,6 +127,10 @@ class Worker(Traced):
         """The same integer. On CUDA, nothing that follows from it is worked out earlier and held in a register."""
         return intrinsics.applied("opaque", value) if self.parallel else value
 
+    def nanoseconds(self) -> Any:
+        """A clock that all of a GPU's workers share. Cards before Hopper move it on a microsecond at a time."""
+        return intrinsics.applied("nanoseconds", ti.cast(0, ti.i64))
+
     def reciprocal(self, value: Any) -> Any:
         """1 / value, within an ulp. On CUDA it is NaN for zero and denormals, and has no slow path to branch to."""
         return intrinsics.applied(f"reciprocal_{self.real}", ti.cast(value, self.real)) if self.parallel else 1 / value

@@ -51,6 +51,7 @@ CONTROL = record(
     # The host's orders.
     "stop_step",
     "fixed_shares",  # workers take every n-th ticket, rather than the next one that is free
+    "timed",  # a GPU clocks its phases
     "patience",  # a worker gives up after 2 to this power turns of waiting for one phase
     "rows",
     "row_limit",

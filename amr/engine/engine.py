@@ -1,7 +1,6 @@
 """The host's handle on the solver: it sets the records, launches the kernel and grows the pool."""
 
 import math
-from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -94,6 +93,7 @@ class Engine:
             "running": self.running,
             "timetable": Buffer.holding(device, timetable),
             "gauges": Buffer.holding(device, problem.gauges.astype("i4")),
+            "nanoseconds": Buffer(device, "i8", 1 + len(schedule.phases)),
             "log": Buffer(device, "f8", row_limit * self.row_length),
         }
         self.send_parameters()
@@ -131,8 +131,10 @@ class Engine:
 
     def start_profile(self) -> PhaseProfile:
         """Find the time by phase from now on. That slows a CPU run, which then takes a launch per phase."""
-        self.profile = PhaseProfile(sampled=self.device.runs_beside_host)
-        if not self.profile.sampled:
+        self.profile = PhaseProfile(clocked=self.device.runs_beside_host)
+        if self.profile.clocked:
+            self.control.update(timed=1)
+        else:
             self.budget = 0
         return self.profile
 
@@ -153,27 +155,26 @@ class Engine:
         """Let the schedule run on until it has a reason to stop, or has spent the budget."""
         self.control.update(status=Status.RUNNING, waking=1, first_ticket=0, tasks=1)
         budget = self.calibrated if self.budget is None else self.budget
-        if self.profile and not self.profile.sampled and not self.control["pending"]:
+        if self.profile and not self.profile.clocked and not self.control["pending"]:
             budget = -1  # only choose the phase, so that the next launch knows which one it times
         self.clock.update(work=0, budget=budget)
-        phases = Counter([self.control["phase"]] * self.control["pending"])
+        pending = self.phase if self.control["pending"] else None
         records = (self.control, self.clock, self.monitor, self.running, self.pool.tree, self.pool.sweep)
         for mirror in (*records, self.queue):
             mirror.push()
         try:
             with self.device.timed() as span:
                 self.serve(self.workers)
-                if self.profile and self.profile.sampled:
-                    phases = self.control.watch("phase")
         finally:  # KeyboardInterrupt comes when the kernel has run, and the copies must not fall behind it
             for mirror in records:
                 mirror.pull()
 
-        if self.profile:
-            self.profile.add(
-                Counter({self.schedule.phases[n]: count for n, count in phases.items()}),
-                span.seconds - self.empty_launch(),
-            )
+        if self.profile and self.profile.clocked:
+            spent = self.buffers["nanoseconds"].read()
+            self.profile.add(dict(zip(self.schedule.phases, (spent[1:] / 1e9).tolist(), strict=True)))
+            self.buffers["nanoseconds"].write(0 * spent)
+        elif self.profile and pending:
+            self.profile.add({pending: span.seconds - self.empty_launch()})
         status = Status(self.control["status"])
         if self.monitor["stuck"]:
             name = self.schedule.phases[self.control["phase"]].__name__.upper()

@@ -9,6 +9,7 @@ from amr.engine.config import KernelConfig
 from amr.engine.control import Status, halfway
 from amr.engine.partition import Partition, even_share
 from amr.engine.phase import Reads
+from amr.engine.profile import clock_phase
 from amr.engine.queue import Queue
 from amr.engine.root_step import RootStep
 from amr.engine.sequencer import Sequencer
@@ -144,6 +145,9 @@ class PersistentKernel(Traced):
     def choose_next_phase(self) -> None:
         """And cut it into tasks. Once the launch has spent its budget, that phase is left for the next."""
         control, clock, workers = self.control, self.clock, self.worker.count
+        if ti.static(self.worker.parallel):  # noqa: SIM102
+            if control.timed != 0:
+                clock_phase(self.state)
         if control.pending == 0:
             self.sequencer.advance()
         control.waking, control.pending = 0, 0

@@ -1,30 +1,41 @@
-"""Where the solver's time goes. Kernels have no clock, so the host has to watch."""
+"""Where the solver's time goes."""
 
-from collections import Counter
+from collections.abc import Mapping
+
+import taichi as ti
 
 from amr.engine.phase import Phase
+from solvers.types import Static
 
-# A phase lasts until the next is published, so it includes choosing that one.
+# A phase lasts from the end of the one before, so it includes being chosen and handed over.
 PURPOSES = ("update", "reflux and restrict", "estimate", "subdivide", "save and restore", "totals")
 
 
-class PhaseProfile:
-    """On CUDA, the running kernel's phase is sampled. On the CPU, each phase gets a launch of its own, and is timed."""
+@ti.func
+def clock_phase(state: Static) -> None:
+    """Add the phase that has ended to `nanoseconds`, which holds the last reading and then a sum for each phase."""
+    spent, now = state.arrays.nanoseconds, state.mesh.worker.nanoseconds()
+    if state.control.waking == 0:
+        spent[1 + state.control.phase] = spent[1 + state.control.phase] + (now - spent[0])
+    spent[0] = now
 
-    def __init__(self, sampled: bool) -> None:
-        self.sampled = sampled
+
+class PhaseProfile:
+    """A GPU's kernel clocks its own phases. On the CPU, each phase gets a launch of its own, which the host times."""
+
+    def __init__(self, clocked: bool) -> None:
+        self.clocked = clocked
         self.by_purpose = dict.fromkeys(PURPOSES, 0.0)
 
     @property
     def method(self) -> str:
-        if self.sampled:
-            return "sampled from the running kernel"
+        if self.clocked:
+            return "clocked within the running kernel"
         return "timed with a launch per phase, less the time of an empty launch"
 
-    def add(self, weights: Counter[type[Phase]], seconds: float) -> None:
-        for phase, weight in weights.items():
-            share = max(seconds, 0) * weight / weights.total()
-            self.by_purpose[phase.purpose] = self.by_purpose.get(phase.purpose, 0.0) + share
+    def add(self, seconds: Mapping[type[Phase], float]) -> None:
+        for phase, spent in seconds.items():
+            self.by_purpose[phase.purpose] = self.by_purpose.get(phase.purpose, 0.0) + max(spent, 0)
 
     def seconds(self) -> dict[str, float]:
         return dict(self.by_purpose)

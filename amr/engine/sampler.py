@@ -22,14 +22,7 @@ STACK = MAX_STACK + 2  # and the first sample of each cell, and the sum of the o
 TERNARY = {"where": lambda a, b, c: ti.select(a == 0, c, b), "blend": lambda a, b, share: a + share * (b - a)}
 
 
-def hypot(a: Any, b: Any) -> Any:
-    """Scaled by a power of two where the squares would leave float64's range."""
-    size = ti.max(abs(a), abs(b))
-    scale = ti.select(size > 2.0**400, 2.0**-600, ti.select(size < 2.0**-400, 2.0**600, 1.0))
-    return BINARY["hypot"](a * scale, b * scale) / scale
-
-
-BY_ARITY: tuple[dict[str, Any], ...] = UNARY, BINARY | {"hypot": hypot}, TERNARY
+BY_ARITY: tuple[dict[str, Any], ...] = UNARY, BINARY, TERNARY
 OPERATIONS = [(arity, *item) for arity, some in enumerate(BY_ARITY, 1) for item in some.items()]
 # Each step is a code and a number. All codes before the operations' make use of the number.
 STEPS = ("x", "y", "z", "given", "constant", "look up", "store", *(name for _, name, _ in OPERATIONS))

@@ -32,6 +32,20 @@ def asinh(a: Any) -> Any:
     return ti.select(a < 0, -1, 1) * log1p(size + ti.select(size < 1e18, a * a / (1 + ti.sqrt(a * a + 1)), size))
 
 
+def hypot(a: Any, b: Any) -> Any:
+    """Scaled by a power of two where the squares would leave float64's range."""
+    size = abs(a) + abs(b)
+    large, small = size > power_of_two(400), size < power_of_two(-400)
+    scale, back = (ti.select(large, power_of_two(-n), ti.select(small, power_of_two(n), 1)) for n in (600, -600))
+    a, b = a * scale, b * scale
+    return ti.sqrt(a * a + b * b) * back
+
+
+def power_of_two(exponent: int) -> Any:
+    """In float64, whatever the precision of literals."""
+    return ti.bit_cast(ti.cast(1023 + exponent, ti.i64) << 52, ti.f64)
+
+
 def remainder(a: Any, b: Any) -> Any:
     """The quotient may round up to a whole number, which would give the wrong sign."""
     rest = a - b * ti.floor(a / b)
@@ -69,7 +83,7 @@ BINARY: dict[str, Callable[..., Any]] = {
     "mod": remainder,
     "min": lambda a, b: poisoned(ti.min(a, b), a, b),
     "max": lambda a, b: poisoned(ti.max(a, b), a, b),
-    "hypot": lambda a, b: ti.sqrt(a * a + b * b),
+    "hypot": hypot,
     "atan2": ti.atan2,
     "lt": lambda a, b: truth(a < b),
     "le": lambda a, b: truth(a <= b),

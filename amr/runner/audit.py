@@ -20,7 +20,7 @@ class Audit:
 
     def findings(self) -> dict[str, Any]:
         """The entries of summary.json."""
-        warnings = [*self.stepper.case.warnings, *self.on_balance(), *self.on_steps(), *self.on_water()]
+        warnings = [*self.stepper.warnings, *self.on_balance(), *self.on_steps(), *self.on_water()]
         findings = {"balance": self.balance, "warnings": warnings}
         return findings | ({"volume": self.volume(), "top_speed": self.top_speed} if self.water else {})
 

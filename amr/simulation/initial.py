@@ -132,15 +132,13 @@ class InitialData:
         found = np.all([smooth.is_smooth(field, block) for field in values.values()], axis=0)
         return found, {name: smooth.by_pairs(values[name][found], [block] * axes) for name in self.functions}
 
-    def warn_of_flat_functions(self) -> None:
+    def cautions(self) -> Iterator[str]:
         """A narrow spot is found in an expression by its bounds, which a function does not have."""
         for name in self.functions:
             if len(self.seen[name]) == 1:
-                warnings.warn(
+                yield (
                     f"{self.case.name}: the function initial.{name} is {min(self.seen[name]):g} at every sample. If it "
-                    "has a narrow spot, give it as an expression, or cover it with a region that has a min_level.",
-                    CaseWarning,
-                    stacklevel=1,
+                    "has a narrow spot, give it as an expression, or cover it with a region that has a min_level."
                 )
 
     def formulas(self, lattice: Lattice, given: dict[str, Reals], units: Units) -> Iterator[Formula]:
@@ -168,8 +166,8 @@ def glance_at_initial_state(case: Case) -> None:
     InitialData(case).check(roots_of(case), most=1)
 
 
-def set_initial_state(case: Case, cells: CellAccess, units: Units) -> None:
-    """Sample the roots, then split and sample in rounds. Finer samples may show more, so each round looks again."""
+def set_initial_state(case: Case, cells: CellAccess, units: Units) -> list[str]:
+    """Sample the roots, then split and sample in rounds, since finer samples may show more. Returns any warnings."""
     data, blocks, engine, equations = InitialData(case), roots_of(case), cells.engine, cells.problem.system
     engine.pool.plant(blocks.level, blocks.index, np.full((len(blocks), engine.layout.family), -1))
     sampler, ranges = Sampler(cells.device), boundary_ranges(case, units)
@@ -193,5 +191,7 @@ def set_initial_state(case: Case, cells: CellAccess, units: Units) -> None:
             equations.scales.calibrate(cells.read(engine.pool.listing().slot), ranges)
             engine.send_parameters()
         blocks = engine.sweep() if case.mesh.max_level else blocks[:0]
-    if case.mesh.max_level:
-        data.warn_of_flat_functions()
+    cautions = list(data.cautions()) if case.mesh.max_level else []
+    for caution in cautions:
+        warnings.warn(caution, CaseWarning, stacklevel=1)
+    return cautions

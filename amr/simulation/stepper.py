@@ -65,7 +65,7 @@ class Stepper:
         precision = "float64" if self.units else case.compute.precision  # only that holds all of float32 in other units
         self.precisions = {"checkpoint": np.dtype(precision), "snapshot": np.dtype(case.output.precision or precision)}
         self.stager = Stager(self.device)
-        self.loop_seconds = 0.0
+        self.loop_seconds, self.warnings = 0.0, list(case.warnings)
         try:
             blocks = len(checkpoint.tree) if checkpoint else math.prod(self.grid.root_blocks.tolist())
             self.engine = Engine(self.device, self.setup.problem(), blocks)
@@ -78,7 +78,7 @@ class Stepper:
             if checkpoint:
                 self.restore(checkpoint)
             else:
-                set_initial_state(case, self.cells, self.units)
+                self.warnings += set_initial_state(case, self.cells, self.units)
             self.books = Books(case, self.cells, self.units, checkpoint.resume if checkpoint else None)
         except MemoryError as reason:
             raise RunError(f"The mesh to start from does not fit in {reason}.\n{memory_advice(reason)}") from None

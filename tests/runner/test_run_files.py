@@ -128,6 +128,10 @@ def test_a_trace_shows_launches_writes_and_phases(make_case, device, tmp_path):
     written = {span["name"] for span in spans if span["cat"] == "file writes"}
     assert written == {path.name for path in tmp_path.glob("*.hdf")}
     assert "update" in result.summary["seconds_by_phase"]
+    if device == "cuda":  # the phases lie within the launches, and every kind of work has some
+        launched = sum(span["dur"] for span in spans if span["cat"] == "solver") / 1e6
+        by_phase = result.summary["seconds_by_phase"].values()
+        assert min(by_phase) > 0 and sum(by_phase) < launched
     manual = (Path(__file__).parents[2] / "docs/long-runs.md").read_text(encoding="utf-8")
     assert set(summary(tmp_path)) <= set(re.findall(r"`(\w+)`", manual))
 

@@ -54,6 +54,15 @@ def test_functions_keep_their_digits_for_small_and_large_arguments(make_case, te
     np.testing.assert_allclose(amr.Simulation(case).snapshot().uniform("density"), expected, rtol=1e-14)
 
 
+@pytest.mark.parametrize("size", [1e-200, 1e200])
+def test_a_region_keeps_the_range_of_hypot(solve, size):
+    wanted, found = (
+        solve(GAS, mesh__max_level=1, refine__regions=[{"where": where, "min_level": 1}])[0].uniform("level")
+        for where in ("hypot(x, y) < 0.5", f"hypot({size} * x, {size} * y) < 0.5 * {size}")
+    )
+    assert 0 < wanted.mean() < 1 and (found == wanted).all()
+
+
 def test_a_remainder_has_the_sign_of_its_divisor(solve):
     """1.7 / 0.1 rounds up to 17."""
     first, _ = solve(GAS, initial__density="1 + sqrt(mod(1.7 + 1e-300 * x * y, 0.1))")
@@ -126,9 +135,10 @@ def test_a_small_mesh_takes_every_sample_of_a_function(solve):
     assert first.uniform("density").max() == 1 + 1 / 16
 
 
-def test_a_function_whose_spot_no_sample_meets_is_warned_of(make_case):
+def test_a_function_whose_spot_no_sample_meets_is_warned_of(make_case, run):
     with pytest.warns(CaseWarning, match=r"initial.density is 1 at every sample.*min_level"):
-        amr.Simulation(make_case(GAS, initial__density=spot(0.15), mesh__max_level=2))
+        outcome = run(GAS, initial__density=spot(0.15), mesh__max_level=2)
+    assert "is 1 at every sample" in outcome.summary["warnings"][0]
     region = {"where": f"hypot(x - {13 / CELLS}, y - {11 / CELLS}) < {0.15 / CELLS}", "min_level": 2}
     case = make_case(GAS, initial__density=spot(0.15), mesh__max_level=2, refine__regions=[region])
     with warnings.catch_warnings():

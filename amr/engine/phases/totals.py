@@ -108,10 +108,8 @@ class Reduce(Phase):
     def add_run(self, column: Static, pitch: Int, start: Int, step: Int, stride: Int) -> None:
         """Add a run of a column's sums, which lie `pitch` values apart, into its first."""
         sums, total = divide(self.mesh.tree.roots - 1, stride)[0] + 1, ti.cast(0, ti.f64)
-        for turn in range(RUN // STRIDES):
-            others = [start + (turn * STRIDES + n) * step for n in ti.static(range(STRIDES))]
-            terms = ti.Vector([column[ti.min(other, sums - 1) * pitch] for other in ti.static(others)])
-            for n in ti.static(range(STRIDES)):
-                total += ti.select(others[n] < sums, terms[n], 0)
+        for n in range(RUN):
+            other = start + n * step
+            total += ti.select(other < sums, column[ti.min(other, sums - 1) * pitch], 0)
         if start < sums:
             column[start * pitch] = total

@@ -29,7 +29,9 @@ class AdvectionScales(Scales):
 class AdvectionBounds(Bounds):
     @ti.func
     def limit_to_bounds(self, w: State, half: State, slopes: Slopes, dt_over_dx: Static) -> Pair:
-        if ti.static(self.system.replaces("source", "flux")):  # which keep no range that is known
+        if ti.static(
+            self.system.replaces("source", "flux") or self.system.sources.is_stiff
+        ):  # which keep no range that is known
             return half, slopes
         else:
             kept = self.kept_share(w, half, slopes, dt_over_dx)
@@ -56,6 +58,12 @@ class AdvectionTransfer(Transfer):
         """In 3D, three limited slopes can add up to more than any neighbour's value."""
         slopes, others = Transfer.limited_slopes(self, centre, around), ti.Vector([q[0] for q in ti.static(around)])
         return slopes * share(ti.min(centre[0] - others.min(), others.max() - centre[0]), abs(slopes).sum())
+
+    @ti.func
+    def limit_curved(self, centre: State, slopes: Slopes) -> Slopes:
+        """A value that has left the initial range has only its sign to keep."""
+        room = ti.min(centre[0] - self.system.scales.lowest, self.system.scales.highest - centre[0])
+        return self.limit_children(centre, slopes * share(ti.select(room < 0, abs(centre[0]), room), abs(slopes).sum()))
 
 
 class Advection(Equations, bounds=AdvectionBounds, transfer=AdvectionTransfer, scales=AdvectionScales):

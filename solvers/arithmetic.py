@@ -25,6 +25,12 @@ def tiny() -> float:
     return 2.0**-900 if epsilon() < 1e-10 else 2.0**-100
 
 
+@ti.func
+def copied(value: Real) -> Real:
+    """A variable of its own. A list holds the very variables that are put in it."""
+    return value
+
+
 def reciprocal(value: Real) -> Real:
     """1 / value, in the device's quickest form, for a value that is neither zero nor denormal."""
     return TARGET.get().reciprocal(value)

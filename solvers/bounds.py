@@ -14,6 +14,11 @@ class Bounds(Part):
         return 0
 
     @property
+    def limits(self) -> bool:
+        """Whether `limit_to_bounds` does anything."""
+        return type(self).limit_to_bounds is not Bounds.limit_to_bounds
+
+    @property
     def has_floor(self) -> bool:
         return replaces(self, "floor")
 

@@ -14,7 +14,7 @@ from solvers.records import Records
 from solvers.released import PARTS, ReleasedNames, with_released_hooks
 from solvers.scales import Ranges, Scales
 from solvers.sources import Sources
-from solvers.subclassing import built_in, merged_parts
+from solvers.subclassing import built_in, merged_parts, offers
 from solvers.system import CONTEXT, Context, Part, System
 from solvers.types import Bool, Pair, State, Static
 
@@ -93,7 +93,7 @@ class Equations(ReleasedNames):
                 raise TypeError(f"{name} has no method `{method}`")
         if ("primitive" in own) != ("conserved" in own):
             raise TypeError(f"{name} needs both `primitive` and `conserved`, or neither")
-        for method in own:
+        for method in own + ["stiff_source"] * offers(self, "stiff_source"):
             if not getattr(getattr(self, method), "_is_taichi_function", False):
                 raise TypeError(f"{name}.{method} runs on the device, so it needs @ti.func")
 

@@ -21,6 +21,28 @@ __all__ = ["CLOSING", "STRONG_SHOCK", "Euler", "is_ideal_gas"]
 pressure = energy = after_velocity  # their places in w and in q
 
 
+@ti.func
+def evolved(gas: Static, q: State) -> State:
+    """A stored state without the equilibrium that follows it."""
+    if ti.static(System(gas).terms.equilibrium):
+        return q[: ti.static(len(gas.fields))]
+    else:
+        return q
+
+
+def name_fields(gas: "Euler", dimensions: int, conserved: tuple[str, ...], primitive: tuple[str, ...]) -> None:
+    """With those that stand between the velocity and the tracers."""
+    axes = "xyz"[:dimensions]
+    velocity = [f"velocity_{axis}" for axis in axes]
+    set_names(
+        gas,
+        fields=("density", *(f"momentum_{axis}" for axis in axes), *conserved, *gas.tracers),
+        primitive_fields=("density", *velocity, *primitive, *gas.tracers),
+        resting_fields=(*velocity, *gas.tracers),
+        coefficient_names=GRAVITY[:dimensions],
+    )
+
+
 class Euler(
     Equations,
     predictor=GasPredictor,
@@ -51,16 +73,8 @@ class Euler(
         **settings: Any,
     ) -> None:
         """`gamma` and `tracers` are by default the class's."""
-        axes, gamma = "xyz"[:dimensions], self.gamma if gamma is None else gamma
-        self.tracers = joined(self.tracers, tuple(tracers or ()))
-        velocity = [f"velocity_{axis}" for axis in axes]
-        set_names(
-            self,
-            fields=("density", *(f"momentum_{axis}" for axis in axes), "energy", *self.tracers),
-            primitive_fields=("density", *velocity, "pressure", *self.tracers),
-            resting_fields=(*velocity, *self.tracers),
-            coefficient_names=GRAVITY[:dimensions],
-        )
+        gamma, self.tracers = self.gamma if gamma is None else gamma, joined(self.tracers, tuple(tracers or ()))
+        name_fields(self, dimensions, ("energy",), ("pressure",))
         self.autonomous = not coefficients and declared(self, "autonomous", True)
         self.speeds_see_all = self.speeds_see_all and not replaces(self, "source", "wave_speeds", "sound_speed")
         if replaces(self, "flux") and not replaces(self, "face_flux"):
@@ -85,7 +99,7 @@ class Euler(
 
     @ti.func
     def primitive(self, q: State) -> State:
-        w = q * reciprocal(q[0])
+        w = evolved(self, q) * reciprocal(q[0])
         w[0] = q[0]
         w[pressure(self)] = (self.gamma - 1) * (q[energy(self)] - 0.5 * q[0] * self.speed_squared(w))
         return w
@@ -142,6 +156,9 @@ class Euler(
             size[1 + axis] += self.sound_speed(w)
         for field, lowest, highest in ti.static(System(self).bounds.ranges):
             size[field] = ti.select(highest > lowest, ti.min(highest - lowest, 1 + abs(w[field])), 1.0)
+            if ti.static(field in System(self).sources.stiff_fields):
+                usual = System(self).scales.size_of(field)
+                size[field] = ti.select(usual > 0, ti.max(usual, abs(w[field])), 1.0)
         return size
 
 

@@ -1,20 +1,24 @@
 """The parts of the Euler equations, but for those that only tracers need."""
 
+from typing import Any
+
 import taichi as ti
 
-from solvers.arithmetic import reciprocal
+from solvers.arithmetic import epsilon, reciprocal
 from solvers.boundaries import Boundaries
 from solvers.bounds import share
 from solvers.gravity import GRAVITY, GasPart, Gravity
 from solvers.levels import Transfer, lone_jump
 from solvers.limiters import minmod
 from solvers.predictor import Predictor
-from solvers.sources import Sources, own_source
+from solvers.sources import TRACE, Sources, own_source
 from solvers.subclassing import built_in, replaces
 from solvers.types import Bool, Int, Pair, Real, Slopes, State, Static
 
 STRONG_SHOCK = 2.0  # the pressure ratio across a cell above which faces along the shock use HLL
 CLOSING = 1e-4  # about the squared Mach number at which flow counts as converging, so that rounding cannot decide
+ROUNDED = 1e6  # rounding errors in a field, of which any tolerance still leaves a few
+RADICAL = 1e-6  # stands in for the usual size of a tracer that starts from nothing
 STATE_METHODS = ("primitive", "conserved", "energy", "sound_speed")  # a class that has none of its own is an ideal gas
 
 
@@ -32,9 +36,17 @@ class GasPredictor(GasPart, Predictor):
         else:
             increment = w[1 + axis] * slope
             increment[0] += w[0] * slope[1 + axis]
-            increment[1 + axis] += slope[self.pressure] * reciprocal(w[0])
-            increment[self.pressure] += self.gas.gamma * w[self.pressure] * slope[1 + axis]
+            increment[1 + axis] += self.as_pressure(slope[self.pressure]) * reciprocal(w[0])
+            if ti.static(not self.isothermal):
+                increment[self.pressure] += self.gas.gamma * w[self.pressure] * slope[1 + axis]
             return increment
+
+    @ti.func
+    def jacobian_times(self, w: State, change: State, axis: Static) -> State:
+        if ti.static(self.by_flux or replaces(self, "predictor_increment", "half_step")):
+            return Predictor.jacobian_times(self, w, change, axis)
+        else:
+            return self.predictor_increment(w, change, axis)
 
     @ti.func
     def half_step(self, w: State, increment: State) -> State:
@@ -50,7 +62,7 @@ class GasPredictor(GasPart, Predictor):
         found = False
         if (p_before > STRONG_SHOCK * p_after) | (p_after > STRONG_SHOCK * p_before):
             closing = before[1 + axis] - after[1 + axis]
-            found = closing * abs(closing) * (before[0] + after[0]) > CLOSING * (p_before + p_after)
+            found = closing * abs(closing) * (before[0] + after[0]) > CLOSING * self.as_pressure(p_before + p_after)
         return found
 
 
@@ -58,6 +70,32 @@ class GasSources(GasPart, Sources):
     @property
     def active(self) -> bool:
         return bool(self.gravity_axes) or self.is_users
+
+    @ti.func
+    def stiff_sizes(self, q: State) -> State:
+        """Energy counts without the kinetic part, which may be nearly all of it."""
+        sizes = abs(q)
+        if ti.static(not self.isothermal):
+            kinetic = 0.5 * q[1 : self.energy].norm_sqr() / q[0]
+            sizes[self.energy] = abs(q[self.energy] - kinetic)
+        return sizes
+
+    @ti.func
+    def least_sizes(self, q: State) -> State:
+        """A tracer that starts from nothing may be a radical, of which very little lights a fire."""
+        sizes, scales = ti.Vector([0.0] * q.n), self.gas.scales
+        sizes[0] = ROUNDED * epsilon() * q[0]
+        for axis in ti.static(range(self.dimensions)):
+            sizes[1 + axis] = TRACE * q[0] * self.gas.sound_speed(self.gas.primitive(q))
+        if ti.static(not self.isothermal):
+            sizes[self.energy] = ti.min(ROUNDED * epsilon(), 0.01) * q[self.energy]
+        for field in ti.static(range(self.first_tracer, q.n)):
+            usual = scales.size_of(field)
+            sizes[field] = TRACE * q[0] * ti.select(usual > 0, usual, RADICAL)
+        return sizes
+
+    def keeps_sign(self, field: int) -> Any:
+        return field >= self.first_tracer and self.gas.bounds.ranges[field - self.first_tracer][1] >= 0
 
     @ti.func
     def apply_source(self, w: State, dt: Real) -> State:
@@ -79,7 +117,7 @@ class GasTransfer(GasPart, Transfer):
     @ti.func
     def limited_slopes(self, centre: State, around: Static) -> Slopes:
         slopes = Transfer.limited_slopes(self, centre, around)
-        for field in ti.static(range(self.energy + 1, centre.n)):
+        for field in ti.static(range(self.first_tracer, centre.n)):
             others = ti.Vector([cell[field] / cell[0] for cell in ti.static(around)])
             slopes = self.within(centre, slopes, field, others.min(), others.max())
         return slopes
@@ -103,7 +141,7 @@ class GasTransfer(GasPart, Transfer):
     def detail(self, w: State, predicted: State, centre: State, around: Static) -> State:
         """A jump in velocity counts as the jump in pressure that it is about to make: rho c times as large."""
         detail, impedance = abs(w - predicted), centre[0] * self.gas.sound_speed(centre)
-        jump = lone_jump(detail, centre, around, self.pressure, impedance)
+        jump = lone_jump(detail, centre, around, self.pressure, self.from_pressure(impedance))
         detail[self.pressure] = ti.max(detail[self.pressure], jump)
         return detail
 
@@ -126,13 +164,22 @@ class GasBoundaries(GasPart, Boundaries):
         return q
 
     @ti.func
+    def extrapolated(self, last: State, second: State, otherwise: State) -> State:
+        """The gas beyond a wall that holds it back or heats it, where gradients do not vanish."""
+        q = 2 * last - second
+        for field in ti.static(range(self.first_tracer, q.n)):
+            q[field] = q[0] * (last[field] / last[0])
+        return ti.select(self.gas.admissible(self.gas.primitive(q)), q, otherwise)
+
+    @ti.func
     def bounded(self, q: State, last: State, second: State, far: State, offset: Int, step: Real, axis: Static) -> Pair:
         """Nothing else holds an atmosphere up, so its wind is bounded as water's is: see `WaterBoundaries`."""
         if ti.static(axis in self.gravity_axes):  # noqa: SIM102
             if far[q.n] > 0.5:
                 gas, side = self.gas, ti.select(offset > 0, 1, -1)
                 inside, w, outside = gas.primitive(last), gas.primitive(q), far[: q.n]
-                wave = side * (inside[self.pressure] - outside[self.pressure]) / (outside[0] * gas.sound_speed(outside))
+                wave = side * self.as_pressure(inside[self.pressure] - outside[self.pressure])
+                wave /= outside[0] * gas.sound_speed(outside)
                 copied = inside[1 + axis]
                 w[1 + axis] = 4 * minmod(copied, 0.5 * (copied + outside[1 + axis] + wave)) - copied
                 q = gas.conserved(w)
@@ -140,4 +187,4 @@ class GasBoundaries(GasPart, Boundaries):
 
     @ti.func
     def enters(self, flux: State, w: State, side: Int) -> Bool:
-        return (side * flux[0] < 0) | (side * flux[self.energy] < 0)
+        return (side * flux[0] < 0) | (side * flux[self.pressure] < 0)

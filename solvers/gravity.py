@@ -12,7 +12,7 @@ from typing import Any
 
 import taichi as ti
 
-from solvers.arithmetic import reciprocal
+from solvers.arithmetic import copied, reciprocal
 from solvers.system import Part, after_velocity
 from solvers.types import Int, Pair, Real, State, Static
 
@@ -24,8 +24,18 @@ class GasPart(Part):
     def __init__(self, gas: Any) -> None:
         super().__init__(gas)
         self.gas = gas
-        self.energy = self.pressure = after_velocity(gas)  # their places in q and in w. Tracers follow
+        self.first_tracer = len(gas.fields) - len(gas.tracers)
+        self.isothermal = self.first_tracer == after_velocity(gas)
+        self.energy = after_velocity(gas)  # its place in q, unless the gas is isothermal
+        self.pressure = 0 if self.isothermal else self.energy  # the place in w of the field that gives it
         self.gravity_axes = tuple(axis for axis in range(gas.dimensions) if GRAVITY[axis] in gas.coefficients)
+
+    def as_pressure(self, value: Any) -> Any:
+        """Of the field that gives it."""
+        return value * (self.gas.speed_of_sound * self.gas.speed_of_sound) if self.isothermal else value
+
+    def from_pressure(self, value: Any) -> Any:
+        return value * reciprocal(self.as_pressure(1.0)) if self.isothermal else value
 
 
 class Gravity(GasPart):
@@ -38,12 +48,18 @@ class Gravity(GasPart):
         return ti.math.clamp(2 - abs(weight) * reciprocal(pressure), 0.0, 1.0)
 
     @ti.func
-    def slope(self, before: State, w: State, after: State, limiter: Static, spacing: Real, axis: Static) -> Pair:
-        """A cell's slope, and the part of gravity that is treated as hydrostatic."""
+    def held(self, before: State, w: State, after: State, spacing: Real, axis: Static) -> Real:
+        """The part of gravity that is treated as hydrostatic."""
         p = ti.static(self.pressure)
-        g = self.along(axis)
-        g *= self.borne(ti.max(before[0], w[0], after[0]) * g * spacing, ti.min(before[p], w[p], after[p]))
-        half_cell = 0.5 * g * spacing
+        g, least = self.along(axis), self.as_pressure(ti.min(before[p], w[p], after[p]))
+        return g * self.borne(ti.max(before[0], w[0], after[0]) * g * spacing, least)
+
+    @ti.func
+    def slope(self, before: State, w: State, after: State, limiter: Static, spacing: Real, axis: Static) -> Pair:
+        """A cell's slope, and that part of gravity."""
+        p = ti.static(self.pressure)
+        g = self.held(before, w, after, spacing, axis)
+        half_cell = self.from_pressure(0.5 * g * spacing)
         before[p] += half_cell * (before[0] + w[0])
         after[p] -= half_cell * (after[0] + w[0])
         slope = self.gas.predictor.slope(before, w, after, limiter)
@@ -51,10 +67,25 @@ class Gravity(GasPart):
         return slope, g
 
     @ti.func
+    def levelled(self, line: Static, g: Real, spacing: Real) -> Pair:
+        """A row of cells without the hydrostatic rise from its middle one, and the slope that this takes from it."""
+        middle, p = ti.static(len(line) // 2, self.pressure)
+        half_cell, level = self.from_pressure(0.5 * g * spacing), [copied(cell) for cell in ti.static(line)]
+        for side in ti.static((-1, 1)):
+            rise = 0.0
+            for n in ti.static(range(middle + side, middle + side * (middle + 1), side)):
+                rise += side * half_cell * (line[n][0] + line[n - side][0])
+                level[n][p] -= rise
+        slope = ti.Vector([0.0] * line[0].n)
+        slope[p] = half_cell * line[middle][0]
+        return level, slope
+
+    @ti.func
     def work(self, pull: Real, flux: State) -> State:
         """The energy that a cell gains from the mass that passes one of its faces. `pull` is g dt / 2."""
         gain = ti.Vector([0.0] * flux.n)
-        gain[self.energy] = pull * flux[0]
+        if ti.static(not self.isothermal):
+            gain[self.energy] = pull * flux[0]
         return gain
 
     @ti.func
@@ -67,9 +98,14 @@ class Gravity(GasPart):
         p = ti.static(self.pressure)
         w = gas.primitive(q)
         rise = self.along(axis) * step * offset  # of the pressure, over the density
-        rise *= self.borne(w[0] * self.along(axis) * step, w[p])
-        isothermal, observed = rise * w[0] / w[p], ti.log(last[0] / second[0]) * abs(offset)
-        density = w[0] * ti.exp(ti.math.clamp(observed, ti.min(isothermal, 0.0), ti.max(isothermal, 0.0)))
-        w[p] = ti.max(w[p] + 0.5 * rise * (w[0] + density), THINNEST * w[p])
-        w[0] = density
+        rise *= self.borne(w[0] * self.along(axis) * step, self.as_pressure(w[p]))
+        isothermal, observed = rise * w[0] / self.as_pressure(w[p]), ti.log(last[0] / second[0]) * abs(offset)
+        if ti.static(self.isothermal):  # by the trapezoidal rule, as the slopes have it
+            cells = ti.cast(abs(offset), float)
+            w[0] *= (ti.max(cells + 0.5 * isothermal, 0.0) / ti.max(cells - 0.5 * isothermal, THINNEST)) ** cells
+            w[0] = ti.max(w[0], THINNEST * q[0])
+        else:
+            density = w[0] * ti.exp(ti.math.clamp(observed, ti.min(isothermal, 0.0), ti.max(isothermal, 0.0)))
+            w[p] = ti.max(w[p] + 0.5 * rise * (w[0] + density), THINNEST * w[p])
+            w[0] = density
         return ti.select(rise == 0, q, gas.conserved(w))

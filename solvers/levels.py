@@ -52,7 +52,7 @@ def lone_jump(detail: State, centre: State, around: Static, force: Static, imped
     A wave has force = impedance * velocity. A smooth flow, whose error is a small part of its variation, counts as 0.
     """
     jump, shown = 0.0, variation_in(force, centre, around)
-    for field in ti.static(range(1, force)):
+    for field in ti.static(range(1, 1 + len(around) // 2)):
         variation = variation_in(field, centre, around)
         if (detail[field] > JUMP * variation) & (impedance * variation > 2 * shown):
             jump = ti.max(jump, impedance * detail[field])
@@ -92,6 +92,25 @@ class Transfer(Part):
                 break
             slopes *= ti.select(shrink < SHRINKS, 0.5, 0.0)
         return centre, slopes
+
+    @property
+    def can_curve(self) -> bool:
+        """Whether WENO may put its own slopes in a plan."""
+        kind = type(self)
+        same = kind.plan_children is Transfer.plan_children and kind.prolong is Transfer.prolong
+        return same and not replaces(self, "limited_slopes")
+
+    @ti.func
+    def curved_slopes(self, plan: Static, slopes: Slopes, wanted: Bool) -> Slopes:
+        """Those, as far as bounds allow, or the plan's own if a child would be inadmissible."""
+        centre, slopes = plan[0], self.limit_curved(plan[0], slopes)
+        for child in range(1 << self.dimensions):
+            wanted &= self.system.admissible(self.system.primitive(centre + corner_offset(slopes, child)))
+        return ti.select(wanted, slopes, plan[1])
+
+    @ti.func
+    def limit_curved(self, centre: State, slopes: Slopes) -> Slopes:
+        return self.limit_children(centre, slopes)
 
     @ti.func
     def limit_children(self, centre: State, slopes: Slopes) -> Slopes:

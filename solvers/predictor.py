@@ -48,6 +48,22 @@ class Predictor(Part):
         return self.system.primitive(self.system.conserved(w) - increment)
 
     @ti.func
+    def may_curve(self, line: Static, axis: Static) -> Bool:
+        """Whether WENO may put a parabola in the middle one of five cells. If not, that cell takes `slope`."""
+        return not self.strong_shock(line[1], line[3], axis)
+
+    @ti.func
+    def adjust_bulge(self, bulge: State) -> State:
+        """A last word on how far the mean of a cell's two faces lies above its own."""
+        return bulge
+
+    @ti.func
+    def jacobian_times(self, w: State, change: State, axis: Static) -> State:
+        """A(w) times a small change, where A is the Jacobian in primitive variables. WENO alone asks."""
+        odd = 0.5 * (self.predictor_increment(w, change, axis) - self.predictor_increment(w, -change, axis))
+        return w - self.half_step(w, odd)
+
+    @ti.func
     def admissible_faces(self, half: State, slope: State) -> Bool:
         """Whether the states on both of a cell's faces across an axis are."""
         system, good = self.system, True

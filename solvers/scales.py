@@ -30,6 +30,9 @@ class Scales(Part):
         """The names of each primitive field's greatest size."""
         return tuple(f"scale_{n}" for n in range(len(self.system.fields)))
 
+    def size_of(self, field: int) -> Any:
+        return getattr(self, self.sizes[field])
+
     @property
     def measured(self) -> tuple[str, ...]:
         """Those that `calibrate` sets. Checkpoints keep them."""

@@ -8,13 +8,14 @@ from typing import Any
 
 import taichi as ti
 
-from solvers.subclassing import built_in, replaces
+from solvers.subclassing import built_in, offers, replaces
 from solvers.system import Part, System
 from solvers.types import Pair, Real, Slopes, State, Static
 
 RESOLVED = 0.25  # the greatest z, at which a decay is 1% out after each factor of e
 NEGLIGIBLE = 0.01  # a step may have any z if S1 - S0 changes no field by more than this share of its magnitude
 RUINED = 4.0  # stands in for z where half a step of the source leaves no admissible state
+TRACE = 1e-7  # below this share of its usual size, a field need not keep its relative accuracy under stiff sources
 REVERSAL = 1000.0  # the most by which S1 counts as exceeding S0, when it turns against it
 
 
@@ -39,6 +40,41 @@ class Sources(Part):
     def makes_first_field(self) -> bool:
         return self.is_users or self.has_own_post_step
 
+    @property
+    def has_own_rates(self) -> bool:
+        return offers(self.system.equations, "stiff_source")
+
+    @property
+    def is_stiff(self) -> bool:
+        """Whether any source is split off from the step, to be integrated with error control."""
+        return bool(self.system.terms.rates) or self.has_own_rates
+
+    @property
+    def stiff_fields(self) -> tuple[int, ...]:
+        """The places of the conserved fields that those may change."""
+        system, every = self.system, self.has_own_rates
+        evolved = (item for item in enumerate(system.fields) if item[1] != system.terrain_field)
+        return tuple(place for place, name in evolved if every or name in system.terms.rates)
+
+    @ti.func
+    def stiff_sizes(self, q: State) -> State:
+        """Against these the errors of a substep are judged."""
+        return abs(q)
+
+    @ti.func
+    def least_sizes(self, q: State) -> State:
+        """And against these too, which follow from the state before the first substep."""
+        return TRACE * abs(self.system.conserved(self.system.magnitude(self.system.primitive(q))))
+
+    def keeps_sign(self, field: int) -> Any:
+        """Whether a stiff source stops taking from a field once it has run out."""
+        return False
+
+    @ti.func
+    def after_rates(self, q: State, old: State) -> State:
+        """A last word on what stiff sources have left."""
+        return q
+
     @ti.func
     def apply_source(self, w: State, dt: Real) -> State:
         """`w` after the source has acted for a time."""
@@ -58,6 +94,14 @@ class Sources(Part):
     def post_step(self, q: State, old: State, dt: Real) -> State:
         """A last word on a cell's new state, for what is split off from the step. `old` has the records too."""
         return q
+
+
+def counter_name(equations: Any) -> str:
+    """Of the field in files that holds each cell's substeps. A user's field of that name keeps it."""
+    name = "substeps"
+    while name in (*equations.shown_fields, *equations.fields, *equations.record_fields):
+        name += "_"
+    return name
 
 
 class WatchedSite:

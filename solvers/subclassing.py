@@ -1,5 +1,6 @@
 """What a user's class changes of the built-in one that it extends."""
 
+import inspect
 from typing import Any
 
 
@@ -11,6 +12,14 @@ def built_in(instance: Any) -> Any:
 def replaces(instance: Any, *methods: str) -> bool:
     """Whether a user's class has its own version of any of these methods."""
     return any(getattr(type(instance), method) is not getattr(built_in(instance), method) for method in methods)
+
+
+def offers(equations: Any, hook: str) -> bool:
+    """Whether a user's class has a hook that version 0.1.0 had not. One that its other methods call is their helper."""
+    members = [item for base in type(equations).__mro__ for item in vars(base).items() if inspect.isfunction(item[1])]
+    called = any(hook in inspect.unwrap(method).__code__.co_names for name, method in members if name != hook)
+    own = getattr(type(equations), hook, None)
+    return inspect.isfunction(own) and len(inspect.signature(own).parameters) == 2 and not called
 
 
 def merged_parts(cls: type, key: str) -> dict[str, type]:

@@ -15,11 +15,22 @@ CONTEXT = "amr context"
 
 
 @dataclass(frozen=True)
+class Terms:
+    """What a case adds to its class of equations. Their formulas come from the site, as coefficients do."""
+
+    rates: tuple[str, ...] = ()  # the conserved fields that have one
+    cooling: bool = False  # whether a table is all that changes the energy
+    diffusion: tuple[str, ...] = ()  # those of viscosity, conductivity and diffusivity that are given
+    equilibrium: bool = False
+
+
+@dataclass(frozen=True)
 class Context:
     parts: dict[str, type["Part"]]  # predictor, sources, bounds, transfer, boundaries, records and scales
     coefficients: tuple[str, ...]  # those that the case gives
     site: Any = None  # where and when a method is being asked
     values: SimpleNamespace = field(default_factory=SimpleNamespace)  # of the scales
+    terms: Terms = Terms()
 
 
 class System:
@@ -61,7 +72,7 @@ class System:
             for holder in (self.equations, self.values)
         ]
         names = [name for _, name in self.variables()]
-        return type(self.equations), self.parts, self.coefficients, fixed, names, self.scales.signature()
+        return type(self.equations), self.parts, self.coefficients, self.terms, fixed, names, self.scales.signature()
 
 
 def after_velocity(equations: Any) -> int:

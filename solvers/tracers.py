@@ -12,7 +12,7 @@ from solvers.arithmetic import epsilon, reciprocal
 from solvers.bounds import Bounds, safe_share
 from solvers.gravity import GasPart
 from solvers.scales import Ranges, Scales
-from solvers.subclassing import built_in
+from solvers.subclassing import built_in, replaces
 from solvers.system import System
 from solvers.types import Bool, Pair, Real, Slopes, State, Static
 
@@ -26,7 +26,7 @@ class TracerScales(Scales):
 
     @property
     def measured(self) -> tuple[str, ...]:
-        return tuple(self.ends())
+        return (*self.ends(), *(self.sizes if self.system.sources.is_stiff else ()))
 
     def ends(self) -> list[str]:
         return [f"{end}_{n}" for n in range(len(self.system.tracers)) for end in ("lowest", "highest")]
@@ -35,8 +35,13 @@ class TracerScales(Scales):
         return super().defaults() | dict.fromkeys(self.ends(), 0.0)
 
     def calibrate(self, state: Mapping[str, np.ndarray], boundaries: Ranges) -> None:
+        """One that reacts may take any value of a mass fraction."""
+        reacting = [self.system.fields[field] for field in self.system.sources.stiff_fields]
+        if reacting:
+            super().calibrate(state, boundaries)
         for n, tracer in enumerate(self.system.tracers):
-            ends = np.clip([state[tracer].min(), state[tracer].max(), *boundaries.get(tracer, ())], -1e30, 1e30)
+            given = *boundaries.get(tracer, ()), *(0, 1) * (tracer in reacting)
+            ends = np.clip([state[tracer].min(), state[tracer].max(), *given], -1e30, 1e30)
             self.update(**{f"lowest_{n}": float(ends.min()), f"highest_{n}": float(ends.max())})
 
 
@@ -45,7 +50,16 @@ class TracerBounds(GasPart, Bounds):
     def ranges(self) -> list[tuple[int, Any, Any]]:
         """Each tracer's place in a state, and its bounds."""
         ends = [getattr(self.gas.scales, name) for name in self.gas.scales.ends()]
-        return [(self.energy + 1 + n, ends[2 * n], ends[2 * n + 1]) for n in range(len(self.gas.tracers))]
+        return [(self.first_tracer + n, ends[2 * n], ends[2 * n + 1]) for n in range(len(self.gas.tracers))]
+
+    @property
+    def limits(self) -> bool:
+        return bool(self.gas.tracers) or replaces(self, "limit_to_bounds")
+
+    @property
+    def may_stray(self) -> bool:
+        """Whether a source can take a tracer out of its range."""
+        return bool(self.gas.replaces("source") or self.gas.sources.is_stiff)
 
     @property
     def passive(self) -> int:
@@ -64,7 +78,7 @@ class TracerBounds(GasPart, Bounds):
     def room_for(self, value: Real, lowest: Real, highest: Real) -> Pair:
         """How far a tracer may fall and rise. One that a source took out of its range has only its sign to keep."""
         room = ti.Vector([value - lowest, highest - value])
-        if ti.static(self.gas.replaces("source")):  # noqa: SIM102
+        if ti.static(self.may_stray):  # noqa: SIM102
             if (room.min() < -STRAYED * (highest - lowest)) | (lowest == highest):
                 room = ti.Vector([ti.select(value < 0, UNBOUNDED, value), UNBOUNDED])
         return room
@@ -74,7 +88,7 @@ class TracerBounds(GasPart, Bounds):
         """The outflow is not known yet, so it is overestimated. The repair pass catches what that misses."""
         if ti.static(self.gas.tracers):
             varies = False
-            for field in ti.static(range(self.energy + 1, w.n)):
+            for field in ti.static(range(self.first_tracer, w.n)):
                 varies |= self.reach(w, half, slopes, field) > 0
             if varies:
                 below, above = self.outflow(w, half, slopes, dt_over_dx)
@@ -102,7 +116,8 @@ class TracerBounds(GasPart, Bounds):
         sound, per_density = self.gas.sound_speed(w), reciprocal(w[0])
         per_impedance = per_density * reciprocal(sound)
         for axis in ti.static(range(self.dimensions)):
-            doubt = 0.05 * sound + 2 * (abs(slopes[axis, 1 + axis]) + abs(slopes[axis, self.pressure]) * per_impedance)
+            pushed = self.as_pressure(abs(slopes[axis, self.pressure])) * per_impedance
+            doubt = 0.05 * sound + 2 * (abs(slopes[axis, 1 + axis]) + pushed)
             weight = 0.5 * dt_over_dx[axis] * (half[0] + abs(slopes[axis, 0])) * per_density
             down, up = doubt - half[1 + axis], doubt + half[1 + axis]
             below[axis], above[axis] = weight * (down + abs(down)), weight * (up + abs(up))  # maxima with zero
@@ -110,7 +125,7 @@ class TracerBounds(GasPart, Bounds):
 
     @ti.func
     def overshoots(self, q: State, old: State) -> Bool:
-        out, doubtful = False, self.gas.replaces("source")
+        out, doubtful = False, self.may_stray
         for field, lowest, highest in ti.static(self.ranges):
             slack = 0.25 * ROUNDING * epsilon() * (abs(lowest) + abs(highest))
             doubtful |= (q[field] < (lowest - slack) * q[0]) | (q[field] > (highest + slack) * q[0])
@@ -120,7 +135,7 @@ class TracerBounds(GasPart, Bounds):
                 shrinkage = ti.max(old[0] * reciprocal(q[0]), 1.0)
                 slack = ROUNDING * epsilon() * ti.max(abs(lowest), abs(highest)) * shrinkage
                 below, above = ti.min(lowest, before), ti.max(highest, before)
-                if ti.static(self.gas.replaces("source")):
+                if ti.static(self.may_stray):
                     room = ti.max(self.room_for(before, lowest, highest), 0.0)
                     below, above = before - room[0], before + room[1]
                 out |= (value < below - slack) | (value > above + slack)
@@ -133,6 +148,8 @@ class TracerBounds(GasPart, Bounds):
         if ti.static(self.gas.tracers):  # noqa: SIM102
             if self.gas.admissible(self.gas.primitive(coarse)):
                 new = q
-                for field in ti.static(range(self.energy + 1, q.n)):
+                for field in ti.static(range(self.first_tracer, len(self.gas.fields))):
                     new[field] = q[0] * ((coarse[field] + fine[field]) / (coarse[0] + fine[0]))
+        for record in ti.static(range(len(self.gas.fields), q.n) if self.gas.terms.equilibrium else ()):
+            new[record] = q[record]
         return new

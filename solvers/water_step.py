@@ -12,6 +12,7 @@ from solvers.subclassing import built_in, replaces
 from solvers.types import NOTHING, Bool, Real, Slopes, State, Static
 
 STILL = 16 * 2.0**-52
+DEEP = 2.0
 OVERRUN = 0.25  # of the drop across a cell: the excess of head at which gravity has stopped pulling
 
 
@@ -19,7 +20,8 @@ class WaterPredictor(WaterPart, Predictor):
     @property
     def can_rest(self) -> bool:
         """A user's class may stir still water in ways of its own."""
-        return type(self.water.equations) is built_in(self.water.equations) and "rain" not in self.water.coefficients
+        stirred = "rain" in self.water.coefficients or self.water.sources.is_stiff
+        return type(self.water.equations) is built_in(self.water.equations) and not stirred
 
     @ti.func
     def at_rest(self, w: State, beside: State) -> Bool:
@@ -29,6 +31,26 @@ class WaterPredictor(WaterPart, Predictor):
         for axis in ti.static(range(self.dimensions)):
             level &= ti.max(abs(w[1 + axis]), abs(beside[1 + axis])) <= STILL * self.water.celerity(depth)
         return level
+
+    @ti.func
+    def may_curve(self, line: Static, axis: Static) -> Bool:
+        """Only in water that is deep against the steps in its bed and its surface, as shores have rules of their own."""
+        deep = True
+        for n in ti.static(range(1, len(line))):
+            rise = line[n] - line[n - 1]
+            steps = abs(rise[self.surface]) + abs(rise[self.surface] - rise[0])
+            deep &= ti.min(line[n][0], line[n - 1][0]) > self.dry_depth + DEEP * steps
+        return deep
+
+    @ti.func
+    def adjust_bulge(self, bulge: State) -> State:
+        """The bed's push within a cell balances the pressure only if the cell's depth is the mean of its faces'."""
+        bulge[0] = 0.0
+        return bulge
+
+    @ti.func
+    def jacobian_times(self, w: State, change: State, axis: Static) -> State:
+        return self.predictor_increment(w, change, axis)
 
     @ti.func
     def is_empty(self, w: State) -> Bool:
@@ -100,6 +122,13 @@ class WaterSources(WaterPart, Sources):
     @property
     def has_drag(self) -> bool:
         return "manning" in self.water.coefficients or replaces(self, "drag")
+
+    def keeps_sign(self, field: int) -> bool:
+        return field == 0
+
+    @ti.func
+    def after_rates(self, q: State, old: State) -> State:
+        return WaterSources.post_step(self, q, old, 0.0)
 
     @ti.func
     def speed(self, w: State) -> Real:

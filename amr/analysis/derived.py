@@ -59,12 +59,17 @@ def _gas(stored: Sequence[str], axes: str, equations: Mapping[str, Any]) -> dict
     def kinetic(q: Blocks) -> Reals:
         return 0.5 * q["density"] * sum(q[f"velocity_{axis}"] ** 2 for axis in axes)
 
-    if not _either(stored, axes, "density") or not {"pressure", "energy"} & set(stored):
+    gamma, sound = equations.get("gamma", 1), equations.get("sound_speed")
+    if not _either(stored, axes, "density") or ("gamma" in equations and not {"pressure", "energy"} & set(stored)):
         return {}
-    gamma = equations["gamma"]
-    return {
+    formulas: dict[str, Formula] = {
         **{f"velocity_{axis}": _ratio(f"momentum_{axis}", "density") for axis in axes},
         **{f"momentum_{axis}": _product("density", f"velocity_{axis}") for axis in axes},
+        "temperature": lambda q: q["pressure"] / (q["density"] * equations.get("gas_constant", 1)),
+    }
+    if "gamma" not in equations:
+        return formulas | {"pressure": lambda q: sound**2 * q["density"], "mach": lambda q: q["speed"] / sound}
+    return formulas | {
         "pressure": lambda q: (gamma - 1) * (q["energy"] - kinetic(q)),
         "energy": lambda q: q["pressure"] / (gamma - 1) + kinetic(q),
         "mach": lambda q: q["speed"] / np.sqrt(gamma * q["pressure"] / q["density"]),

@@ -1,6 +1,7 @@
 """The [boundary] table: what lies beyond each side of the domain."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal, TypeAlias
 
 from amr.case.fields import bound_of, bounded, field_values
@@ -14,8 +15,9 @@ from amr.inputs import Series
 from amr.support.faults import Faults, UnknownKey, read_each
 from amr.support.limits import MAX_PARTS
 from amr.support.spelling import loosely
+from solvers.system import System
 
-NAMED_KINDS = ("outflow", "outlet", "wall", "periodic")
+NAMED_KINDS = ("outflow", "outlet", "wall", "no_slip", "periodic")
 ENDS = ("lower", "upper")
 
 
@@ -26,14 +28,16 @@ class SidePart:
     An open one takes them from the state at t = 0.
     """
 
-    kind: Literal["outflow", "outlet", "wall", "periodic", "prescribed", "open", "discharge"] = "outflow"
+    kind: Literal["outflow", "outlet", "wall", "no_slip", "periodic", "prescribed", "open", "discharge"] = "outflow"
     fields: dict[str, Expression | Series] = field(default_factory=dict)
     where: Expression | None = None
 
     def written(self) -> str | dict[str, Any]:
-        entries: dict[str, Any] = {"kind": self.kind, **self.fields} if self.kind == "open" else self.fields
+        entries: dict[str, Any] = (
+            {"kind": self.kind, **self.fields} if self.kind in ("open", "no_slip") else self.fields
+        )
         if self.where is None:
-            return entries or self.kind
+            return entries if self.fields or self.kind == "open" else self.kind
         return {"where": self.where, **(entries or {"kind": self.kind})}
 
 
@@ -82,6 +86,8 @@ def named_kind(value: Any, scope: Scope) -> Any:
             f"is a wall, but {type(scope.physics).__name__} does not say how its fields mirror. "
             "The class needs a `reflect` method."
         )
+    if kind == "no_slip" and not any(map(partial(has_term, scope), ("viscosity", "conductivity"))):
+        raise ValueError('is no_slip, which needs equations.viscosity. Without it a wall slips: write "wall".')
     physics = scope.physics
     has_mass = len(physics.fields) == 1 or scope.has_terrain or physics.primitive_fields[0] in physics.positive_fields
     if kind == "outlet" and not (has_mass and physics.has_walls):
@@ -92,9 +98,35 @@ def named_kind(value: Any, scope: Scope) -> Any:
     return kind
 
 
+def has_term(scope: Scope, name: str) -> bool:
+    return getattr(scope.term(name), "constant", 0) != 0
+
+
+def no_slip_part(value: dict[str, Any], scope: Scope) -> SidePart:
+    """It is at rest and insulating unless it says otherwise."""
+    names = (*(f"velocity_{axis}" for axis in scope.axes), "temperature", "where", "kind")
+
+    def entry(name: str, entry: Any) -> Any:
+        if name not in names:
+            raise UnknownKey(names)
+        if name in ("where", "kind"):
+            return (condition if name == "where" else named_kind)(entry, scope)
+        if not has_term(scope, needed := "conductivity" if name == "temperature" else "viscosity"):
+            raise ValueError(f"has no effect without equations.{needed}.")
+        bound = {"above": 0} if name == "temperature" else {}
+        if isinstance(entry, dict):
+            return FileSource(entry, scope, SERIES_KEYS).series(**bound)
+        return bounded(entry, scope, (*scope.axes, "t"), **bound)
+
+    fields = read_each(value, entry)
+    return SidePart("no_slip", {name: fields[name] for name in names[:-2] if name in fields}, fields.get("where"))
+
+
 def part(value: Any, scope: Scope) -> SidePart:
     if not value or not isinstance(value, dict):
         return SidePart(named_kind(value, scope))
+    if loosely(str(value.get("kind"))) == loosely("no_slip"):
+        return no_slip_part(value, scope)
     names = (*scope.physics.primitive_fields, *["discharge"] * scope.has_terrain, "where", "kind")
     given = [name for name in value if name not in ("where", "kind")]
     is_open = loosely(str(value.get("kind"))) == "open"
@@ -117,6 +149,8 @@ def part(value: Any, scope: Scope) -> SidePart:
         return bounded(entry, scope, ("t",) if name == "discharge" else (*scope.axes, "t"), **bound_of(name, scope))
 
     fields = field_values(value, names, scope, entry)
+    if is_open and System(scope.physics).terms.equilibrium:
+        raise ValueError('is open, which does not work with equations.equilibrium. Give fields alone, or "outflow".')
     if list(fields) == ["where"]:
         raise ValueError('says where, but not what. Add fields, or a kind as in kind = "wall".')
     where, kind = fields.pop("where", None), fields.pop("kind", kind)
@@ -157,6 +191,10 @@ def boundary_sides(value: Any, scope: Scope) -> Boundary:
         keys = [next((key for key in (f"{axis}_{end}", axis) if key in value), "default") for end in ENDS]
         if not faults.keys() & keys:
             sides.append((given[keys[0]], given[keys[1]]))
+            for key in keys:
+                through = (each.fields.get(f"velocity_{axis}") for each in given[key] if each.kind == "no_slip")
+                if any(speed is not None and speed.constant != 0 for speed in through):
+                    faults[key] = ValueError(f"gives velocity_{axis} to a wall across {axis}, which can only slide.")
             lower, upper = (given[key][0].kind for key in keys)
             if (lower == "periodic") != (upper == "periodic"):
                 faults[max(keys, key=lambda key: key.endswith(ENDS))] = ValueError(

@@ -9,6 +9,7 @@ from amr.case.precision import precision_cautions
 from amr.case.record import HASHES, inputs_of
 from amr.case.stretches import misfits
 from amr.case.tables import CaseTables
+from amr.case.term_checks import term_cautions
 from amr.inputs import Series
 
 
@@ -32,6 +33,7 @@ def cautions(case: CaseTables, recorded: Any) -> Iterator[str]:
     yield from data_cautions(case)
     yield from precision_cautions(case)
     yield from misfits(case)
+    yield from term_cautions(case)
     for key, series in case.outside_data().items():
         if isinstance(series, Series) and (series.times[0] > case.time.end > 0 or series.times[-1] <= 0):
             yield (

@@ -8,9 +8,11 @@ from amr.case.kinds import KEYS, Coefficient, Key, keys_of
 from amr.case.names import check_names
 from amr.case.scope import Scope
 from amr.case.sources import file_path
+from amr.case.terms import add_terms
 from amr.case.user_code import UserCode
 from amr.case.values import choice, table
 from amr.support.faults import Faults, MissingKey, Undecided, UnknownKey, listed, shown
+from solvers.isothermal import Isothermal
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,7 @@ class EquationsTable:
     entries: dict[str, Any] = field(default_factory=dict)  # the other keys; each is also an attribute
     settings: dict[str, Any] = field(default_factory=dict)  # those that differ from the class's defaults
     coefficients: dict[str, Coefficient] = field(default_factory=dict)  # those that are not the constant 0
+    terms: dict[str, Any] = field(default_factory=dict)  # see `amr.case.terms`
 
     def __getattr__(self, name: str) -> Any:
         if name not in vars(self).get("entries", ()):
@@ -28,15 +31,20 @@ class EquationsTable:
 
     def build(self, dimensions: int, riemann: str | None = None) -> solvers.Equations:
         chosen: Any = self.code.load() if self.code else solvers.EQUATIONS[self.kind]
-        named: dict[str, Any] = {"coefficients": tuple(self.coefficients), **self.settings}
+        settings = dict(self.settings)
+        if chosen is solvers.Euler and "sound_speed" in settings:
+            chosen, settings["speed_of_sound"] = Isothermal, settings.pop("sound_speed")
+        named: dict[str, Any] = {"coefficients": tuple(self.coefficients), **settings}
         try:
             equations: solvers.Equations = chosen.__new__(chosen, dimensions, riemann, **named)
-            vars(equations).update(self.settings)  # a class's `__init__` may use them before it calls its base's
+            vars(equations).update(settings)  # a class's `__init__` may use them before it calls its base's
             chosen.__init__(equations, dimensions, riemann, **named)
         except Exception as error:
             if self.code:
                 raise self.code.fault(error) from error
             raise ValueError(f"cannot be {self.kind} here: {error}.") from error
+        if self.terms:
+            add_terms(equations, self.terms)
         return equations
 
     def written(self) -> dict[str, Any]:
@@ -96,7 +104,7 @@ def with_entries(
         else:
             coefficients[name] = value
     coefficients = {name: value for name, value in coefficients.items() if value.constant != 0}
-    return replace(equations, entries=entries, settings=settings, coefficients=coefficients)
+    return replace(equations, entries=entries, settings=settings, coefficients=coefficients, terms={})
 
 
 def equations_table(value: Any, scope: Scope) -> EquationsTable:
@@ -111,8 +119,20 @@ def equations_table(value: Any, scope: Scope) -> EquationsTable:
 
     entries = {}
     faults: dict[str, ValueError] = {name: unknown_key(name, keys, scope) for name in given if name not in keys}
+    if "sound_speed" in given and keys.get("sound_speed") == KEYS[solvers.Euler]["sound_speed"]:
+        keys.pop("gamma")
+        if "gamma" in given or equations.code:
+            clash = (
+                "is for the built-in gas alone, and not for a class"
+                if equations.code
+                else "is given together with gamma"
+            )
+            faults["sound_speed"] = ValueError(f"{clash}. It makes the gas isothermal, with no pressure of its own.")
+            del given["sound_speed"]
     for name, key in keys.items():
         try:
+            if key.is_term:
+                continue
             if (entry := given.get(name, key.default)) is not None:
                 entries[name] = key.read(entry, scope) if name in given or key.is_coefficient else entry
                 scope.accepted[f"equations.{name}"] = getattr(entries[name], "constant", entries[name])
@@ -122,7 +142,7 @@ def equations_table(value: Any, scope: Scope) -> EquationsTable:
             faults[name] = fault
     equations = with_entries(equations, entries, keys, scope)
     try:
-        if "tracers" in faults:  # the fields are in doubt
+        if faults.keys() & {"tracers", "sound_speed"}:  # the fields are in doubt
             raise Undecided
         scope.instance = physics = checked(equations, scope.dimensions)
     except ValueError as fault:
@@ -136,6 +156,13 @@ def equations_table(value: Any, scope: Scope) -> EquationsTable:
                     f"has no effect: {type(physics).__name__} sets it to {getattr(physics, name)}."
                 )
             del entries[name]
+        for name in (name for name, key in keys.items() if key.is_term and name in given):
+            try:
+                entries[name] = equations.terms[name] = keys[name].read(given[name], scope)
+            except ValueError as fault:
+                faults[name] = fault
+        if not faults:
+            scope.instance, scope.terms = equations.build(scope.dimensions), equations.terms
     if faults:
         raise Faults(faults)
     return equations

@@ -13,6 +13,8 @@ from amr.expressions.expression import Expression
 from amr.expressions.operations import AXES
 from amr.inputs import Function, Raster
 from amr.support.faults import Faults, MissingKey, UnknownKey, listed, read_each, shown
+from solvers import Euler
+from solvers.isothermal import Isothermal
 
 Initial: TypeAlias = Expression | Raster | Function
 Value = TypeVar("Value")
@@ -61,6 +63,10 @@ def unknown_field(name: str, names: tuple[str, ...], scope: Scope) -> UnknownKey
     stem, _, axis = name.rpartition("_")
     if axis in AXES and f"{stem}_x" in names:
         return UnknownKey(names, f"The mesh has no {axis} axis.")
+    if name == "pressure" and isinstance(scope.physics, Isothermal):
+        return UnknownKey(names, "The gas is isothermal, so its pressure is sound_speed^2 times its density.")
+    if name == "temperature" and isinstance(scope.physics, Euler):
+        return UnknownKey(names, "Give the pressure, which is density * gas_constant * temperature.")
     if name in scope.physics.conserved_fields:
         return UnknownKey(names, f"Give the primitive fields: {listed(names)}.")
     if name in ("bed", "discharge", *WATER_LEVELS) and not scope.has_terrain:
@@ -79,6 +85,15 @@ def initial_fields(value: Any, scope: Scope) -> dict[str, Initial]:
     defaults = {name: 0 if name in scope.physics.resting_fields else None for name in names}
     if scope.has_terrain:
         defaults = {name: default for name, default in defaults.items() if name not in WATER_LEVELS} | {"bed": 0}
+    written = scope.document.get("equations")
+    if isinstance(written, dict) and isinstance(
+        written.get("equilibrium"), dict
+    ):  # which stands in for what is left out
+        defaults |= (
+            {name: entry for name, entry in written["equilibrium"].items() if name in names}
+            if scope.term("equilibrium")
+            else {}
+        )
     faults: dict[str, ValueError] = {}
     if scope.has_terrain and not given.keys() & WATER_LEVELS:
         faults["surface"] = MissingKey("Give it, or initial.depth, which is 0 for dry land.")

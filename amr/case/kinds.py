@@ -11,6 +11,7 @@ from amr.case.fields import bounded
 from amr.case.names import check_names
 from amr.case.scope import Scope
 from amr.case.sources import RASTER_KEYS, FileSource
+from amr.case.terms import GAS_TERMS, TERMS
 from amr.case.values import as_list, per_axis, real
 from amr.expressions.expression import Expression
 from amr.expressions.operations import AXES
@@ -30,6 +31,7 @@ class Key:
     default: Any = None  # None leaves the key out
     is_coefficient: bool = False
     required: bool = False
+    is_term: bool = False  # see `amr.case.terms`
 
 
 def coefficient(value: Any, scope: Scope, least: float = -math.inf, along: str | None = None) -> Coefficient:
@@ -70,6 +72,8 @@ KEYS: dict[type[solvers.Equations], dict[str, Key]] = {
         "gamma": Key(partial(real, above=1), 1.4),
         "gravity": Key(vector, is_coefficient=True),
         "tracers": Key(tracer_names),
+        "sound_speed": Key(positive),
+        **{name: Key(read, is_term=True) for name, read in GAS_TERMS.items()},
     },
     solvers.ShallowWater: {
         **{
@@ -85,7 +89,7 @@ KEYS: dict[type[solvers.Equations], dict[str, Key]] = {
 
 def keys_of(physics: solvers.Equations) -> dict[str, Key]:
     """The keys of the built-in kind that a class derives from, if any, and those that the class itself names."""
-    keys: dict[str, Key] = {}
+    keys = {name: Key(read, is_term=True) for name, read in TERMS.items()}
     inherited: tuple[str, ...] = ()
     if base := next((base for base in type(physics).__mro__ if base in KEYS), None):
         plain = base(physics.dimensions)
@@ -95,4 +99,5 @@ def keys_of(physics: solvers.Equations) -> dict[str, Key]:
             keys[name] = replace(key, default=getattr(physics, name)) if given else key
     own = {name: Key(real, getattr(physics, name)) for name in physics.parameters}
     own |= {name: Key(coefficient, 0, is_coefficient=True) for name in physics.coefficient_names}
-    return keys | {name: key for name, key in own.items() if name not in inherited}
+    keys |= {name: key for name, key in own.items() if name not in inherited}
+    return dict(sorted(keys.items(), key=lambda item: item[1].is_term))

@@ -10,6 +10,7 @@ from amr.case.survey import Survey, finite, lattice, midpoints
 from amr.case.tables import CaseTables
 from amr.case.units import Units, decades, units_of
 from amr.inputs import Series
+from solvers.isothermal import Isothermal
 
 EPSILON = float(np.finfo("f4").eps)
 DECADES = 35  # either side of 1, which leaves a flow some room
@@ -28,7 +29,7 @@ def precision_cautions(case: CaseTables) -> Iterator[str]:
         yield f"{beyond}, which snapshots in float32 cannot hold. Remove output.precision."
     if case.compute.precision != "float32":
         return
-    if type(physics) is not solvers.Euler and (
+    if type(physics) not in (solvers.Euler, Isothermal) and (
         beyond := out_of_range({f"the square of {name}": 2 * ends for name, ends in sizes.items()})
     ):
         yield f"{beyond}, which is beyond float32's range. Rescale the problem. {REMEDY}".replace(". Set", ", or set")

@@ -9,6 +9,7 @@ from amr.case.mesh import MeshTable
 from amr.case.messages import Fault
 from amr.case.survey import midpoints
 from amr.case.tables import CaseTables, leaves
+from amr.case.term_checks import probe_terms
 from amr.expressions.expression import Expression
 from amr.expressions.operations import AXES
 from amr.support.faults import Location
@@ -55,8 +56,9 @@ def unreached(name: str, side: Side, mesh: MeshTable) -> Iterator[int]:
 def probe_case(case: CaseTables) -> Iterator[Fault]:
     water = case.physics().terrain_field is not None
     for location, value in leaves(case.equations.entries, ("equations",)):
-        if isinstance(value, Expression) and value.variables:
+        if isinstance(value, Expression) and value.variables and location[1] not in case.equations.terms:
             yield from probe(location, value, case, signed=not (water and location[1] in ("manning", "rain")))
+    yield from probe_terms(case)
     for name, side in case.boundary.by_name().items():
         key: Location = ("boundary", name)
         places = [(*key, number) if len(side) > 1 else key for number in range(len(side))]

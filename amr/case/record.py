@@ -12,6 +12,7 @@ from amr.case.tables import CaseTables
 from amr.case.values import size_text
 from amr.expressions.expression import Expression
 from amr.inputs import Function, Raster, Series
+from amr.inputs.cooling import CoolingCurve
 from solvers.euler import is_ideal_gas
 
 INPUTS = "inputs"  # the table of paths and hashes
@@ -32,7 +33,7 @@ def written(value: Any) -> Any:
     match value:
         case Expression():
             return value.constant if re.fullmatch(r"-?[\d.]+(e[-+]?\d+)?", value.text) else value.text
-        case Raster() | Series():
+        case Raster() | Series() | CoolingCurve():
             return {"file": str(value.path), **dict(value.options)}
         case Function():
             return {"function": f"{value.name} was passed from Python, and must be passed again as an override"}

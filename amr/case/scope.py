@@ -26,6 +26,7 @@ class Scope:
     folders: tuple[Path, ...] = (Path(),)  # where a relative path is looked for
     files: dict[Any, Any] = field(default_factory=dict)  # each data file that was parsed, or its fault
     instance: Equations | None = None
+    terms: dict[str, Any] | None = None  # those under [equations], once that table is known to be sound
     equation_keys: tuple[str, ...] = ("kind",)
 
     def __getitem__(self, key: str) -> Any:
@@ -50,6 +51,12 @@ class Scope:
         if self.instance is None:
             raise Undecided
         return self.instance
+
+    def term(self, name: str) -> Any:
+        """None if it is not given."""
+        if self.terms is None:
+            raise Undecided
+        return self.terms.get(name)
 
     @property
     def has_terrain(self) -> bool:

@@ -7,6 +7,10 @@ from amr.case.output import Positive, Precision
 from amr.case.scope import DERIVED, Scope, TomlTable, read
 from amr.case.values import byte_size, choice, integer, real
 from amr.support.limits import MAX_WORKERS
+from solvers.subclassing import replaces
+from solvers.system import System
+
+WENO_BLOCK = 8  # its halo is filled in pairs of cells, on both sides of a block
 
 
 def riemann_solver(value: Any, scope: Scope) -> str:
@@ -14,9 +18,29 @@ def riemann_solver(value: Any, scope: Scope) -> str:
     return names[0] if value is DERIVED else choice(value, scope, names)
 
 
+def reconstruction_name(value: Any, scope: Scope) -> str:
+    name = choice(value, scope, ("linear", "weno"))
+    if name == "weno" and scope["mesh.block"] < WENO_BLOCK:
+        raise ValueError(
+            f"is weno, which needs blocks of {WENO_BLOCK} cells or more, and mesh.block is {scope['mesh.block']}. "
+            f"Give mesh.cells that {WENO_BLOCK} divides."
+        )
+    if name == "weno" and replaces(System(scope.physics).predictor, "slope"):
+        raise ValueError(
+            f"is weno, but {type(scope.physics).__name__} has a `slope` of its own, which that would skip."
+        )
+    return name
+
+
+Tolerance = Annotated[float, read(real, least=1e-12, most=0.1)]
+
+
 class Scheme(TomlTable):
     riemann: Annotated[str, read(riemann_solver)] = DERIVED
     limiter: Annotated[str, read(choice, among=solvers.LIMITERS)] = "mc"
+    reconstruction: Annotated[str, read(reconstruction_name)] = "linear"
+    rate_tolerance: Tolerance | None = None
+    diffusion_tolerance: Tolerance | None = None
 
 
 class Time(TomlTable):

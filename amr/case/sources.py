@@ -17,6 +17,7 @@ from amr.support.faults import Faults, MissingKey, Undecided, UnknownKey, read_e
 
 SERIES_KEYS = ("file", "scale", "column", "time_column", "decimal", "nodata")
 RASTER_KEYS = ("file", "scale", "fill", "column", "x_column", "y_column", "decimal", "nodata")
+COOLING_KEYS = ("file", "scale", "column", "temperature_column", "log", "floor", "decimal", "nodata")
 MAX_MARKS = 16
 
 
@@ -32,6 +33,12 @@ def decimal_mark(value: Any, scope: Scope) -> str:
     return value
 
 
+def truth_value(value: Any, scope: Scope) -> bool:
+    if not isinstance(value, bool):
+        raise ValueError(f"must be true or false, without quotes, not {shown(value)}.")
+    return value
+
+
 def nodata_marks(value: Any, scope: Scope) -> tuple[float, ...]:
     if len(marks := as_list(value)) > MAX_MARKS:
         raise ValueError(f"has {len(marks)} marks, and the limit is {MAX_MARKS}.")
@@ -43,7 +50,9 @@ OPTIONS: dict[str, Callable[[Any, Scope], Any]] = {
     "scale": real,
     "fill": real,
     "nodata": nodata_marks,
-    **dict.fromkeys(("column", "time_column", "x_column", "y_column"), partial(integer, least=1)),
+    **dict.fromkeys(("column", "time_column", "temperature_column", "x_column", "y_column"), partial(integer, least=1)),
+    "log": truth_value,
+    "floor": partial(real, above=0),
     "decimal": decimal_mark,
     "along": lambda value, scope: choice(value, scope, ("x", "t")),
 }
@@ -66,6 +75,7 @@ class FileSource:
         self.path = self.options.pop("file")
         self.scale, self.column = self.options.get("scale", 1.0), self.options.get("column")
         places = {name.removesuffix("_column"): at for name, at in self.options.items() if name.endswith("_column")}
+        places = {name.replace("temperature", "time"): at for name, at in places.items()}  # a curve is read as a series
         reading = (self.path, self.options.get("decimal"), self.options.get("nodata"))
         key = (*reading, *places.items())
         if key not in scope.files:

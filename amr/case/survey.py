@@ -8,6 +8,7 @@ import numpy as np
 from amr.case.tables import CaseTables
 from amr.expressions.operations import AXES, Array
 from amr.inputs import Series
+from solvers.isothermal import Isothermal
 
 MOST_POINTS = 2**16
 
@@ -49,6 +50,8 @@ class Survey:
     def __init__(self, case: CaseTables) -> None:
         self.case, self.points = case, lattice(case)
         self.fields = fields = {name: source.evaluate(**self.points) for name, source in case.initial.items()}
+        if isinstance(case.physics(), Isothermal):
+            fields["pressure"] = case.equations.sound_speed**2 * fields["density"]
         if case.physics().has_terrain:
             with np.errstate(invalid="ignore"):
                 fields.setdefault("depth", np.maximum(fields.get("surface", 0) - fields["bed"], 0))

@@ -15,6 +15,7 @@ from amr.case.scope import EMPTY, TomlTable, read
 from amr.case.settings import Compute, Scheme, Time
 from amr.case.values import file_name
 from amr.inputs import Function, Raster, Series
+from amr.inputs.cooling import CoolingCurve
 from amr.support.faults import Location, dotted
 
 
@@ -46,14 +47,18 @@ class CaseTables(TomlTable):
         """Zero, the multiples of `output.snapshot_every`, and the end."""
         return snapshot_times(self.time.end, self.output.snapshot_every)
 
-    def outside_data(self) -> dict[str, Raster | Series | Function]:
+    def outside_data(self) -> dict[str, Raster | Series | Function | CoolingCurve]:
         """What comes from outside the case file, by dotted key."""
         sides = {
             name: side[0].fields if len(side) == 1 else tuple(part.fields for part in side)
             for name, side in self.boundary.by_name().items()
         }
         tables = {"equations": self.equations.entries, "initial": self.initial, "boundary": sides}
-        return {dotted(key): value for key, value in leaves(tables) if isinstance(value, Raster | Series | Function)}
+        return {
+            dotted(key): value
+            for key, value in leaves(tables)
+            if isinstance(value, Raster | Series | Function | CoolingCurve)
+        }
 
 
 def leaves(value: Any, location: Location = ()) -> Iterator[tuple[Location, Any]]:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from amr.case.survey import lattice
 from amr.case.tables import CaseTables
+from amr.case.terms import DIFFUSION
 from amr.expressions.expression import Expression
 from amr.expressions.operations import OPERATIONS, VARIABLES, Array, Program
 from amr.inputs import Series
@@ -49,9 +50,23 @@ class Timetable:
         return (edges[1:] + edges[:-1]) / 2, np.diff(edges)
 
 
+def formulas_of(case: CaseTables) -> Iterator[Expression]:
+    """The largest parts of rates and of diffusion's coefficients that use no field."""
+    terms = case.equations.terms
+    for formula in (*terms.get("rates", {}).values(), *(terms[name] for name in DIFFUSION if name in terms)):
+        stack: list[Expression] = []
+        for item in formula.program:
+            count = OPERATIONS.get(item, 0) if isinstance(item, str) else 0
+            operands, stack = stack[len(stack) - count :], stack[: len(stack) - count]
+            stack.append(Expression("", (*(each for operand in operands for each in operand.program), item)))
+            if stack[-1].variables - {*VARIABLES}:
+                yield from (operand for operand in operands if operand.variables <= {*VARIABLES})
+        yield from (whole for whole in stack if whole.variables <= {*VARIABLES})
+
+
 def sources_of(case: CaseTables) -> Iterator[Expression | Series]:
     given = [source for part in case.boundary.parts for source in (part.where, *part.fields.values())]
-    for source in (*case.equations.coefficients.values(), *given):
+    for source in (*case.equations.coefficients.values(), *given, *formulas_of(case)):
         if isinstance(source, Expression | Series) and "t" in source.variables:
             yield source
 

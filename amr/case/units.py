@@ -5,15 +5,18 @@ Neither changes a built-in set's answer, and files are in the case's units.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 import solvers
 from amr.case.survey import Survey, finite
 from amr.case.tables import CaseTables
+from solvers.isothermal import Isothermal
+from solvers.sources import counter_name
 
 ORDINARY = 16  # a unit of density within so many doublings of 1 is not worth having
+DENSITIES = ("density", "pressure")
 HEIGHTS = ("bed", "surface", "max_surface", "start_surface")
 
 
@@ -23,12 +26,13 @@ class Units:
 
     density: float = 1.0  # a power of two, so that no bit changes
     datum: float = 0.0
+    counter: str = field(default="", compare=False)  # the field that counts substeps, which has no unit
 
     def __bool__(self) -> bool:
         return self != Units()
 
     def scale(self, name: str, conserved: bool = False) -> float:
-        return self.density if conserved or name in ("density", "pressure") else 1.0
+        return self.density if (conserved and name != self.counter) or name in DENSITIES else 1.0
 
     def offset(self, name: str) -> float:
         return self.datum if name in HEIGHTS else 0.0
@@ -48,12 +52,13 @@ def decades(values: np.ndarray) -> np.ndarray:
 
 def units_of(case: CaseTables) -> Units:
     """A user's class may depend on the values themselves, so it keeps the case's units."""
-    kind = type(case.physics())
-    if case.compute.precision == "float32" and kind is solvers.Euler:
+    physics = case.physics()
+    kind = type(physics)
+    if case.compute.precision == "float32" and kind in (solvers.Euler, Isothermal):
         survey = Survey(case)
-        middle = np.mean([decades(survey.values(name)) for name in ("density", "pressure")])
+        middle = np.mean([decades(survey.values(name)) for name in DENSITIES])
         doublings = 2 * round(middle / math.log10(4))
-        return Units(density=2.0**doublings if abs(doublings) > ORDINARY else 1.0)
+        return Units(density=2.0**doublings if abs(doublings) > ORDINARY else 1.0, counter=counter_name(physics))
     if case.compute.precision == "float32" and kind is solvers.ShallowWater:
         survey = Survey(case)
         wet, depth, bed = survey.wet.any(), finite(survey.fields["depth"]), finite(survey.fields["bed"])

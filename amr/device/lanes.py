@@ -22,8 +22,7 @@ class LaneGroup(Traced):
     def __init__(self, worker: Worker, tiling: Any, forgetful: bool) -> None:
         """A GPU's lanes keep all that follows from their places in registers, or if forgetful the places alone."""
         self.worker, self.tiling, self.parallel, self.forgetful = worker, tiling, worker.parallel, forgetful
-        self.full = tiling.lanes == worker.space.group_threads
-        assert tiling.outer_halo <= tiling.lanes
+        self.full = tiling.inner + tiling.rim == worker.space.group_threads
         if self.parallel:
             self.number = evaluated(worker.afresh(worker.group_lane) & LANE_MASK)
             outer = tiling.outer_place(evaluated(tiling.lanes - 1 - self.number))
@@ -59,7 +58,7 @@ class LaneGroup(Traced):
         """Each `stage(tile, lane, place)` in turn, for the tile's cells and so many of the ring's."""
         tiling = self.tiling
         if ti.static(self.parallel):
-            if tile.active & (ti.static(self.full and ring == tiling.ring) or self.number < tiling.inner + ring):
+            if tile.active & (ti.static(self.full and ring == tiling.rim) or self.number < tiling.inner + ring):
                 place = self.place(False)
                 for stage in ti.static(stages):
                     stage(tile, self.number, place)
@@ -79,11 +78,11 @@ class LaneGroup(Traced):
                 stage(tile, self.number, self.place(False))
         else:
             for n in range(ring):
-                stage(tile, inner + n, self.tiling.ring_place(n, 1))
+                stage(tile, inner + n, self.tiling.rim_place(n))
 
     def on_buffer(self, stage: Any, tile: Any) -> None:
         """`stage(tile, place)` for the tile's cells and all of its halo."""
-        self.on_cells([ignoring_lane(stage)], tile, self.tiling.ring)
+        self.on_cells([ignoring_lane(stage)], tile, self.tiling.rim)
         self.on_outer_halo(stage, tile)
 
     @ti.func

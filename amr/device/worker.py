@@ -14,6 +14,7 @@ from amr.device import intrinsics
 from amr.device.arrays import Array, Place
 from amr.device.cuda import Card
 from amr.device.views import Fields, Places, Record, Segment, Traced, evaluated, record, scalar_type, vector_of, width
+from solvers.types import Int, Static
 
 WARP = 32
 AMPERE = 8  # the first generation of cards that copies in the background
@@ -208,6 +209,12 @@ class Worker(Traced):
         self.fence()
         return value
 
+    def draw(self, counter: Place) -> Any:
+        """Add one to a counter and return its old value. The lanes of a warp that come together share one atomic."""
+        if not self.parallel:
+            return counter.array.exchange("add", counter.index, 1)
+        return draw_together(counter.array, counter.index, self.lane & WARP - 1)
+
     def arrive(self, counter: Place) -> Any:
         """Add one to a counter and return its old value, with a fence on each side."""
         if self.recent:
@@ -216,6 +223,16 @@ class Worker(Traced):
         value = counter.array.exchange("add", counter.index, 1)
         self.fence()
         return value
+
+
+@ti.func
+def draw_together(array: Static, index: Int, lane: Int) -> Int:
+    present, first = ti.simt.warp.active_mask(), 0
+    leader = WARP - 1 - ti.math.clz(ti.i32(present))
+    if lane == leader:
+        first = array.exchange("add", index, ti.math.popcnt(present))
+    before = ti.math.popcnt(present & (ti.u32(1) << ti.u32(lane)) - ti.u32(1))
+    return ti.simt.warp.shfl_sync_i32(present, first, leader) + ti.i32(before)
 
 
 def padded(count: int) -> int:

@@ -13,6 +13,7 @@ from amr.engine.engine import Engine
 from amr.engine.exchange import ORDER, Exchange
 from amr.engine.trial import blaming, check_inverses
 from amr.mesh.pool import Integers
+from solvers.sources import counter_name
 
 CONVERTED_BLOCKS = 64
 
@@ -38,13 +39,13 @@ class CellAccess:
         self.engine, self.device, self.problem = engine, engine.device, engine.problem
         self.layout, self.monitor = engine.layout, engine.monitor
         self.order, self.slots = Mirror(self.device, ORDER), Buffer(self.device, "i4", 0)
-        self.units = Buffer(self.device, "f8", 4 * max(self.layout.stored, self.layout.shown))
+        self.units = Buffer(self.device, "f8", 4 * max(self.layout.kept, self.layout.shown))
 
     def compile(self, checkpoints: np.dtype, snapshots: np.dtype) -> None:
         """Compile the kernels that pack cells for files of these precisions."""
         with self.device.timed(), blaming(self.problem.system.equations):
             nothing = np.empty(0, "i4")
-            self.exchange("checkpoint", nothing, [Buffer(self.device, checkpoints, 0)] * self.layout.stored)
+            self.exchange("checkpoint", nothing, [Buffer(self.device, checkpoints, 0)] * self.layout.kept)
             self.exchange("snapshot", nothing, [Buffer(self.device, snapshots, 0)] * self.layout.shown)
 
     def exchange(
@@ -88,7 +89,8 @@ class CellAccess:
     def names(self, kind: str) -> tuple[str, ...]:
         """Of the fields in a snapshot or a checkpoint."""
         system = self.problem.system
-        return tuple(system.shown_fields) if kind == "snapshot" else (*system.fields, *system.record_fields)
+        names = tuple(system.shown_fields) if kind == "snapshot" else (*system.fields, *system.record_fields)
+        return names + (counter_name(system),) * self.layout.stiff
 
     def read(self, slots: Integers, kind: str = "snapshot") -> Mapping[str, NDArray[Any]]:
         """The shown or the stored fields of some blocks, in no particular shape."""

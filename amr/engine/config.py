@@ -19,7 +19,7 @@ from amr.schemes.tiling import Tiling
 # Small blocks are handled several at a time, so that each task pays for its ticket.
 MOST_BLOCKS = 32
 MOST_SCRATCH = 7 * 16**3  # values of each field for a task's halos, unless one block needs more
-AT_HAND = 1280  # bytes of addresses and records, besides those that grow with the fields
+AT_HAND = 1440  # bytes of addresses and records, besides those that grow with the fields
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class KernelConfig:
         """With as many tracers in each as leave room for the largest tile."""
         options = [Passes(self.model.system, self.layout, most) for most in range(MOST_TRACERS, 0, -1)]
         for passes in options:
-            if self.occupancy.residents(self.workspace(passes, Tiling.coarsest(passes.layout, self.scheme.halo), 1, 1)):
+            if self.occupancy.residents(self.workspace(passes, self.scheme.coarsest_tiling(passes.layout), 1, 1)):
                 return passes
         return options[0]
 
@@ -84,12 +84,23 @@ class KernelConfig:
         return self.workspace(self.passes, *self.cut)
 
     def workspace(self, passes: Passes, tiling: Tiling, groups: int, batch: int) -> Workspace:
-        names = "ticket", "stale", "leads", "fastest", "stiffest"
+        names = (
+            "ticket",
+            "stale",
+            "leads",
+            "fastest",
+            "stiffest",
+            *("diffusion", "stiffest_diffusion") * self.layout.diffuses,
+        )
         notes = record("i4", *names, batch=(batch_record(self.layout, batch), 1))
         sums = max(strands_of(self.layout) * self.layout.fields, lanes_of(self.layout) * self.layout.booked)
         shared, flags, private = self.scheme.workspace(tiling)
         reals, registers = max(groups * shared, batch * sums), self.scheme.registers(tiling.layout, self.model.real)
-        at_hand = AT_HAND + 8 * (self.layout.stored + self.layout.fields + self.constants) + passes.at_hand
+        at_hand = (
+            AT_HAND
+            + 8 * (self.layout.stored + (1 + self.layout.stiff) * self.layout.fields + self.constants)
+            + passes.at_hand
+        )
         return Workspace(tiling.lanes, reals, groups * flags, notes, private, groups, at_hand, registers)
 
     @cached_property
@@ -100,7 +111,7 @@ class KernelConfig:
         """
         occupancy, most = self.occupancy, max(1, min(MOST_BLOCKS, MOST_SCRATCH // self.layout.halo_scratch))
         batches = most, -(-most // 2), -(-most // 4)
-        tiling = Tiling.coarsest(self.passes.layout, self.scheme.halo)
+        tiling = self.scheme.coarsest_tiling(self.passes.layout)
         while tiling.edge >= 2:
             shares = {}  # of the workers that the registers allow
             for groups, batch in product((8, 4, 3, 2, 1), batches):

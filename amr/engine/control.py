@@ -37,6 +37,11 @@ CONTROL = record(
     "face",  # across which spoilt cells are being redistributed
     "stride",  # in roots, between the sums that are being added up
     "stepping",  # the coarsest level that is about to step. Unless it is the root, this is its second substep
+    "half",  # which half of the step the stiff sources are taking
+    # The super-steps of diffusion.
+    "stages",  # of each, or 0 if this root step has none
+    "stage",
+    "late",  # whether this is the one after the flow
     # The current regrid.
     "base",  # it changes only levels finer than this
     "sweeps",
@@ -76,6 +81,10 @@ CLOCK = record(
     "target",  # a step ends exactly here
     "goal",  # the target, or an earlier time of the timetable
     "pause",  # stop after the first step that reaches this time
+    "explicit_rate",  # 1 over the longest root step with which every level's update can diffuse
+    "stiffest_rate",  # and over the longest explicit step of any cell
+    "super_dt",  # the longest root step whose super-steps are expected to be accurate
+    "super_error",  # of this attempt, over the tolerance
     "work",  # in blocks, done in this launch
     "budget",
     # Counts, which a float64 holds exactly.

@@ -26,6 +26,9 @@ from amr.errors import RunError
 from amr.mesh.layout import PERIODIC
 from amr.mesh.monitor import DIGITS
 from amr.mesh.pool import Listing, Pool
+from amr.mesh.walls import wall_values
+from amr.physics.stiff import CELL_QUEUE
+from amr.physics.super_step import MEASURES, STAGE
 from amr.support.progress import report
 from solvers import EQUATIONS
 
@@ -33,7 +36,6 @@ LAUNCH_SECONDS = 0.2  # short enough for Ctrl-C, the progress bar and a display'
 LOG_VALUES = 2**18
 SCRATCH_VALUES = 2**26  # per field; very large blocks get fewer workers rather than more scratch
 FIRST_POOL_CELLS = 2**20  # or that many for each 64 workers
-FIRST_STEP = 0.01  # of the longest, where there is one
 CROWDED = 0.8  # the pool doubles when it is this full, so that few root steps are lost to a full one
 
 
@@ -44,7 +46,8 @@ class Engine:
         self.layout = layout = problem.layout
         programs = Programs(problem)
         has_sides = programs.interpreted or set(programs.kinds) != {PERIODIC}
-        self.schedule = schedule = Schedule(SCHEDULE)
+        features = {"stiff sources": layout.stiff, "diffusion": layout.diffuses, "sides": has_sides}
+        self.schedule = schedule = Schedule(SCHEDULE, [name for name, present in features.items() if present])
         self.config = config = KernelConfig(
             programs.model, problem.scheme, schedule, programs.interpreted, has_sides, device
         )
@@ -67,6 +70,7 @@ class Engine:
         )
         pool.tree.update(buffer=problem.every, regions=len(problem.regions), region_table=programs.region_table)
         pool.space.update(lower=problem.lower, spacing=problem.spacing, tolerance=problem.tolerances())
+        pool.space.update(rate_tolerance=problem.rate_tolerance, diffusion_tolerance=problem.diffusion_tolerance)
         pool.space.push()
 
         self.row_length = row_length(layout, problem.max_level, len(problem.gauges))
@@ -78,7 +82,7 @@ class Engine:
         self.clock.update(longest_usual=problem.longest_usual_step)
         timetable = problem.timetable.copy()
         timetable[0, 0] = len(timetable)
-        self.clock.update(cfl=problem.cfl, longest=problem.longest_step, free_dt=FIRST_STEP * problem.longest_step)
+        self.clock.update(cfl=problem.cfl, longest=problem.longest_step, free_dt=problem.first_step)
         self.queue.update(published=[1])
         means = (level.ravel("F") for level in problem.auxiliary_means)
         self.buffers = {
@@ -96,6 +100,12 @@ class Engine:
             "nanoseconds": Buffer(device, "i8", 1 + len(schedule.phases)),
             "log": Buffer(device, "f8", row_limit * self.row_length),
         }
+        if layout.stiff:
+            self.buffers["cell_counts"] = Buffer(device, CELL_QUEUE, 1)
+        if layout.diffuses:
+            walls = programs.interpreted * self.workers * config.batch * wall_values(layout)
+            self.buffers |= {"stage": Buffer(device, STAGE, 1), "walls": Buffer(device, problem.real, walls)}
+            self.buffers["measures"] = Buffer(device, "i8", len(MEASURES) * layout.fields)
         self.send_parameters()
         self.budget: float | None = None  # blocks per launch. 0 gives a launch per phase, and None follows the clock
         self.profile: PhaseProfile | None = None
@@ -139,7 +149,8 @@ class Engine:
         return self.profile
 
     def fix_shares(self) -> None:
-        """For comparison with the queue: give each worker the same fixed share of every phase's tasks.
+        """For comparison with the queue: give each worker the same fixed share of every phase's tasks,
+        and each lane a fixed share of the cells that have stiff sources.
 
         Every worker must then be running at once, so there may be fewer of them.
         """

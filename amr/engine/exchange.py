@@ -24,6 +24,7 @@ class Exchange(Traced):
         self.monitor = Monitor(self.mesh, arrays)
         self.order, self.slots = Record(arrays.order, ORDER), arrays.slots
         self.flat = Fields([getattr(arrays, f"flat_{n}") for n in range(fields)])
+        self.substeps = arrays.substeps if model.layout.stiff else None
         self.scales, self.offsets = arrays.units.part(0, fields), arrays.units.part(fields, fields)
 
     @ti.func
@@ -54,11 +55,11 @@ class Exchange(Traced):
     def mean(self, row: Int, cell: Int, convert: Static) -> State:
         """Summing differences from the first sample keeps the mean of equal samples exact."""
         samples, cells = self.order.samples, self.order.count * self.layout.cells + GAP
-        first, excess = ti.Vector([0.0] * self.layout.fields), ti.Vector([0.0] * self.layout.fields)
+        first, excess = ti.Vector([0.0] * len(self.flat.runs)), ti.Vector([0.0] * len(self.flat.runs))
         for n in range(samples):
             value = ti.cast(self.flat[n * cells + row * self.layout.cells + cell].load(), self.worker.real)
             if ti.static(convert):
-                value = self.mesh.system.conserved(value)
+                value[: self.layout.fields] = self.mesh.system.conserved(value[: self.layout.fields])
             first = ti.select(n == 0, value, first)
             excess += value - first
         return first + excess / ti.cast(samples, self.worker.real)
@@ -72,8 +73,17 @@ class Exchange(Traced):
             place.store(ti.cast(values, self.flat_type))
 
     @ti.func
+    def counted(self, slot: Int, cell: Int, values: State) -> State:
+        """With the cell's substeps, if it has any."""
+        if ti.static(self.layout.stiff):
+            count = self.substeps[slot * self.layout.cells + cell]
+            return ti.Vector([values[n] for n in ti.static(range(values.n))] + [count])
+        else:
+            return values
+
+    @ti.func
     def start(self, row: Int, slot: Int, cell: Int, address: Int) -> None:
-        """From samples of the primitive fields."""
+        """From samples of the primitive fields, and of the equilibrium if there is one."""
         if ti.static(self.layout.has_auxiliary):
             index = unflatten(cell, self.layout.block, self.layout.dimensions)
             value = self.mesh.auxiliary.value(self.mesh.blocks[slot], index)
@@ -84,15 +94,18 @@ class Exchange(Traced):
     @ti.func
     def restore(self, row: Int, slot: Int, cell: Int, address: Int) -> None:
         """From a checkpoint's fields."""
-        self.put(slot, cell, address, self.flat[row * self.layout.cells + cell].load())
+        values = self.flat[row * self.layout.cells + cell].load()
+        self.put(slot, cell, address, values[: self.layout.stored])
+        if ti.static(self.layout.stiff):
+            self.substeps[slot * self.layout.cells + cell] = values[self.layout.stored]
 
     @ti.func
     def checkpoint(self, row: Int, slot: Int, cell: Int, address: Int) -> None:
-        self.send(row, cell, self.mesh.store[address].load())
+        self.send(row, cell, self.counted(slot, cell, self.mesh.store[address].load()))
 
     @ti.func
     def snapshot(self, row: Int, slot: Int, cell: Int, address: Int) -> None:
-        self.send(row, cell, self.mesh.system.records.show(self.mesh.store[address].load()))
+        self.send(row, cell, self.counted(slot, cell, self.mesh.system.records.show(self.mesh.store[address].load())))
 
     @ti.func
     def convert(self, row: Int, slot: Int, cell: Int, address: Int) -> None:

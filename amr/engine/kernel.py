@@ -14,7 +14,6 @@ from amr.engine.queue import Queue
 from amr.engine.root_step import RootStep
 from amr.engine.sequencer import Sequencer
 from amr.engine.state import KernelState
-from amr.mesh.boundary import BoundaryFill
 from amr.mesh.halo import HaloFill
 from solvers.types import Bool, Int, Static
 
@@ -31,8 +30,8 @@ class PersistentKernel(Traced):
         )
         self.queue = Queue(worker, arrays, self.control, self.alarms)
         self.partition = Partition(worker.count, worker.abreast, config.batch)
-        boundaries = BoundaryFill(state.batch, state.monitor, state.interpreter, arrays.inflows)
-        self.halos = HaloFill(state.batch, state.monitor, boundaries, config.scheme.halo)
+        scheme = config.scheme
+        self.halos = HaloFill(state.batch, state.monitor, state.boundaries, scheme.halo, scheme.reconstruction.curved)
 
         phases = [phase(state, number) for number, phase in enumerate(config.schedule.phases)]
         self.listed = [phase for phase in phases if phase.reads is Reads.LIST]
@@ -60,6 +59,8 @@ class PersistentKernel(Traced):
                 ticket = self.queue.draw(notes.ticket)
                 notes.stale = ti.i32(not self.queue.is_in_phase(notes.ticket, ticket))
                 notes.ticket, notes.fastest, notes.stiffest = ticket, 0, 0
+                if ti.static(self.config.layout.diffuses):
+                    notes.diffusion, notes.stiffest_diffusion = 0, 0
             worker.barrier()
             if notes.ticket < 0:
                 break
@@ -120,6 +121,8 @@ class PersistentKernel(Traced):
         if ti.static(self.config.has_sides):  # noqa: SIM102
             if (not interior) & (self.batch.notes.outside != 0):
                 self.halos.extend()
+                if ti.static(bool(self.state.walls) and self.config.interprets):
+                    self.state.walls.fill(count)
                 self.worker.barrier()
 
     @ti.func
@@ -131,6 +134,9 @@ class PersistentKernel(Traced):
                 ti.atomic_max(self.alarms.fastest, notes.fastest)
             if ti.static(self.sequencer.subject.watches_source):
                 ti.atomic_max(self.alarms.stiffest, notes.stiffest)
+            if ti.static(self.config.layout.diffuses):
+                ti.atomic_max(self.alarms.diffusion, notes.diffusion)
+                ti.atomic_max(self.alarms.stiffest_diffusion, notes.stiffest_diffusion)
             notes.leads = ti.i32(self.queue.finish())
             if notes.leads != 0:
                 self.choose_next_phase()

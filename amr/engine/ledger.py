@@ -34,7 +34,7 @@ def strands_of(layout: BlockLayout) -> tuple[int, int]:
 def lanes_of(layout: BlockLayout) -> int:
     """For all of a block's accounts. Each leaves a partial sum of each field."""
     on_sides, in_cells = strands_of(layout)
-    return SIDE_ACCOUNTS * on_sides + (layout.accounts - SIDE_ACCOUNTS) * in_cells
+    return SIDE_ACCOUNTS * on_sides + (layout.cell_accounts - SIDE_ACCOUNTS) * in_cells
 
 
 class Ledger(Traced):
@@ -51,7 +51,7 @@ class Ledger(Traced):
     def enter(self, count: Int, stepped: Int, halfway: Int) -> None:
         """Write the rows of the leaves that have all the flags `stepped`, in units of their own cells' volume."""
         booked, lanes = ti.static(self.layout.booked, lanes_of(self.layout))
-        worker, busy = self.worker, (self.batch.notes.outside != 0) | (self.layout.accounts > SIDE_ACCOUNTS)
+        worker, busy = self.worker, (self.batch.notes.outside != 0) | (self.layout.cell_accounts > SIDE_ACCOUNTS)
         if busy:
             worker.barrier()
             for turn in range(worker.turns(count * lanes)):
@@ -66,7 +66,8 @@ class Ledger(Traced):
             entry, total = self.batch[number], ti.f64(0.0)
             account, field = divide(column, booked)
             first = ti.min(account, SIDE_ACCOUNTS) * self.on_sides + ti.max(account - SIDE_ACCOUNTS, 0) * self.in_cells
-            for strand in range(ti.select(busy, ti.select(account < SIDE_ACCOUNTS, self.on_sides, self.in_cells), 0)):
+            kept = busy & (account < self.layout.cell_accounts) if ti.static(self.layout.stiff) else busy
+            for strand in range(ti.select(kept, ti.select(account < SIDE_ACCOUNTS, self.on_sides, self.in_cells), 0)):
                 total += ti.f64(worker.reals[(number * lanes + first + strand) * booked + field])
             if self.is_due(entry, stepped):
                 self.rows[self.row(entry.slot, ti.i32(entry.level == halfway)) + column] = total
@@ -85,7 +86,7 @@ class Ledger(Traced):
                     scale = self.dt_over_dx[face >> 1] * ti.select((face & 1) == account, 1.0, -1.0)
                     first = entry.registers + face * self.layout.face_cells
                     total += self.strided_sum(first, strand, self.on_sides, self.layout.face_cells, scale, True)
-        elif ti.static(self.layout.accounts > SIDE_ACCOUNTS):
+        elif ti.static(self.layout.cell_accounts > SIDE_ACCOUNTS):
             account, strand = divide(lane - SIDE_ACCOUNTS * self.on_sides, self.in_cells)
             page = self.batch.account_page(number, SIDE_ACCOUNTS + account)
             total = self.strided_sum(page, strand, self.in_cells, self.layout.cells, 1.0, False)

@@ -40,7 +40,7 @@ class Region:
 @dataclass(frozen=True)
 class Problem:
     system: System
-    coefficients: Mapping[str, Postfix]
+    coefficients: Mapping[str, Postfix]  # and all other formulas that are compiled in
     scheme: FiniteVolumeScheme
     real: np.dtype
     lower: Sequence[float]
@@ -53,7 +53,10 @@ class Problem:
     tolerance: Mapping[str, float]  # by primitive field
     every: int
     cfl: float
+    rate_tolerance: float
+    diffusion_tolerance: float
     longest_step: float  # finite where something other than the state can speed the flow up
+    first_step: float  # at most
     longest_usual_step: float  # a dt far below the longest so far, or below this, has collapsed
     timetable: np.ndarray  # rows of `amr.engine.timestep.TIMETABLE`
     far_fields: Sequence[FarTable | None]  # by side

@@ -33,7 +33,7 @@ class Programs:
         self.kinds: list[int] = []
         self.parts: list[int] = []
         for parts in problem.sides:
-            plain = len(parts) == 1 and parts[0].where is None and not parts[0].fields
+            plain = len(parts) == 1 and parts[0].where is None and not parts[0].fields and parts[0].kind != "no_slip"
             self.kinds.append(BOUNDARY_KINDS.index(parts[0].kind) if plain else IN_PARTS)
             self.parts.append(0 if plain else self.chain(parts, problem.layout))
         self.interpreted = bool(problem.regions) or any(self.parts) or OUTLET in self.kinds

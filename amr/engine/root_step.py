@@ -3,6 +3,7 @@
 import taichi as ti
 
 from amr.engine.phases.totals import GROUP
+from amr.engine.super_steps import SuperSteps
 from amr.engine.timestep import TimeStep
 from amr.mesh.indexing import divide
 from amr.mesh.monitor import DIGITS
@@ -12,7 +13,7 @@ MAX_RETRIES = 12
 MAX_REPAIRS = 100  # passes; a cell's mark is one byte
 
 
-class RootStep(TimeStep):
+class RootStep(SuperSteps):
     def has_reached_aim(self) -> Bool:
         control, clock = self.control, self.clock
         return (control.step >= control.stop_step) | (clock.time >= clock.pause) | (control.rows >= control.row_limit)
@@ -24,6 +25,10 @@ class RootStep(TimeStep):
         clock.trial_updates, clock.trial_fallbacks = 0.0, 0.0
         alarms.fastest, alarms.inflow, alarms.stiffest, alarms.marked, alarms.broken = 0, 0, 0, 0, 0
         control.saved_newest, control.level, control.turn[0] = tree.newest, 0, 0
+        if ti.static(self.layout.stiff):
+            alarms.unsolved = 0
+        if ti.static(self.layout.diffuses):
+            self.choose_diffusion()
         for digit in range(DIGITS):
             self.monitor.regrid_volume[digit] = 0
         for level in range(tree.max_level + 2):
@@ -86,6 +91,17 @@ class RootStep(TimeStep):
     def end_sweep(self) -> None:
         self.sweep.changed, self.control.sweeps = 0, self.control.sweeps + 1
 
+    @ti.func
+    def first_half(self) -> None:
+        self.control.half = 0
+
+    @ti.func
+    def second_half(self) -> None:
+        self.control.half = 1
+
+    def is_unsolved(self) -> Bool:
+        return self.alarms.unsolved != 0
+
     def has_marked_cells(self) -> Bool:
         return self.alarms.marked > 0
 
@@ -101,7 +117,7 @@ class RootStep(TimeStep):
         self.control.repair_pass = self.control.repair_pass + 1
 
     def is_sound(self) -> Bool:
-        return self.alarms.broken == 0
+        return (self.alarms.broken == 0) & (self.diffused_stably() if self.layout.diffuses else True)
 
     def is_broken(self) -> Bool:
         return self.alarms.broken > 0
@@ -110,7 +126,7 @@ class RootStep(TimeStep):
         return self.control.repair_pass > 0
 
     def update_failed(self) -> Bool:
-        return self.is_broken() | self.was_too_long()
+        return ti.select(self.is_sound(), self.was_too_long(), True)
 
     @ti.func
     def end_substep(self) -> None:
@@ -156,6 +172,8 @@ class RootStep(TimeStep):
     def accept(self) -> None:
         control, clock = self.control, self.clock
         self.move_clock_on()
+        if ti.static(self.layout.diffuses):
+            self.learn_from_diffusion()
         clock.regrid_volume = clock.regrid_volume + self.monitor.accounted()
         clock.updates = clock.updates + clock.trial_updates
         clock.fallbacks = clock.fallbacks + clock.trial_fallbacks
@@ -167,7 +185,8 @@ class RootStep(TimeStep):
         """From just below the finest level that is summed. On a uniform mesh the update has done that."""
         control, max_level = self.control, self.tree.max_level
         finest = 0 if ti.static(self.monitor.mesh.system.transfer.averages) else max_level
-        control.level, control.stride = ti.select((max_level == 0) & (control.seeding == 0), 0, finest + 1), 1
+        done = (max_level == 0) & (control.seeding == 0) & ti.static(not self.layout.splits)
+        control.level, control.stride = ti.select(done, 0, finest + 1), 1
 
     def has_sums_left(self) -> Bool:
         return self.control.count > 1
@@ -189,6 +208,18 @@ class RootStep(TimeStep):
     @ti.func
     def forget_full_pool(self) -> None:
         self.sweep.full = 0
+
+    @ti.func
+    def propose_dt(self) -> None:
+        TimeStep.propose_dt(self)
+        if ti.static(self.layout.diffuses):
+            self.clock.trial_dt = ti.min(self.clock.trial_dt, self.diffusion_dt())
+
+    @ti.func
+    def shorten_dt(self) -> None:
+        TimeStep.shorten_dt(self)
+        if ti.static(self.layout.diffuses):
+            self.shorten_for_diffusion()
 
     def has_no_retries_left(self) -> Bool:
         return self.control.retries == MAX_RETRIES

@@ -5,28 +5,60 @@ then restrict and reflux. A finer level's first step needs only the old state of
 stand at one time step in one phase. A root step is a transaction, which a retry or a full pool undoes.
 """
 
+from typing import Any
+
 from amr.engine.control import Status
 from amr.engine.phases.regrid import ClearTags, Estimate, Prolong, Subdivide
+from amr.engine.phases.stiff import BookRates, Integrate, React
+from amr.engine.phases.super_step import Assess, BookSides, Diffuse, SynchroniseStage
 from amr.engine.phases.totals import Reduce, Sum
 from amr.engine.phases.transaction import Restore, Rewind, Save
 from amr.engine.phases.update import ClearMarks, Redistribute, Synchronise, Update
 from amr.engine.root_step import RootStep as step
-from amr.engine.sequencer import Jump, Label, repeat_while, when
+from amr.engine.sequencer import Jump, Label, only_with, repeat_while, when
 
-BEGIN, ATTEMPT, SUBSTEP, REPAIR, REJECT = (Label() for _ in range(5))
+BEGIN, ATTEMPT, SUBSTEP, REPAIR, SUPER_STEP, STAGE, ACCEPT, REJECT = (Label() for _ in range(8))
 RESTRICT, SWEEP, MEASURE = (Label(is_entry=True) for _ in range(3))  # where the host enters, to set a mesh up
 
+
 # fmt: off
+def stiff_sources(half: Any, *more: Any) -> Any:
+    return only_with("stiff sources",
+        half, React, Integrate, when(step.is_unsolved, Jump(REJECT)), *more)
+
+
+def second_half() -> Any:
+    """Once a level's step is whole. Sources that speed the flow up past its limit have had too long a step."""
+    return stiff_sources(step.second_half, when(step.passes_cfl_limit, Jump(REJECT)), BookRates)
+
+
 SCHEDULE = [
     BEGIN,
     when(step.has_reached_aim, Status.REACHED),
     when(step.has_stalled, step.forgive_stall, Status.STALLED),
+    only_with("diffusion", when(step.is_first, step.begin_measuring, Diffuse, step.end_measuring)),
     step.propose_dt,
 
     ATTEMPT,
     step.begin_attempt,
     when(step.dt_has_vanished, Status.FAILED),
     Save,
+
+    only_with("diffusion", when(step.takes_super_steps,
+        SUPER_STEP,  # half a root step, before the flow and again after it
+        step.choose_stages,
+        STAGE,
+        step.begin_stage,
+        Diffuse,
+        when(step.has_too_few_stages, when(step.can_add_stages, Jump(SUPER_STEP)), Jump(REJECT)),
+        step.end_stage,
+        repeat_while(step.is_finer_than_root, step.go_coarser, SynchroniseStage),
+        when(step.has_stages_left, Jump(STAGE)),
+        Assess,
+        step.judge_super_step,
+        when(step.super_step_failed, Jump(REJECT)),
+        only_with("sides", step.below_finest, repeat_while(step.is_finer_than_root, step.go_coarser, BookSides)),
+        when(step.is_late, Jump(ACCEPT)))),
 
     SUBSTEP,  # of a level and all finer ones
     step.begin_substep,
@@ -42,6 +74,7 @@ SCHEDULE = [
             when(step.is_seeding, Status.REACHED),
             step.end_sweep,
             Estimate)),  # the new blocks, which may ask for more
+    stiff_sources(step.first_half),
     when(step.passes_cfl_limit, Jump(REJECT)),
 
     REPAIR,
@@ -50,6 +83,7 @@ SCHEDULE = [
     when(step.was_repaired, ClearMarks),
     when(step.update_failed, Jump(REJECT)),
     step.end_substep,
+    second_half(),
 
     repeat_while(step.is_finer_than_root,
         when(step.has_second_substep, step.next_turn, Jump(SUBSTEP)),
@@ -58,7 +92,9 @@ SCHEDULE = [
         when(step.has_marked_cells,
             step.begin_redistribution,
             repeat_while(step.has_faces_left, Redistribute, step.next_face),
-            when(step.is_broken, Jump(REJECT)))),
+            when(step.is_broken, Jump(REJECT))),
+        second_half()),
+    only_with("diffusion", when(step.takes_super_steps, step.turn_late, Jump(SUPER_STEP)), ACCEPT),
     step.accept,
 
     MEASURE,
@@ -74,6 +110,7 @@ SCHEDULE = [
     Rewind,
     Restore,
     when(step.pool_is_full, step.forget_full_pool, Status.FULL),
+    only_with("stiff sources", when(step.is_unsolved, Status.FAILED)),
     when(step.has_no_retries_left, Status.FAILED),
     step.shorten_dt,
     Jump(ATTEMPT),

@@ -5,7 +5,7 @@ numbered lines, and all that is kept of its progress is `control.line`. Whoever 
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,18 +39,31 @@ def repeat_while(condition: Callable[..., Any], *body: Any) -> list[Any]:
     return [start, when(condition, *body, Jump(start))]
 
 
-def flattened(statements: Sequence[Any]) -> Iterator[Any]:
+@dataclass(frozen=True)
+class Optional:
+    feature: str
+    body: list[Any]
+
+
+def only_with(feature: str, *body: Any) -> Optional:
+    """Lines that are left out of a kernel without a feature."""
+    return Optional(feature, list(body))
+
+
+def flattened(statements: Sequence[Any], features: Collection[str]) -> Iterator[Any]:
     for statement in statements:
-        yield from flattened(statement) if isinstance(statement, list) else [statement]
+        if isinstance(statement, Optional):
+            statement = statement.body * (statement.feature in features)
+        yield from flattened(statement, features) if isinstance(statement, list) else [statement]
 
 
 class Schedule:
     """Each line is a class of phase, a function, a `Jump`, or a `Status` with which to stop and return to the top."""
 
-    def __init__(self, statements: Sequence[Any]) -> None:
+    def __init__(self, statements: Sequence[Any], features: Collection[str] = ()) -> None:
         self.lines: list[Any] = []
         self.labels: dict[Label, int] = {}
-        for statement in flattened(statements):
+        for statement in flattened(statements, features):
             if isinstance(statement, Label):
                 self.labels[statement] = len(self.lines)
             else:

@@ -2,14 +2,23 @@
 
 from typing import Any
 
-from amr.device import Traced, Worker
+import taichi as ti
+
+from amr.device import Record, Traced, Worker
 from amr.engine.config import KernelConfig
 from amr.engine.control_cache import ControlCache
 from amr.engine.ledger import Ledger
 from amr.mesh.batch import Batch
+from amr.mesh.boundary import BoundaryFill
 from amr.mesh.interpreter import Interpreter
 from amr.mesh.monitor import Monitor
 from amr.mesh.view import Mesh
+from amr.mesh.walls import Walls
+from amr.physics.stiff import StiffSources
+from amr.physics.super_step import STAGE
+from solvers.gravity import GasPart
+from solvers.sources import TRACE
+from solvers.types import State
 
 
 class KernelState(Traced):
@@ -23,3 +32,29 @@ class KernelState(Traced):
         self.batch, self.monitor = Batch(self.mesh, config.batch, config.needs_wall_flux), Monitor(self.mesh, arrays)
         self.interpreter = Interpreter(arrays.programs, config.interprets)
         self.ledger = Ledger(self.batch, arrays, self.dt_over_dx, self.control)
+        self.boundaries = BoundaryFill(self.batch, self.monitor, self.interpreter, arrays.inflows)
+        self.walls = Walls(self.boundaries, arrays.walls) if config.layout.diffuses and config.has_sides else None
+
+    @property
+    def stage(self) -> Record:
+        return Record(self.arrays.stage, STAGE)
+
+    @property
+    def stiff(self) -> StiffSources:
+        return StiffSources(
+            self.batch, self.monitor, self.arrays, self.control.half != 0, self.control.fixed_shares != 0
+        )
+
+    @ti.func
+    def scales(self) -> State:
+        """For each field of a gas, a total in root cells that it would have if it were not small."""
+        totals, gas = self.arrays.sums.part(0, self.mesh.layout.fields).load(), GasPart(self.mesh.system)
+        scales = ti.max(abs(totals), ti.Vector([totals[0]] * totals.n) * TRACE)
+        energy = gas.as_pressure(totals[gas.pressure])
+        for axis in ti.static(range(gas.dimensions)):
+            scales[1 + axis] = abs(totals[1 + axis]) + ti.sqrt(totals[0]) * ti.sqrt(energy)
+        if ti.static(not gas.isothermal):
+            scales[gas.energy] = energy
+        for field, lowest, highest in ti.static(self.mesh.system.bounds.ranges):
+            scales[field] = ti.max(scales[field], totals[0] * ti.min(ti.max(-lowest, highest), 1.0))
+        return scales

@@ -27,6 +27,7 @@ TIMETABLE = record(
 class TimeStep(Traced):
     def __init__(self, state: KernelState) -> None:
         mesh, self.control, self.clock = state.mesh, state.control, state.clock
+        self.state = state
         self.monitor, self.alarms = state.monitor, state.monitor.record
         self.layout, self.tree, self.space, self.sweep = mesh.layout, mesh.tree, mesh.space, mesh.sweep
         self.timetable, self.watches_source = Table(state.arrays.timetable, TIMETABLE), mesh.system.replaces("source")

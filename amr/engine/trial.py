@@ -35,6 +35,8 @@ def try_methods(model: Model, worker: Worker, arrays: Any) -> None:
         calls: dict[str, Any] = dict.fromkeys(("source", "primitive", "conserved", "magnitude"), (state, w))
         calls |= {"admissible": (single, w), "flux": (state, w, axis), "wave_speeds": (pair, w, axis)}
         calls |= {"reflect": (state, w, axis), "face_flux": (state, w, w, careful, axis)}
+        if equations.sources.has_own_rates:
+            calls["stiff_source"] = state, w
         methods = {name: getattr(equations, name) for name in calls}
         parts: dict[Any, dict[str, Any]] = {
             equations.predictor: {"slope": (w, w, w, minmod), "predictor_increment": (w, w, axis), "half_step": (w, w)},

@@ -1,4 +1,4 @@
-"""A formula in x, y, z and t, which NumPy can evaluate and bound, and the device can interpret."""
+"""A formula in x, y, z, t and perhaps fields, which NumPy can evaluate and bound, and the device can interpret."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from amr.expressions.intervals import between, bound
-from amr.expressions.operations import VARIABLES, Array, Program, apply, interpret
+from amr.expressions.operations import OPERATIONS, VARIABLES, Array, Program, apply, interpret
 from amr.expressions.parser import parse
 
 
@@ -27,7 +27,7 @@ class Expression:
 
     @property
     def variables(self) -> frozenset[str]:
-        return frozenset(name for name in VARIABLES if name in self.program)
+        return frozenset(item for item in self.program if isinstance(item, str) and item not in OPERATIONS)
 
     @property
     def constant(self) -> float | None:

@@ -178,6 +178,9 @@ class Lowering:
 
     def look_up(self, name: str) -> float | str:
         if name in self.variables:
+            if name in self.parameters or name in CONSTANTS or name in OPERATIONS:
+                other = "a parameter" if name in self.parameters else "a word of expressions"
+                raise ValueError(f"uses {name}, which is both a field and {other}. Rename one.")
             return name
         if name in CONSTANTS:
             return CONSTANTS[name]
@@ -191,5 +194,7 @@ class Lowering:
             raise ValueError(f"uses {name}, but {allowed}.")
         if name in CALLS:
             raise ValueError(f"uses the function {name} without arguments. Write {name}(...).")
-        advice = did_you_mean(name, [*self.variables, *self.parameters, "pi"]) or " Define it under [parameters]."
+        fields = [field for field in self.variables if field not in VARIABLES]
+        otherwise = " Define it under [parameters]." + f" The fields here are {listed(fields or [''])}." * bool(fields)
+        advice = did_you_mean(name, [*self.variables, *self.parameters, "pi"]) or otherwise
         raise ValueError(f"uses the unknown name {shown(name)}.{advice}")

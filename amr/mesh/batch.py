@@ -20,6 +20,7 @@ TROUBLED = 1 << 14  # it or a neighbour has a cell that the last pass marked for
 GAPPED = 1 << 15  # one of its links leads to no block
 RESTING = 1 << 16  # it is left as it is in this step
 NEWLY = 1 << 17  # and was not in the last
+LEAF = 1 << 20  # set only where there is diffusion
 
 
 def batch_record(layout: BlockLayout, size: int) -> np.dtype:
@@ -62,6 +63,8 @@ class Batch(Traced):
             entry.flags, entry.refine_mask, entry.keep_mask, entry.allowed, entry.pinned = 0, 0, 0, 0, 0
             for axis in ti.static(range(self.layout.dimensions)):
                 entry.low[axis], entry.high[axis] = self.layout.block, -1
+            if ti.static(self.layout.stiff):
+                entry.leaves[0] = 0
         if self.worker.lane == 0:
             self.notes.coarser, self.notes.outside = 0, 0
             for listing in ti.static((self.chosen, self.early, self.parents, self.faces, self.edges, self.calm)):
@@ -105,6 +108,10 @@ class Batch(Traced):
                 flags = ti.select(troubled == repair, TROUBLED, 0)
                 if (finer == 0) & ((face_bit != 0) | (direction == self.layout.centre)):
                     flags |= EXPOSED
+                if ti.static(self.layout.diffuses):
+                    flags |= ti.select(children == 0, LEAF, 0)
+                if ti.static(self.layout.stiff):
+                    ti.atomic_or(entry.leaves[0], ti.select(finer == 0, 1 << direction, 0))
             elif direction != self.layout.centre:
                 flags = GAPPED
                 self.note_gap(self.worker.item(turn), other, face_bit != 0)

@@ -1,14 +1,17 @@
 """The cells beyond the domain's sides."""
 
+from dataclasses import replace
+
 import taichi as ti
 
 from amr.device import Record, Segment, Traced
 from amr.mesh.batch import Batch
 from amr.mesh.indexing import side_of, unit
 from amr.mesh.interpreter import Interpreter
-from amr.mesh.layout import DISCHARGE, IN_PARTS, OPEN, OUTFLOW, OUTLET, OUTSIDE, PERIODIC, PRESCRIBED, WALL
+from amr.mesh.layout import DISCHARGE, IN_PARTS, NO_SLIP, OPEN, OUTFLOW, OUTLET, OUTSIDE, PERIODIC, PRESCRIBED, WALL
 from amr.mesh.monitor import Monitor
 from amr.mesh.side_tables import far_field, share_of_inlet
+from solvers.equilibrium import Atmosphere
 from solvers.types import NOTHING, Index, Int, Pair, Real, State, Static
 
 FREE, ONE_WAY = -1.0, -2.0  # in place of an inflow: the face is no wall, or is one only to what would come in
@@ -42,6 +45,8 @@ class BoundaryFill(Traced):
             outward = ti.select(along, side, 0).sum()
             if outward != 0:
                 kind, found = self.kind_at(entry, ti.select(along, cell, last), along, 2 * n + (outward + 1) // 2)
+                if ti.static(self.layout.diffuses):  # only diffusion tells the two apart
+                    kind = ti.select(kind == NO_SLIP, WALL, kind)
                 kinds = ti.select(along, kind, kinds)
                 parts = ti.select(along & ((kind == PRESCRIBED) | (kind == DISCHARGE) | (kind == OPEN)), found, parts)
 
@@ -52,6 +57,8 @@ class BoundaryFill(Traced):
             q, inflow = self.extend(entry, cell, source, last, kinds, q)
         if ti.static(self.interpreter.compiled):  # noqa: SIM102
             if parts.any():  # beyond a wall too, it is the mirror image of the boundary that is wanted
+                if ti.static(mesh.system.terms.equilibrium):
+                    q, whole = self.in_atmosphere(entry, ti.select(kinds == WALL, source, cell), q, whole)
                 q, inflow = self.prescribe_all(entry, ti.select(kinds == WALL, source, cell), parts, q)
                 if inflow == 0:  # an inlet that lets nothing in is a wall
                     q, kinds = whole[: self.layout.fields], ti.select(parts > 0, WALL, kinds)
@@ -109,6 +116,16 @@ class BoundaryFill(Traced):
                 )
             inflow = ti.select(closed, ONE_WAY, FREE)
         return q, inflow
+
+    @ti.func
+    def in_atmosphere(self, entry: Static, cell: Index, q: State, whole: State) -> Pair:
+        """Given values are those at the halo cell's centre, so the equilibrium must be too."""
+        system = self.mesh.at(entry, self.mesh.geometry.wrapped(entry, cell))
+        atmosphere = Atmosphere(system.varied(site=replace(system.site, outside=True)))
+        rest = atmosphere.given()
+        q = atmosphere.scaled(q, rest / whole[q.n :])
+        whole[q.n :] = rest
+        return q, whole
 
     @ti.func
     def just_after(self) -> Real:

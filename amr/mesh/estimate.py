@@ -4,7 +4,7 @@ import taichi as ti
 
 from amr.device import Table, Traced
 from amr.mesh.batch import Batch
-from amr.mesh.indexing import divide, unflatten
+from amr.mesh.indexing import directions_met, divide, unflatten
 from amr.mesh.interpreter import Interpreter
 from amr.mesh.stencil import Stencil
 from solvers.levels import corner_offset
@@ -102,21 +102,8 @@ class Estimator(Traced):
                         least, most = ti.i32(region.min_level), ti.i32(region.max_level)
         return least, most
 
-    @ti.func
     def touched(self, low: Index, high: Index) -> Int:
-        """A bit for each direction whose block meets a box of cells, given from the central block's corner.
-
-        In 2D, a box that reaches over the upper side in x has 0b110 along x and 0b010 along y, and gives 0b000110000.
-        """
-        block = ti.static(self.layout.block)
-        bits = 1
-        for axis in ti.static(range(self.layout.dimensions)):
-            spread = 0
-            for side in ti.static(range(3)):
-                meets = (low[axis] < side * block) & (high[axis] >= (side - 1) * block)
-                spread |= ti.select(meets, bits << (side * 3**axis), 0)
-            bits = spread
-        return bits
+        return directions_met(low, high, self.layout.block)
 
     @ti.func
     def publish(self, entry: Static) -> None:

@@ -15,10 +15,10 @@ from solvers.types import Bool, Index, Int, Pair, Static
 class HaloFill(Traced):
     """Works in pairs of cells along each axis, since a pair is one cell of the coarser level."""
 
-    def __init__(self, batch: Batch, monitor: Monitor, boundaries: BoundaryFill, halo: int) -> None:
+    def __init__(self, batch: Batch, monitor: Monitor, boundaries: BoundaryFill, halo: int, curved: bool) -> None:
         self.batch, self.monitor, self.boundaries = batch, monitor, boundaries
         self.mesh, self.layout, self.worker = batch.mesh, batch.layout, batch.worker
-        self.stencil = Stencil(batch.mesh)
+        self.stencil, self.curved = Stencil(batch.mesh), curved and batch.mesh.system.transfer.can_curve
         self.pairs, self.depth = self.layout.block // 2, -(-halo // 2)  # across a block, and across its halo
         assert 2 * self.depth <= self.pairs  # the strips on opposite sides share a page of scratch
         self.per_face = self.depth * self.pairs ** (self.layout.dimensions - 1)
@@ -82,7 +82,12 @@ class HaloFill(Traced):
         axes, family = ti.static(self.layout.dimensions, self.layout.family)
         centre, around = self.stencil.around(entry, pair, halfway)
         samples = [mesh.auxiliary.value(entry, 2 * pair + unflatten(n, 2, axes)) for n in ti.static(range(family))]
-        plan = mesh.system.transfer.plan_children(centre, around, ti.Vector(samples), not interior)
+        transfer = (
+            mesh.at(entry, 2 * pair).transfer if ti.static(mesh.system.terms.equilibrium) else mesh.system.transfer
+        )
+        plan = transfer.plan_children(centre, around, ti.Vector(samples), not interior)
+        if ti.static(self.curved):
+            plan[1][:, :] = transfer.curved_slopes(plan, *self.stencil.curved_slopes(entry, pair, halfway))
         first, total = self.batch.address(entry, 2 * pair), 0.0
         for child in range(family):
             corner, sample = unflatten(child, 2, axes), 0.0

@@ -55,3 +55,24 @@ def locate(cell: Index, width: Static) -> Pair:
     """For a cell in or near a block of that width, the direction of the block that holds it, and its number there."""
     side = side_of(cell, width)
     return flatten(side, 3), flatten(cell + (1 - side) * width, width)
+
+
+@ti.func
+def directions_met(low: Index, high: Index, block: Static) -> Int:
+    """A bit for each direction whose block meets a box of cells, given from the central block's corner.
+
+    In 2D, a box that reaches over the upper side in x has 0b110 along x and 0b010 along y, and gives 0b000110000.
+    """
+    bits = 1
+    for axis in ti.static(range(low.n)):
+        spread = 0
+        for side in ti.static(range(3)):
+            meets = (low[axis] < side * block) & (high[axis] >= (side - 1) * block)
+            spread |= ti.select(meets, bits << (side * 3**axis), 0)
+        bits = spread
+    return bits
+
+
+def step_along(axes: int, *moves: tuple[int, int]) -> tuple[int, ...]:
+    """An offset that is known while compiling, from pairs of an axis and a distance."""
+    return tuple(sum(distance for along, distance in moves if along == axis) for axis in range(axes))

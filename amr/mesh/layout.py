@@ -20,8 +20,8 @@ MAX_LEVELS = 21
 COARSER, OUTSIDE = -1, -2
 
 # What lies beyond a side of the domain.
-BOUNDARY_KINDS = ("periodic", "outflow", "wall", "prescribed", "discharge", "outlet", "open", "in parts")
-PERIODIC, OUTFLOW, WALL, PRESCRIBED, DISCHARGE, OUTLET, OPEN, IN_PARTS = range(len(BOUNDARY_KINDS))
+BOUNDARY_KINDS = ("periodic", "outflow", "wall", "prescribed", "discharge", "outlet", "open", "no_slip", "in parts")
+PERIODIC, OUTFLOW, WALL, PRESCRIBED, DISCHARGE, OUTLET, OPEN, NO_SLIP, IN_PARTS = range(len(BOUNDARY_KINDS))
 
 # What changes a field's total. Every kernel keeps the first two, and as many more as its equations need.
 ACCOUNTS = ("inflow", "outflow", "source", "fix")
@@ -48,8 +48,10 @@ class BlockLayout(Traced):
     shown: int  # fields in a snapshot
     gauged: int  # the first of those, without the records
     booked: int  # the first fields, whose books are kept
-    accounts: int
+    cell_accounts: int  # the first accounts, which the update keeps
     rests: bool  # whether still blocks are left as they are: see `amr.schemes.rest`
+    stiff: bool  # whether sources are split off from the step: see `amr.physics.stiff`
+    diffuses: bool
 
     @classmethod
     def of(cls, system: System, block: int) -> "BlockLayout":
@@ -59,7 +61,22 @@ class BlockLayout(Traced):
             # Such a field pushes on the momentum, which is then not booked, and `post_step` counts as a source.
             booked, accounts = 1, 2 + sources.makes_first_field
         gauged = len(set(shown) - set(system.record_fields))
-        return cls(system.dimensions, block, groups, len(shown), gauged, booked, accounts, system.predictor.can_rest)
+        features = system.predictor.can_rest, sources.is_stiff, bool(system.terms.diffusion)
+        return cls(system.dimensions, block, groups, len(shown) + sources.is_stiff, gauged, booked, accounts, *features)
+
+    @property
+    def accounts(self) -> int:
+        return max(self.cell_accounts, SIDE_ACCOUNTS + self.stiff)
+
+    @property
+    def splits(self) -> bool:
+        """Whether anything but the update may change a uniform mesh's cells."""
+        return self.stiff or self.diffuses
+
+    @property
+    def kept(self) -> int:
+        """Fields in a checkpoint. There and in a snapshot, each cell's count of substeps comes last."""
+        return self.stored + self.stiff
 
     def places(self, *roles: Role) -> list[int]:
         """Where the fields of some roles stand in a stored state."""
@@ -118,11 +135,11 @@ class BlockLayout(Traced):
     @property
     def scratch_per_block(self) -> int:
         """The halos, then a uniform mesh's registers, then a page for each account that is kept cell by cell."""
-        return self.halo_scratch + self.surface + (self.accounts - SIDE_ACCOUNTS) * self.cells
+        return self.halo_scratch + self.surface + (self.cell_accounts - SIDE_ACCOUNTS) * self.cells
 
     def slot_size(self, refined: bool) -> int:
         """Values per field. Registers hold the flux through each face in each of two substeps."""
-        return 3 * self.cells + 2 * self.surface if refined else 2 * self.cells
+        return (3 + 2 * self.diffuses) * self.cells + 2 * self.surface if refined or self.splits else 2 * self.cells
 
     @cached_property
     def block_record(self) -> np.dtype:
@@ -171,10 +188,10 @@ class BlockLayout(Traced):
     def space_record(self) -> np.dtype:
         """`now` is the time of the levels that the present phase works on, and `dt` has each level's step.
 
-        `middle` is that of the root step.
+        `middle` is that of the root step, and `explicit` says whether the update diffuses.
         """
-        axes = self.dimensions
-        return record("f8", "now", "middle", dt=MAX_LEVELS, lower=axes, spacing=axes, tolerance=self.fields)
+        axes, singles = self.dimensions, ("now", "middle", "explicit", "rate_tolerance", "diffusion_tolerance")
+        return record("f8", *singles, dt=MAX_LEVELS, lower=axes, spacing=axes, tolerance=self.fields)
 
     @cached_property
     def region_record(self) -> np.dtype:
@@ -195,6 +212,9 @@ class BlockLayout(Traced):
             "fastest",  # the fastest signal in any cell since the root step began
             "inflow",  # the same, in prescribed boundaries alone
             "stiffest",  # dt over the longest step that a user's source allows
+            "diffusion",  # a level's dt over the longest that explicit diffusion allows it
+            "stiffest_diffusion",  # and the root's dt over that
+            "unsolved",  # whether a cell's stiff sources could not be integrated
             "marked",  # inadmissible cells that a repair may cure
             "broken",  # those that it did not; the rest of the record describes the first
             "level",
@@ -217,6 +237,7 @@ class BlockLayout(Traced):
             "keep_mask",
             "allowed",
             "pinned",  # a region wants this block refined
+            leaves=int(self.stiff),  # a bit for each direction in which there is one
             speed=int(self.rests),  # the fastest signal, if it is at rest
             index=self.dimensions,
             low=self.dimensions,  # the box around its cells with large errors

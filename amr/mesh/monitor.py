@@ -73,6 +73,17 @@ class Monitor(Traced):
             ti.atomic_max(notes.stiffest, bits)
 
     @ti.func
+    def note_diffusion(self, number: Real, level: Int) -> None:
+        """A level's dt over the longest that explicit diffusion allows a cell there."""
+        notes = self.mesh.worker.notes
+        bits = ti.min(ti.bit_cast(ti.cast(number, ti.f32), ti.i32) & 0x7FFFFFFF, INFINITY)
+        if bits > notes.diffusion:
+            ti.atomic_max(notes.diffusion, bits)
+        bits = ti.select(bits > 0, ti.min(bits, INFINITY - (level << 23)) + (level << 23), 0)  # times 2^level
+        if bits > notes.stiffest_diffusion:
+            ti.atomic_max(notes.stiffest_diffusion, bits)
+
+    @ti.func
     def give_up(self, block: Static, cell: Index, w: State) -> None:
         """Fail the root step. The first cell to do so is kept for the error message."""
         if ti.atomic_add(self.record.broken, 1) == 0:

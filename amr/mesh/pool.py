@@ -32,9 +32,10 @@ class Listing:
 
 def bytes_per_slot(layout: BlockLayout, real: np.dtype, refined: bool) -> int:
     """With its marks, its table rows, its sums and its share of the staging copy for files."""
-    values = layout.stored * layout.slot_size(refined) + max(layout.stored, layout.shown) * layout.cells
-    sums = layout.fields + 2 * layout.entries
-    return values * real.itemsize + layout.cells + 2 * layout.block_record.itemsize + 8 * sums
+    values = layout.stored * layout.slot_size(refined) + max(layout.kept, layout.shown) * layout.cells
+    values += layout.stiff * (1 + layout.booked) * layout.cells
+    sums, marks = layout.fields + 2 * layout.entries, (1 + 4 * layout.stiff) * layout.cells
+    return values * real.itemsize + marks + 2 * layout.block_record.itemsize + 8 * sums
 
 
 class Pool:
@@ -47,7 +48,7 @@ class Pool:
         self.copies_bytes: Callable[[], int] = lambda: 0  # of the host's memory, that copies for files have taken
 
     def lay_out(self, root_blocks: Sequence[int], max_level: int) -> None:
-        self.roots, self.refined = math.prod(root_blocks), max_level > 0
+        self.roots, self.refined = math.prod(root_blocks), max_level > 0 or self.layout.splits
         self.slot_size = self.layout.slot_size(self.refined)
         self.slot_bytes = bytes_per_slot(self.layout, self.real, self.refined)
         self.most_blocks = sum(self.roots * self.layout.family**level for level in range(max_level + 1))
@@ -71,7 +72,7 @@ class Pool:
         widest = max(self.slot_size, self.layout.block_record.itemsize // 4)
         bounds["the limit of 2**31 values per field"] = (MAX_ELEMENTS - self.scratch) / widest
         own = self.copies_bytes() + (0 if self.device.has_own_memory else held - moving - self.bytes_for(0))
-        copy = max(self.layout.stored, self.layout.shown) * self.layout.cells * self.real.itemsize
+        copy = max(self.layout.kept, self.layout.shown) * self.layout.cells * self.real.itemsize
         slots, name = host_slots(self.device, own, self.slot_bytes, copy)
         bounds[name] = (
             max(slots, self.roots) if self.device.has_own_memory else slots
@@ -99,6 +100,10 @@ class Pool:
             "marks": ("u1", slots * self.layout.cells),
         }
         sizes |= {f"field_{n}": (self.real, self.scratch + slots * self.slot_size) for n in range(self.layout.stored)}
+        if self.layout.stiff:  # as `amr.physics.stiff` has them
+            names = "substeps", *(f"gain_{n}" for n in range(self.layout.booked))
+            sizes |= dict.fromkeys(names, (self.real, slots * self.layout.cells))
+            sizes["cell_queue"] = "i4", slots * self.layout.cells
         for name, (dtype, length) in sizes.items():
             if name not in self.buffers:
                 self.buffers[name] = Buffer(self.device, dtype, length)

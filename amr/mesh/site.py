@@ -17,8 +17,10 @@ from amr.mesh.interpreter import BINARY, UNARY
 from amr.mesh.tables import raster_value, series_value
 
 # An expression in postfix order. An integer is the place in the programs of a number, or of a table's start.
+# Besides an expression's operations it may have "power 2.5", and the names of a state's values, such as "w 0".
 Form = tuple[str | int, ...]
 Forms = Mapping[str, Form]
+NO_STATE: Mapping[str, Any] = {}
 
 
 @dataclass(frozen=True)
@@ -32,11 +34,17 @@ class Site(Traced):
     cell: Any
     progress: Any  # the share of the level's step that has passed
     shift: Any = 0  # in half cells, from the cell's centre
+    outside: bool = False  # whether it may lie beyond a side, rather than be mirrored into the domain
 
     def on_face(self, axis: int, side: int) -> "Site":
         return replace(self, shift=self.shift + side * unit(axis, self.geometry.layout.dimensions))
 
+    def beside(self, cells: Any) -> "Site":
+        return replace(self, cell=self.cell + cells)
+
     def point(self) -> Any:
+        if self.outside:
+            return self.geometry.centre_of(self.block, self.cell)
         return self.geometry.point_inside(self.block, 2 * self.cell + 1 + self.shift)
 
     def moment(self) -> Any:
@@ -48,7 +56,7 @@ class Site(Traced):
     def time(self) -> Any:
         return ti.cast(self.moment(), float)
 
-    def coefficient(self, name: str) -> Any:
+    def coefficient(self, name: str, state: Mapping[str, Any] = NO_STATE) -> Any:
         form, numbers = self.forms[name], self.programs
         point = evaluated(self.point()) if {"x", "y", "z", "raster"} & set(form) else None
         stack: list[Any] = []
@@ -61,6 +69,12 @@ class Site(Traced):
                 value = self.moment()
             elif item == "series":
                 value = series_value(numbers, ti.cast(stack.pop(), ti.i32), self.moment())
+            elif item in state:
+                value = ti.cast(state[item], ti.f64)
+            elif item.startswith("power "):
+                value = power(stack.pop(), float(item.split()[1]))
+            elif item == "curve":
+                value = series_value(numbers, ti.cast(stack.pop(), ti.i32), stack.pop())
             elif item == "raster":
                 value = raster_value(numbers, ti.cast(stack.pop(), ti.i32), point)
             elif item == "where":
@@ -73,3 +87,11 @@ class Site(Traced):
                 value = BINARY[item](stack.pop(), right)
             stack.append(evaluated(value))
         return ti.cast(stack.pop(), float)
+
+
+def power(base: Any, exponent: float) -> Any:
+    """To a multiple of a half, by products and one root."""
+    value = ti.sqrt(base) if exponent % 1 else ti.cast(1, ti.f64)
+    for _ in range(int(abs(exponent))):
+        value = value * base
+    return 1 / value if exponent < 0 else value

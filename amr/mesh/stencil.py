@@ -6,10 +6,11 @@ import taichi as ti
 
 from amr.device import Traced
 from amr.mesh.indexing import flatten, locate
-from amr.mesh.layout import WALL
+from amr.mesh.layout import IN_PARTS, WALL
 from amr.mesh.view import Mesh
 from solvers.levels import mean_of
 from solvers.types import Bool, Index, Int, Pair, State, Static
+from solvers.weno import child_offset
 
 LOADS = 24  # that a lane starts together
 
@@ -78,10 +79,34 @@ class Stencil(Traced):
         return centre, [ti.select(cells[1 + n][0] >= 0, states[1 + n], beyond[n]) for n in ti.static(range(2 * axes))]
 
     @ti.func
+    def curved_slopes(self, entry: Static, pair: Index, halfway: Bool) -> Pair:
+        """WENO's offsets of the upper children of that coarse cell, and whether it has all the neighbours for them."""
+        axes, stored = ti.static(self.layout.dimensions, self.layout.stored)
+        cell, newest = (entry.index.load() & 1) * (self.layout.block // 2) + pair, self.mesh.newest(entry.level - 1)
+        slopes, complete = ti.Matrix([[0.0] * stored] * axes), True
+        for n in range(axes):
+            along = ti.cast(ti.Vector(list(range(axes))) == n, ti.i32)
+            cells = [self.coarse_cell(entry, cell + distance * along) for distance in ti.static(range(-2, 3))]
+            line = self.on_page(cells, newest)
+            if halfway:
+                before = self.on_page(cells, 1 - newest)
+                for at in ti.static(range(5)):
+                    line[at] = 0.5 * (before[at] + line[at])
+            complete &= (cells[0][0] >= 0) & (cells[4][0] >= 0)
+            offsets = ti.Vector([child_offset(line, field) for field in ti.static(range(stored))])
+            for axis in ti.static(range(axes)):
+                if n == axis:
+                    slopes[axis, :] = offsets
+        return slopes, complete
+
+    @ti.func
     def beyond(self, entry: Static, pair: Index, last: State, second: State, face: Static) -> State:
         """What stands in for a coarse cell's neighbour where that lies outside the domain."""
         mesh = self.mesh
         axis = ti.static(face // 2)
         step = mesh.geometry.spacing(entry.level - 1, axis)
         q = mesh.at(entry, 2 * pair).boundaries.continued(last, last, second, 2 * (face % 2) - 1, step, axis)
+        if ti.static(self.layout.diffuses and not mesh.system.terms.equilibrium):  # noqa: SIM102
+            if mesh.tree.boundary[face] == IN_PARTS:
+                q = mesh.system.boundaries.extrapolated(last, second, q)
         return ti.select(mesh.tree.boundary[face] == WALL, mesh.system.reflect(q, axis), q)

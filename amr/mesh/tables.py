@@ -24,6 +24,12 @@ class SeriesTable:
         return np.concatenate([[len(self.times), self.held], self.times, self.values])
 
 
+class CurveTable(SeriesTable):
+    """The same, of the value that comes before it in an expression."""
+
+    operation = "curve"
+
+
 @dataclass(frozen=True, eq=False)
 class RasterTable:
     """Linear between evenly spaced samples, which are indexed [x, y], and constant beyond the last."""

@@ -62,6 +62,10 @@ class Mesh(Traced):
     def newest(self, level: Any) -> Any:
         return (self.tree.newest >> level) & 1
 
+    def stage_page(self, slot: Any, number: int) -> Any:
+        """Where a super-step keeps the state that it began with (0), and its first stage (1)."""
+        return self.page(slot, 3 + number) + 2 * self.layout.surface
+
     def register(self, slot: Any, substep: Any, face: Any) -> Any:
         """Where the fluxes through one of a block's faces start: lower x, upper x, lower y..."""
         return self.page(slot, 3) + substep * self.layout.surface + face * self.layout.face_cells

@@ -7,8 +7,10 @@ from typing import Any
 from amr.case import Expression
 from amr.case.boundary import ENDS
 from amr.case.document import tomllib
+from amr.case.parameters import names_in
 from amr.case.record import INPUTS
-from amr.expressions.operations import AXES
+from amr.expressions.operations import AXES, OPERATIONS
+from amr.expressions.parser import CALLS, CONSTANTS
 
 
 def as_one_file(entry: Mapping[str, str]) -> Mapping[str, str]:
@@ -45,10 +47,14 @@ class RecordedCase:
             return value
         if isinstance(value, list):
             return [self.meaning(key, entry) for entry in value]
+        if isinstance(value, dict) and not isinstance(value.get("file", value.get("function")), str):
+            return {name: self.meaning("", entry) for name, entry in value.items()}
         if isinstance(value, dict):
             options = {name: entry for name, entry in value.items() if entry != []}  # nodata = [] marks nothing
             return {name: None if name in ("file", "function") else entry for name, entry in options.items()}
-        return Expression.parse(str(value), parameters=self.document.get("parameters"))
+        parameters = self.document.get("parameters", {})
+        fields = names_in(str(value)) - {*parameters, *CONSTANTS, *CALLS, *OPERATIONS}
+        return Expression.parse(str(value), fields, parameters)
 
     def periodic_axes(self) -> list[str]:
         sides, axes = self.document["boundary"], AXES[: len(self.document["mesh"]["cells"])]

@@ -1,6 +1,6 @@
-"""One step of one block: MUSCL-Hancock, unsplit, with one Riemann solve per face (van Leer 1984; Toro 2009, ch. 14).
+"""One step of one block: unsplit, with one Riemann solve per face (Toro 2009, ch. 14).
 
-    predict   w(1/2) = w - sum over axes of dt/dx A(w) slope, and the faces hold w(1/2) -+ slope
+    predict   the states on the faces at the half step: see `amr.schemes.reconstruction`
     solve     f = face_flux(the states on the two sides of a face)
     collect   q(new) = q - sum over axes of dt/dx (f above - f below) + dt source(w(1/2))
 
@@ -13,35 +13,36 @@ from typing import Any
 
 import taichi as ti
 
-from amr.device import LaneGroup, Segment, Traced
+from amr.device import LaneGroup, Traced
 from amr.mesh.batch import Batch
 from amr.mesh.fields import Role
 from amr.mesh.indexing import divide, flatten
-from amr.mesh.monitor import Monitor
+from amr.schemes.diffusion import TileDiffusion
 from amr.schemes.faces import CAREFUL, CAREFUL_FLOOR, Faces
 from amr.schemes.new_cells import NewCells
+from amr.schemes.reconstruction import BESIDE_MARK, MARKED, Linear
 from amr.schemes.repair import Marks
 from amr.schemes.tile import Tile
 from amr.schemes.tile_buffer import TileBuffer
 from amr.schemes.tiling import Tiling
+from solvers.equilibrium import Atmosphere
 from solvers.gravity import Gravity
-from solvers.limiters import QUICKER
 from solvers.sources import integrate_source
-from solvers.types import NOTHING, Bool, Index, Int, Pair, Slopes, State, Static
-
-MARKED, BESIDE_MARK = 16, 32  # a cell's flags, from a repair's marks until the cell is predicted
+from solvers.types import NOTHING, Index, Int, State, Static
 
 
 class BlockUpdate(Traced):
-    def __init__(
-        self, limiter: Any, tiling: Tiling, batch: Batch, monitor: Monitor, arrays: Any, dt_over_dx: Segment
-    ) -> None:
+    def __init__(self, kind: type[Linear], limiter: Any, tiling: Tiling, batch: Batch, state: Any) -> None:
+        """`state` has the kernel's `monitor`, `arrays`, `walls` and `dt_over_dx`."""
+        monitor, arrays, dt_over_dx = state.monitor, state.arrays, state.dt_over_dx
         self.batch, self.monitor, self.tiling = batch, monitor, tiling
         self.mesh, self.layout, self.worker = batch.mesh, batch.layout, batch.worker
         self.marks, self.buffer = Marks(batch, monitor, arrays.marks), TileBuffer(batch, tiling)
         self.faces, self.system = Faces(self.buffer, arrays.inflows), batch.mesh.system
         self.new_cells = NewCells(self.marks)
-        self.limiter = QUICKER.get((limiter, self.worker.unit), limiter)
+        self.reconstruction = kind(limiter, self.buffer, dt_over_dx)
+        if self.layout.diffuses:
+            self.diffusion = TileDiffusion(self.faces, monitor, state.walls, dt_over_dx)
         self.dt_over_dx = dt_over_dx  # dt / dx along each axis, which is the same on every level
         self.sweeps, self.has_records = self.layout.dimensions == 3, bool(self.layout.places(Role.RECORD))
         self.gravity = Gravity(self.system)
@@ -79,6 +80,8 @@ class BlockUpdate(Traced):
         self.predict_plane(group, tile)
         self.worker.barrier()
         self.faces.solve_plane(group, tile)
+        if ti.static(self.layout.diffuses):
+            group.on_cells([self.diffuse], tile, 0)
         if ti.static(self.has_records):
             group.on_cells([self.recall], tile, 0)
         if following.active:
@@ -100,10 +103,10 @@ class BlockUpdate(Traced):
         block, buffer = self.layout.block, self.buffer
         if ti.static(group.parallel):
             group.on_buffer(buffer.locate_column, tile)
-        for plane in range(-4, -1):
+        for plane in range(-2 - 2 * buffer.lead, -1):
             tile.move(plane)
             buffer.send_for(group, tile)
-        for plane in range(-3, -1):
+        for plane in range(-1 - 2 * buffer.lead, -1):
             tile.move(plane)
             buffer.fill(group, tile)
         self.worker.barrier()
@@ -121,9 +124,15 @@ class BlockUpdate(Traced):
             buffer.send_for(group, tile)
         if plane >= 0:
             group.on_cells([self.cross_floor, self.faces.keep_floor, self.leave_plane], tile, 0)
-        if plane > 0:
-            self.new_cells.write_out(group, tile)
-        self.worker.barrier()
+        if ti.static(self.layout.diffuses):
+            self.worker.barrier()
+            if plane > 0:
+                group.on_cells([self.diffuse], tile, 0)
+                self.new_cells.write_out(group, tile)
+        else:
+            if plane > 0:
+                self.new_cells.write_out(group, tile)
+            self.worker.barrier()
         if 0 <= plane < block:
             self.faces.solve_plane(group, tile)
             self.worker.barrier()
@@ -133,8 +142,8 @@ class BlockUpdate(Traced):
     @ti.func
     def predict_plane(self, group: Static, tile: Static) -> None:
         if tile.repair > 0:
-            group.on_cells([self.heed_marks], tile, self.tiling.ring)
-        group.on_cells([self.predict], tile, self.tiling.ring)
+            group.on_cells([self.heed_marks], tile, self.tiling.rim)
+        group.on_cells([self.predict], tile, self.tiling.rim)
 
     @ti.func
     def heed_marks(self, tile: Static, lane: Int, place: Index) -> None:
@@ -149,13 +158,22 @@ class BlockUpdate(Traced):
         system, flags = self.mesh.at(tile.entry, tile.cell(place, 0), 0.5), self.buffer.flags(place)
         earlier = flags.load()[0]
         marks = ti.select(tile.repair > 0, earlier, 0)
-        w, half, slopes, careful, pull = self.reconstruct(tile, place, system, marks)
-        half, down, up = self.fall_back(system, w, half, slopes, marks & (MARKED | BESIDE_MARK) == 0)
+        gain = ti.Vector([0.0] * self.layout.fields)
+        if ti.static(self.layout.diffuses):
+            gain = self.diffusion.first_gain(tile, place)
+        w, half, slopes, bulges, careful, pull = self.reconstruction.predict(tile, place, system, marks, gain)
+        half, down, up = self.reconstruction.fall_back(system, w, half, slopes, marks & (MARKED | BESIDE_MARK) == 0)
         if ti.static(system.sources.active):
             slopes, down, up = up * slopes, -1.0, 1.0
+            weight = ti.Vector([0.0] * half.n)
+            if ti.static(system.terms.equilibrium):  # gravity then acts on the excess of density alone
+                weight = Atmosphere(system).weight(self.reconstruction.rest(tile, place), tile.dt)
+                half -= 0.5 / half[0] * weight
             half, slopes, loss, stiffness = integrate_source(system, half, slopes, self.dt_over_dx, tile.dt)
             if ti.static(system.replaces("source")):
                 self.monitor.note_stiffness(ti.select(lane < self.tiling.inner, stiffness, 0.0))
+            if ti.static(system.terms.equilibrium):
+                loss += weight
             for axis in ti.static(self.gravity_axes):  # this much of gravity's work comes from the faces instead
                 loss += 2 * self.gravity.work(pull[axis], half * half[1 + axis])
             tile.source_loss[place].store(loss)
@@ -163,69 +181,30 @@ class BlockUpdate(Traced):
             tile.pull_below[place].store(tile.pull[place].load())
         if ti.static(self.gravity_axes):
             tile.pull[place].store(pull)
+        if ti.static(self.layout.diffuses):
+            self.diffusion.note(tile, place, half)
         for axis in ti.static(range(self.layout.dimensions)):
+            middle = half + bulges[axis, :] if ti.static(self.reconstruction.curved) else half
             if ti.static(axis == 2):
                 if lane < self.tiling.inner:
                     tile.beneath[place].store(tile.top[place].load())
-                    tile.top[place].store(half + up * slopes[axis, :])
+                    tile.top[place].store(self.on_face(tile, place, middle + up * slopes[axis, :], axis, 1))
                 careful |= ti.select((careful | earlier) & (1 << axis), CAREFUL_FLOOR, 0)
             elif self.tiling.owns_face(lane, axis, True):
-                self.faces.lower(place, axis, 1).store(half + up * slopes[axis, :])
-            tile.lower[axis][place].store(half + down * slopes[axis, :])
+                self.faces.lower(place, axis, 1).store(
+                    self.on_face(tile, place, middle + up * slopes[axis, :], axis, 1)
+                )
+            tile.lower[axis][place].store(self.on_face(tile, place, middle + down * slopes[axis, :], axis, -1))
         flags.store(ti.Vector([careful]))
         if ti.static(not self.worker.parallel):  # noqa: SIM102
             if lane >= self.tiling.inner:
                 self.buffer.prefetch_on_host(tile, lane)
 
     @ti.func
-    def reconstruct(self, tile: Static, place: Index, system: Static, flags: Int) -> Pair:
-        """A cell now and at the half step, its slopes, a bit for each axis whose faces need care, and g dt / 2."""
-        every_axis, tiling = (1 << self.layout.dimensions) - 1, self.tiling
-        w, careful = self.buffer.cell(tile, place).load(), ti.select(flags & MARKED, every_axis, 0)
-        slopes, increment = self.flat(), ti.Vector([NOTHING] * self.layout.fields)
-        pull = ti.Vector([0.0] * self.layout.dimensions)
-        for axis in ti.static(range(self.layout.dimensions)):
-            before, after = w, w
-            if ti.static(axis < tiling.axes):
-                before = self.buffer.cell(tile, place, -tiling.buffer_stride(axis)).load()
-                after = self.buffer.cell(tile, place, tiling.buffer_stride(axis)).load()
-            else:
-                before, after = self.buffer.cell(tile, place, 0, -1).load(), self.buffer.cell(tile, place, 0, 1).load()
-            if ti.static(axis in self.gravity_axes):
-                slope, g = Gravity(system).slope(before, w, after, self.limiter, tile.dt / self.dt_over_dx[axis], axis)
-                slopes[axis, :], pull[axis] = slope, ti.select(flags & MARKED, 0.0, 0.5 * g * tile.dt)
-            else:
-                slopes[axis, :] = system.predictor.slope(before, w, after, self.limiter)
-            slopes[axis, :] = system.predictor.adjust_slope(slopes[axis, :], before, w, after, axis)
-            increment += self.dt_over_dx[axis] * system.predictor.predictor_increment(w, slopes[axis, :], axis)
-            careful |= ti.select(system.predictor.strong_shock(before, after, axis), every_axis - (1 << axis), 0)
-
-        half, slopes = system.bounds.limit_to_bounds(
-            w, system.predictor.half_step(w, increment), slopes, self.dt_over_dx
-        )
-        return w, half, slopes, careful, pull
-
-    @ti.func
-    def fall_back(self, system: Static, w: State, half: State, slopes: Slopes, unmarked: Bool) -> Pair:
-        """An admissible prediction, and the multiples of its slopes on the lower and the upper faces.
-
-        It is halved before it is dropped: switching between all and nothing, a shock in cold gas sheds ripples.
-        Two multiples make each face one fused multiply-add.
-        """
-        whole, down, up = unmarked, -1.0, 1.0
-        for axis in ti.static(range(slopes.n)):
-            whole &= system.predictor.admissible_faces(half, slopes[axis, :])
-        if not whole:
-            middle, halved = 0.5 * (w + half), unmarked
-            for axis in ti.static(range(slopes.n)):
-                halved &= system.predictor.admissible_faces(middle, 0.5 * slopes[axis, :])
-            half = ti.select(halved, middle, w)
-            down, up = ti.select(halved, -0.5, 0.0), ti.select(halved, 0.5, 0.0)
-        return half, down, up
-
-    @ti.func
-    def flat(self) -> Slopes:
-        return ti.Matrix([[0.0] * self.layout.fields] * self.layout.dimensions)
+    def on_face(self, tile: Static, place: Index, w: State, axis: Static, side: Static) -> State:
+        if ti.static(self.system.terms.equilibrium):
+            w *= self.reconstruction.face_factors(tile, place, axis, side)
+        return w
 
     def keep_old(self, tile: Static, lane: Int, place: Index) -> None:
         tile.old[place].store(self.buffer.arrival(tile, place, 0).load())
@@ -254,13 +233,26 @@ class BlockUpdate(Traced):
             below = tile.net[place].load() + self.system.sources.one_sided_flux(flux, -1, 2)
             if ti.static(2 in self.gravity_axes):
                 below -= self.book(tile, place, self.gravity.work(tile.pull_below[place].load()[2], floor))
-            self.new_cells.commit(tile, place, below)
+            if ti.static(self.layout.diffuses):
+                tile.held[place].store(below)
+                if ti.static(self.system.sources.active):
+                    tile.finished_gain[place].store(tile.source_gain[place].load())
+            else:
+                self.new_cells.commit(tile, place, below)
         if ti.static(self.system.sources.active):
             net = tile.source_loss[place].load()
             tile.source_gain[place].store(-net)
         if ti.static(2 in self.gravity_axes):
             net -= self.book(tile, place, self.gravity.work(tile.pull[place].load()[2], floor))
         tile.net[place].store(net - self.system.sources.one_sided_flux(flux, 1, 2))
+
+    @ti.func
+    def diffuse(self, tile: Static, lane: Int, place: Index) -> None:
+        loss = self.diffusion.loss(tile, lane, place)
+        if ti.static(self.sweeps):
+            self.new_cells.commit(tile, place, tile.held[place].load() + loss)
+        else:
+            tile.held[place].store(loss)
 
     @ti.func
     def book(self, tile: Static, place: Index, gain: State) -> State:
@@ -283,5 +275,7 @@ class BlockUpdate(Traced):
             net += tile.net[place].load()
         if ti.static(self.sweeps):
             tile.net[place].store(net)
+        elif ti.static(self.layout.diffuses):
+            self.new_cells.commit(tile, place, net + tile.held[place].load())
         else:
             self.new_cells.commit(tile, place, net)

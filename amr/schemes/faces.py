@@ -9,6 +9,7 @@ from amr.mesh.batch import BOUNDARIES, KEPT_FACES
 from amr.mesh.boundary import ONE_WAY
 from amr.mesh.indexing import flatten_face, unit
 from amr.schemes.tile_buffer import TileBuffer
+from solvers.equilibrium import Atmosphere
 from solvers.types import Bool, Index, Int, Pair, State, Static
 
 # A cell's flags. The lowest three are its axes whose faces take the careful flux.
@@ -87,7 +88,14 @@ class Faces(Traced):
     def flux(self, tile: Static, place: Index, states: Pair, careful: Bool, axis: Static) -> State:
         """The flux through a cell's lower face."""
         left, right = states
-        return self.system_on(tile, place, axis).face_flux(left, right, careful, axis)
+        flux = self.system_on(tile, place, axis).face_flux(left, right, careful, axis)
+        if ti.static(self.mesh.system.terms.equilibrium):
+            atmosphere = Atmosphere(self.mesh.system)
+            above, below = [
+                self.buffer.rest(tile, place, n * unit(axis, self.layout.dimensions)) for n in ti.static((0, -1))
+            ]
+            flux[1 + axis] -= atmosphere.pressure_of(atmosphere.on_face(above, below))
+        return flux
 
     def system_on(self, tile: Any, place: Index, axis: int) -> Any:
         return self.mesh.at(tile.entry, tile.cell(place, 0), 0.5).on_face(axis, -1)
@@ -134,8 +142,15 @@ class Faces(Traced):
             self.keep(tile, tile.cell(place, 0), tile.lower[2][place].load(), 2)
 
     @ti.func
-    def keep(self, tile: Static, cell: Index, flux: State, axis: Static) -> None:
-        """Register the flux through a lower face, for refluxing or for the books. A redone block replaces its share."""
+    def keep(self, tile: Static, cell: Index, flux: State, axis: Static, diffusive: Static = False) -> None:
+        """Register the flux through a lower face, for refluxing or for the books. A redone block replaces its share.
+
+        Its diffusive part comes second in a sweep, and else first.
+        """
         if self.on_side(tile.flags, cell, axis):
             first = tile.entry.registers + (2 * axis + ti.i32(cell[axis] > 0)) * self.layout.face_cells
-            self.mesh.data[first + flatten_face(cell, self.layout.block, axis)].store(flux)
+            register = self.mesh.data[first + flatten_face(cell, self.layout.block, axis)]
+            if ti.static(self.layout.diffuses and diffusive == tile.sweeps):  # noqa: SIM102
+                if self.mesh.space.explicit != 0:
+                    flux += register.load()
+            register.store(flux)

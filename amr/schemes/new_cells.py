@@ -38,12 +38,12 @@ class NewCells(Traced):
         stepped, gain = old[:fields] - net, ti.Vector([0.0] * fields)
         q = system.sources.post_step(stepped, old, tile.dt)
         if ti.static(system.sources.active):
-            gain = tile.source_gain[place].load()
-        if ti.static(self.layout.accounts > FIX):
+            gain = tile.finished_gain[place].load()
+        if ti.static(self.layout.cell_accounts > FIX):
             self.mesh.booked[self.batch.account_page(tile.number, FIX) + at].store(q - stepped)
         elif ti.static(system.sources.has_own_post_step):
             gain += q - stepped
-        if ti.static(self.layout.accounts > SOURCE):
+        if ti.static(self.layout.cell_accounts > SOURCE):
             self.mesh.booked[self.batch.account_page(tile.number, SOURCE) + at].store(gain)
         self.place_for(tile, place, at).store(system.records.track(q, old, tile.end))
         good, speed = self.monitor.judge(system, system.primitive(q))

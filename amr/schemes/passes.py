@@ -51,7 +51,7 @@ class Passes:
         if self.count == 1:
             return batch
         mesh, worker, width = copy.copy(batch.mesh), batch.worker, self.width
-        runs, ranges = [run for run, _ in mesh.store.runs], mesh.system.bounds.ranges
+        runs, ranges = [run for run, _ in mesh.data.runs], mesh.system.bounds.ranges
         addresses, ends = worker.near_at_hand(ti.i64, width), worker.near_at_hand(worker.real, 2 * width)
         worker.barrier()
         firsts = [min(n * width, len(ranges) - width) for n in range(self.count)]
@@ -61,7 +61,8 @@ class Passes:
             ends[2 * n], ends[2 * n + 1] = (chosen(number, [option[end] for option in options]) for end in (1, 2))
         worker.barrier()
         runs = runs[: -len(ranges)] + [array_of(addresses[n], runs[0].array.dtype) for n in range(width)]
-        mesh.store = mesh.data = mesh.booked = Fields(runs)
+        mesh.data = mesh.booked = Fields(runs)
+        mesh.store = Fields(runs + [run for run, _ in mesh.records.runs])
         mesh.system = mesh.system.bounds.with_tracers([(ends[2 * n], ends[2 * n + 1]) for n in range(width)])
         narrow = copy.copy(batch)
         narrow.mesh, narrow.layout, mesh.layout = mesh, self.layout, self.layout

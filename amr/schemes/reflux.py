@@ -55,12 +55,20 @@ class Synchroniser(Traced):
                 correction += self.dt_over_dx[axis] * self.mismatch(entry, cell, axis)
                 touched = True
         if touched:
-            here = self.mesh.store[entry.page[self.layout.centre] + flatten(cell, self.layout.block)]
-            system, old = self.mesh.at(entry, cell), here.load()
-            q = system.transfer.reflux(old[: self.layout.fields], correction)
-            here.store(system.records.track(q, old, system.site.time()))
-            if (not self.monitor.accept(system, q)) | system.bounds.overshoots(q, old):
-                ti.atomic_add(self.monitor.record.marked, 1)
+            self.correct(entry, cell, correction)
+
+    @ti.func
+    def correct(self, entry: Static, cell: Index, correction: State) -> None:
+        here = self.mesh.store[entry.page[self.layout.centre] + flatten(cell, self.layout.block)]
+        system, old = self.mesh.at(entry, cell), here.load()
+        q = system.transfer.reflux(old[: self.layout.fields], correction)
+        here.store(system.records.track(q, old, system.site.time()))
+        if (not self.monitor.accept(system, q)) | system.bounds.overshoots(q, old):
+            ti.atomic_add(self.monitor.record.marked, 1)
+
+    def substep(self, number: Int) -> Int:
+        """Whose registers hold its fluxes."""
+        return number
 
     @ti.func
     def faces_finer(self, entry: Static, cell: Index, axis: Static) -> Bool:
@@ -96,8 +104,8 @@ class Synchroniser(Traced):
             for n in ti.static(range(together)):
                 corner = unflatten(turn * together + n, 2, axes)  # along `axis` it counts the substeps
                 at = flatten_face(beyond - half * block + corner * (1 - unit(axis, axes)), block, axis)
-                fine += mesh.data[mesh.register(child, corner[axis], 2 * axis + 1 - upper) + at].load()
-        substep = self.control.turn[entry.level] & 1
+                fine += mesh.data[mesh.register(child, self.substep(corner[axis]), 2 * axis + 1 - upper) + at].load()
+        substep = self.substep(self.control.turn[entry.level] & 1)
         own = mesh.register(entry.slot, substep, 2 * axis + upper) + flatten_face(cell, block, axis)
         excess = mesh.data[own].load() - fine * (0.5 * mesh.geometry.child_area)  # each for half the time
         return ti.select(

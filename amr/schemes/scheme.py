@@ -6,11 +6,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from amr.device import Segment, padded
+from amr.device import padded
 from amr.mesh.batch import Batch
 from amr.mesh.layout import BlockLayout
-from amr.mesh.monitor import Monitor
 from amr.schemes.block_update import BlockUpdate
+from amr.schemes.reconstruction import Linear, Weno
 from amr.schemes.tile import STASHED
 from amr.schemes.tiling import Tiling
 
@@ -20,6 +20,10 @@ class FiniteVolumeScheme(ABC):
     """Its members are compiled into the kernel."""
 
     halo: ClassVar[int]  # the cells that a step reads beyond a block, which is at least twice as wide
+    reconstruction: ClassVar[type[Linear]] = Linear
+
+    def coarsest_tiling(self, layout: BlockLayout) -> Tiling:
+        return Tiling.coarsest(layout, self.halo, self.reconstruction.reach)
 
     @abstractmethod
     def workspace(self, tiling: Tiling) -> tuple[int, int, int]:
@@ -30,7 +34,7 @@ class FiniteVolumeScheme(ABC):
         """The fewest with which a GPU's lane is quick."""
 
     @abstractmethod
-    def update(self, tiling: Tiling, batch: Batch, monitor: Monitor, arrays: Any, dt_over_dx: Segment) -> Any:
+    def update(self, tiling: Tiling, batch: Batch, state: Any) -> Any:
         """Device code whose `run(blocks, repair)` steps a list of the batch's blocks."""
 
 
@@ -42,14 +46,25 @@ class MusclHancock(FiniteVolumeScheme):
     def workspace(self, tiling: Tiling) -> tuple[int, int, int]:
         layout, sweeps = tiling.layout, tiling.layout.dimensions == 3
         shared = layout.fields * (tiling.tile_room + STASHED * sweeps * padded(tiling.inner))
-        states = 2 * tiling.axes + (7 if sweeps else 3)  # as `Tile.start` makes them
+        shared += layout.diffuses * layout.fields * (1 + 2 * sweeps) * tiling.buffer_cells
+        states = 2 * tiling.axes + (7 if sweeps else 3) + 2 * layout.diffuses  # as `Tile.start` makes them
         kept = states * layout.fields + 2 * layout.stored + 2 * layout.dimensions + 1
         return shared, (1 + sweeps) * tiling.buffer_cells, kept * tiling.buffer_cells
 
     def registers(self, layout: BlockLayout, real: np.dtype) -> int:
         """On an H200, 32 values a lane serve five fields in 3D and six in 2D. More would spill too much."""
         values = max(32, 32 * layout.fields // (5 if layout.dimensions == 3 else 6))
+        if layout.dimensions == 3 and (layout.diffuses or self.reconstruction.curved):
+            values *= 2
         return 32 + values * real.itemsize // 4
 
-    def update(self, tiling: Tiling, batch: Batch, monitor: Monitor, arrays: Any, dt_over_dx: Segment) -> BlockUpdate:
-        return BlockUpdate(self.limiter, tiling, batch, monitor, arrays, dt_over_dx)
+    def update(self, tiling: Tiling, batch: Batch, state: Any) -> BlockUpdate:
+        return BlockUpdate(self.reconstruction, self.limiter, tiling, batch, state)
+
+
+@dataclass(frozen=True)
+class WenoHancock(MusclHancock):
+    """The limiter serves where a parabola will not."""
+
+    halo: ClassVar[int] = 3
+    reconstruction: ClassVar[type[Linear]] = Weno

@@ -64,8 +64,12 @@ class Tile(Traced):
         self.old = kept()
         self.lower = [kept() for _ in range(layout.dimensions)]  # states, and then fluxes
         self.source_loss = self.net = kept()  # the loss to sources, and the whole loss so far
-        self.source_gain = kept()  # what sources have added to the cell that is being finished
+        self.source_gain = kept()  # what sources have added so far
+        self.finished_gain = kept() if self.sweeps and layout.diffuses else self.source_gain  # to the cell that is done
         self.pull = LaneLocal(worker, self.tiling, layout.dimensions)  # g dt / 2, for gravity's work on the fluxes
+        if layout.diffuses:
+            self.held = kept()  # a cell's loss to diffusion, or in a sweep all its other losses, across a barrier
+            self.per_spacing = evaluated(worker.reciprocal(self.batch.mesh.geometry.spacing(entry.level, 0)))
         if layout.stored > layout.fields:
             self.records = LaneLocal(worker, self.tiling, layout.stored - layout.fields)
         if not worker.parallel:  # between the loops that a CPU keeps apart
@@ -84,13 +88,14 @@ class Tile(Traced):
 
     def forget(self) -> None:
         """A GPU's compiler cannot tell that these never outlive their plane, and would hold registers for them."""
-        for kept in (*self.lower, self.beneath) if self.batch.worker.parallel else ():
+        late = [self.held, self.finished_gain] if self.batch.layout.diffuses else []
+        for kept in (*self.lower, self.beneath, *late) if self.batch.worker.parallel else ():
             kept.states[0].store(ti.Vector([0.0] * self.batch.layout.fields))
 
     def move(self, plane: Any) -> None:
-        """To a plane, from which follow the buffer's places for it and for the next two."""
-        self.plane = plane
-        self.layers = [evaluated(divide(plane + (6 + rise), 3)[1]) for rise in range(3)]
+        """To a plane, from which follow the buffer's places for it and for the next ones."""
+        self.plane, planes = plane, self.tiling.planes
+        self.layers = [evaluated(divide(plane + (2 * planes + rise), planes)[1]) for rise in range(planes)]
 
     @ti.func
     def cell(self, place: Index, rise: Static) -> Index:

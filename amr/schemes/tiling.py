@@ -2,7 +2,7 @@
 
 A tile is a square of cells in the first two axes (a segment in 1D). A 3D tile is swept plane by plane. The first
 lanes own the tile's cells, and the rest the ring of cells around it, without corners. Each lane predicts its cell
-and solves the Riemann problems on that cell's lower faces.
+and solves the Riemann problems on that cell's lower faces. Diffusion needs the corners predicted too, by four more lanes.
 """
 
 from dataclasses import dataclass
@@ -22,10 +22,20 @@ class Tiling(Traced):
     layout: BlockLayout
     halo: int
     across: int  # tiles along each of a block's sides. The last overlaps its neighbour if they do not divide evenly
+    reach: int = 1  # the cells on each side that a reconstruction reads
 
     @classmethod
-    def coarsest(cls, layout: BlockLayout, halo: int) -> "Tiling":
-        return cls(layout, halo, -(-layout.block // WIDEST[min(layout.dimensions, 2)]))
+    def coarsest(cls, layout: BlockLayout, halo: int, reach: int) -> "Tiling":
+        return cls(layout, halo, -(-layout.block // WIDEST[min(layout.dimensions, 2)]), reach)
+
+    @property
+    def reads_diagonals(self) -> bool:
+        return self.reach > 1 or self.layout.diffuses
+
+    @property
+    def lead(self) -> int:
+        """The planes that a sweep holds on each side of its own. In the furthest, a lane reads its own place alone."""
+        return 1 + (self.reads_diagonals and self.layout.dimensions == 3)
 
     @property
     def axes(self) -> int:
@@ -34,7 +44,7 @@ class Tiling(Traced):
     @property
     def planes(self) -> int:
         """Those that a sweep needs at once, or else the tile and the next."""
-        return 3 if self.layout.dimensions == 3 else 2
+        return 2 * self.lead + 1 if self.layout.dimensions == 3 else 2
 
     @property
     def tiles(self) -> int:
@@ -57,13 +67,25 @@ class Tiling(Traced):
         return 2 * self.axes * self.side
 
     @property
+    def rim(self) -> int:
+        """The cells around a tile that are predicted: the ring, and perhaps its corners."""
+        return self.ring + 4 * (self.layout.diffuses and self.axes == 2)
+
+    @property
     def lanes(self) -> int:
-        return self.inner + self.ring
+        return max(self.inner + self.rim, self.outer_halo)
+
+    @property
+    def corner_cells(self) -> list[tuple[int, int]]:
+        """Those in each corner of the halo that are read but not predicted, by their distances from the tile."""
+        cells = [(2, 1), (1, 2)] * self.reads_diagonals
+        cells += [(2, 2), *[(3, 1), (1, 3)] * (self.reach > 1)] if self.layout.diffuses else [(1, 1)]
+        return cells * (self.axes - 1)
 
     @property
     def outer_halo(self) -> int:
-        """Cells that are read but have no lane: the further rings, and the first one's corners."""
-        return (self.halo - 1) * self.ring + 4 * (self.axes - 1)
+        """Cells that are read but have no lane of their own: the further rings, and those in the corners."""
+        return (self.halo - 1) * self.ring + 4 * len(self.corner_cells)
 
     @property
     def buffer_cells(self) -> int:
@@ -106,8 +128,21 @@ class Tiling(Traced):
         """A lane's cell, from the tile's corner."""
         place = unflatten(lane, self.edge, self.axes)
         if lane >= self.inner:
-            place = self.ring_place(lane - self.inner, 1)
+            place = self.rim_place(lane - self.inner)
         return place
+
+    @ti.func
+    def rim_place(self, n: Int) -> Index:
+        place = self.ring_place(n, 1)
+        if ti.static(self.rim > self.ring):  # noqa: SIM102
+            if n >= self.ring:
+                place = self.in_corner(n - self.ring, (1, 1))
+        return place
+
+    @ti.func
+    def in_corner(self, corner: Int, distances: Static) -> Index:
+        out = ti.Vector(list(distances))
+        return unflatten(corner, 2, self.axes) * (self.edge - 1 + 2 * out) - out
 
     @ti.func
     def outer_place(self, n: Int) -> Index:
@@ -115,8 +150,10 @@ class Tiling(Traced):
         for inner in ti.static(range(1, self.halo - 1)):
             if n >= inner * self.ring:
                 place = self.ring_place(n - inner * self.ring, inner + 2)
-        if n >= (self.halo - 1) * self.ring:
-            place = unflatten(n - (self.halo - 1) * self.ring, 2, self.axes) * (self.edge + 1) - 1
+        for number, distances in ti.static(enumerate(self.corner_cells)):
+            first = ti.static((self.halo - 1) * self.ring + 4 * number)
+            if n >= first:
+                place = self.in_corner(n - first, distances)
         return place
 
     @ti.func

@@ -11,6 +11,7 @@ from amr.case.units import Units
 from amr.engine.cells import CellAccess
 from amr.simulation.logbook import Logbook
 from solvers import Euler
+from solvers.gravity import GasPart
 from solvers.system import after_velocity
 
 SIGNS = {"inflow": 1, "outflow": -1, "source": 1, "fix": 1}
@@ -66,7 +67,8 @@ class Books:
         """The integral of each field's size, or a bound on it. The total of a signed field can be zero by symmetry."""
         system, totals = self.engine.problem.system, [self.now[f"total_{name}"] for name in self.logbook.booked]
         if isinstance(system.equations, Euler):
-            mass, energy = abs(totals[0]), abs(totals[after_velocity(system)])
+            gas = GasPart(system)
+            mass, energy = abs(totals[0]), abs(gas.as_pressure(totals[gas.pressure]))
             totals[1 : after_velocity(system)] = [math.sqrt(2 * mass) * math.sqrt(energy)] * system.dimensions
             for field, lowest, _ in system.bounds.ranges:
                 totals[field] += 2 * mass * max(-lowest, 0) * (lowest > -1e29)

@@ -54,7 +54,7 @@ def far_tables(case: Case, terrain: Sequence[Reals], units: Units) -> list[FarTa
         kinds = {part.kind for part in side} | ({"outflow"} if side[-1].where else set())
         weighed = isinstance(equations, solvers.Euler) and f"gravity_{name[0]}" in case.equations.coefficients
         table = None
-        if "open" in kinds or (kinds - {"wall", "periodic"} and System(equations).boundaries.uses_far_field):
+        if "open" in kinds or (kinds - {"wall", "no_slip", "periodic"} and System(equations).boundaries.uses_far_field):
             finest = sampled_level(case, name, case.mesh.max_level)
             if equations.has_terrain and case.initial["bed"].constant is None:
                 finest = min(finest, len(terrain) - 1)
@@ -76,8 +76,9 @@ def plain_columns(cells: SideCells, weighed: bool) -> list[Reals]:
     supported = np.zeros(len(next(iter(fields.values()))[0]))
     if weighed:
         weight = (cells.mean(case.equations.coefficients[f"gravity_{AXES[cells.axis]}"]) * fields["density"]).mean(0)
+        pressure = fields["pressure"] if "pressure" in fields else case.equations.sound_speed**2 * fields["density"]
         weight *= cells.step if cells.upper else -cells.step
-        supported[np.sign(weight) * np.subtract(*fields["pressure"]) > 0.5 * abs(weight)] = 1
+        supported[np.sign(weight) * np.subtract(*pressure) > 0.5 * abs(weight)] = 1
     return [*(pair[0] for pair in fields.values()), supported]
 
 

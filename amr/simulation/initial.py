@@ -43,6 +43,10 @@ class InitialData:
         self.case, self.grid, self.system = case, grid_of(case), System(case.physics())
         absent = {field: Expression.parse(repr(value), ()) for field, value in self.system.records.absent.items()}
         self.sources = {field: (absent | case.initial)[field] for field in self.system.primitive_fields}
+        self.rest = {
+            f"equations.equilibrium.{name}": one for name, one in case.equations.terms.get("equilibrium", {}).items()
+        }
+        self.sources |= self.rest  # sampled as the gas is, so that a gas which equals it does so in every cell
         self.functions = [name for name, source in self.sources.items() if isinstance(source, Function)]
         varying = {axis for source in self.sources.values() for axis in source.variables}
         self.usual = [MIDPOINTS if axis in varying else MIDPOINTS[:1] for axis in self.grid.axes]
@@ -52,7 +56,7 @@ class InitialData:
 
     def rule(self, name: str) -> tuple[float, str]:
         """What a field's values must be above, and that in words."""
-        if name in self.system.positive_fields:
+        if name in self.system.positive_fields or name in self.rest:
             return 0.0, "positive and finite"
         if name in self.case.initial and self.system.records.absent.get(name, 0) < 0:
             return -float(np.finfo(float).tiny), "finite, and not negative"
@@ -88,9 +92,8 @@ class InitialData:
         if not (low > floor and high < np.inf):
             worst = np.unravel_index(np.argmin((values > floor) & (values < np.inf)), values.shape)
             point = [np.broadcast_to(along, values.shape)[worst] for along in points]
-            raise InputError(
-                f"{self.case.name}: initial.{name} is {values[worst]:g} at {place(point)}. It must be {rule}."
-            )
+            key = name if name in self.rest else f"initial.{name}"
+            raise InputError(f"{self.case.name}: {key} is {values[worst]:g} at {place(point)}. It must be {rule}.")
         return values
 
     def check(self, blocks: Listing, most: int | None = None) -> None:
@@ -145,7 +148,7 @@ class InitialData:
         for name, source in self.sources.items():
             known = isinstance(source, Expression | Raster)
             program = program_of(source, lattice) if known else [Values(None, given[name])]  # type: ignore[arg-type]
-            yield Formula(program, self.rule(name)[0], units.offset(name), units.scale(name))
+            yield Formula(program, self.rule(name)[0], units.offset(name), units.scale(name, name in self.rest))
 
 
 def roots_of(case: Case) -> Listing:

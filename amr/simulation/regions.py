@@ -10,7 +10,7 @@ import numpy as np
 from amr.case import Case, Expression
 from amr.case.boundary import Side
 from amr.case.stretches import faces_of, moments_of, part_at, sampled_level
-from amr.case.timetable import timetable_of
+from amr.case.timetable import formulas_of, timetable_of
 from amr.engine.problem import Region
 from amr.simulation.far_field import stretches
 from amr.storage import Grid
@@ -41,7 +41,9 @@ def specks(case: Case, grid: Grid) -> Iterator[Region]:
     such as rain on a small patch, is sampled for good.
     """
     initial = [(source, AT_THE_START, 1, 0.5) for source in case.initial.values()]
-    lasting = [(source, ALWAYS, ACROSS, ACROSS) for source in case.equations.coefficients.values()]
+    lasting = [
+        (source, ALWAYS, ACROSS, ACROSS) for source in (*case.equations.coefficients.values(), *formulas_of(case))
+    ]
     for source, when, across, widest in initial + lasting:
         if isinstance(source, Expression) and source.variables - {"t"}:
             middle, extent = box_where(grid, source, np.not_equal)

@@ -7,6 +7,7 @@ import numpy as np
 
 from amr.case import Case, Expression, Raster, Series
 from amr.case.boundary import Side
+from amr.case.survey import finite, lattice
 from amr.case.timetable import timetable_of
 from amr.case.units import Units, units_of
 from amr.engine.problem import BoundaryPart, Postfix, Problem
@@ -15,17 +16,22 @@ from amr.mesh.layout import BlockLayout
 from amr.mesh.pool import bytes_per_slot
 from amr.mesh.tables import RasterTable, SeriesTable
 from amr.physics.terrain import Terrain
-from amr.schemes.scheme import MusclHancock
+from amr.schemes.scheme import MusclHancock, WenoHancock
 from amr.simulation.far_field import far_tables
 from amr.simulation.inlets import Inlet, inlets_of
 from amr.simulation.regions import regions_of
+from amr.simulation.terms import TermFormulas
 from amr.simulation.water_scales import WaterSurvey, water_scales
 from amr.storage import Grid
-from solvers import LIMITERS, ShallowWater
+from solvers import LIMITERS, Euler, ShallowWater
+from solvers.gravity import GRAVITY
 from solvers.scales import Ranges
 from solvers.system import System
 
 LEAST_STEPS = 100  # of a run whose flow can be sped up from outside, so that no step leaps over the cause
+FIRST_STEP = 0.01  # of the longest, in such a run
+RATE_TOLERANCE = {"float64": 1e-5, "float32": 1e-4}
+DIFFUSION_TOLERANCE = 5e-5
 
 
 def grid_of(case: Case) -> Grid:
@@ -63,6 +69,15 @@ def parts_of(case: Case, side: Side, inlets: dict[int, Inlet], units: Units) -> 
         if inlet := inlets.get(number):
             discharge = [postfix_of(part.fields["discharge"])] * (2 if inlet.shares else 1)
             parts.append(BoundaryPart(part.kind, inlet.where, discharge, until, inlet.width, inlet.shares))
+        elif part.kind == "no_slip":  # p / rho stands in the pressure's place
+            heat = [case.equations.terms.get("gas_constant", 1.0), "mul"]
+            given = {
+                name: [*postfix_of(source), *heat * (name == "temperature")] for name, source in part.fields.items()
+            }
+            fields = [
+                given.get(name) for name in (*primitive[: 1 + case.mesh.dimensions], "temperature")[: len(primitive)]
+            ]
+            parts.append(BoundaryPart(part.kind, part.where.program if part.where else None, fields))
         else:
             given = {name: in_units(name, postfix_of(source)) for name, source in part.fields.items()}
             fields = [given.get(name) for name in primitive] if part.kind in ("prescribed", "open") else []
@@ -78,7 +93,7 @@ def boundary_ranges(case: Case, units: Units) -> Ranges:
     grid, ranges = grid_of(case), dict[str, tuple[float, float]]()
     box = dict(zip(grid.axes, zip(grid.lower, grid.upper, strict=True), strict=True), t=(0.0, case.time.end))
     for side in case.boundary.by_name().values():
-        for name, source in (item for part in side for item in part.fields.items()):
+        for name, source in (item for part in side if part.kind != "no_slip" for item in part.fields.items()):
             ends = source.values if isinstance(source, Series) else source.bounds(**box)
             every = np.append(units.to_device(name, np.array(ends)), ranges.get(name, ()))
             ranges[name] = float(every.min()), float(every.max())
@@ -99,14 +114,36 @@ class Setup:
             self.water = water_scales(case, terrain, self.timetable, every)
             self.system.scales.update(**{name: getattr(self.water, name) for name in self.system.scales.given})
 
-    def is_driven(self) -> bool:
+    def is_driven(self, but_for_gravity: bool = False) -> bool:
         """Whether something can speed the flow up that its present speeds give no warning of."""
         equations, code = self.system, self.case.equations.code
         # Equations with no field that must be positive can stand still.
         fed = any(part.fields for parts in self.sides for part in parts) and not equations.positive_fields
         dry = self.water is not None and self.water.signal_speed == 0
         unannounced = code is not None and equations.replaces("source") and (dry or ".time" in code.text)
+        if but_for_gravity:
+            others = set(equations.coefficients) - set(GRAVITY)
+            return unannounced or bool(others) or (code is not None and "autonomous" in code.text)
         return fed or unannounced or not equations.autonomous
+
+    def longest_steps(self) -> tuple[float, float]:
+        """Of all root steps, and of the first."""
+        case = self.case
+        if not (self.is_driven() and case.time.end):
+            return math.inf, math.inf
+        if isinstance(self.system.equations, Euler) and not self.is_driven(but_for_gravity=True):
+            return min(case.time.end, self.falling_time()), math.inf
+        return case.time.end / LEAST_STEPS, FIRST_STEP * (case.time.end / LEAST_STEPS)
+
+    def falling_time(self) -> float:
+        """In which gas that starts from rest comes up to a Courant number of `time.cfl` / 2."""
+        points = {axis: along[..., None] for axis, along in lattice(self.case, 4096).items()}
+        rate, spacing = 0.0, dict(zip(points, grid_of(self.case).spacing(0).tolist(), strict=True))
+        for name, source in self.case.equations.coefficients.items():
+            times = self.timetable.spans(self.case.time.end)[0] if "t" in source.variables else np.zeros(1)
+            pull = source.evaluate(t=times[:: -(-len(times) // 1024)], **points)
+            rate += abs(finite(pull)).max(initial=0) / spacing[name[-1]]
+        return math.sqrt(0.5 * self.case.time.cfl / rate) if rate else math.inf
 
     def longest_usual_step(self) -> float:
         """Flows that can stand still take long steps while they do, which is no measure of the later ones."""
@@ -116,10 +153,14 @@ class Setup:
 
     def problem(self) -> Problem:
         case, grid, finest = self.case, grid_of(self.case), self.case.mesh.max_level
+        coefficients = {name: postfix_of(source) for name, source in case.equations.coefficients.items()}
+        longest, first = self.longest_steps()
         return Problem(
             system=self.system,
-            coefficients={name: postfix_of(source) for name, source in case.equations.coefficients.items()},
-            scheme=MusclHancock(LIMITERS[case.scheme.limiter]),
+            coefficients=coefficients | TermFormulas(case, self.system, self.units).all(postfix_of),
+            scheme=(WenoHancock if case.scheme.reconstruction == "weno" else MusclHancock)(
+                LIMITERS[case.scheme.limiter]
+            ),
             real=np.dtype(case.compute.precision),
             lower=grid.lower,
             spacing=grid.spacing(0).tolist(),
@@ -131,7 +172,10 @@ class Setup:
             tolerance=dict.fromkeys(case.refine.fields, case.refine.tolerance),
             every=case.refine.every,
             cfl=case.time.cfl,
-            longest_step=case.time.end / LEAST_STEPS if self.is_driven() and case.time.end else math.inf,
+            rate_tolerance=case.scheme.rate_tolerance or RATE_TOLERANCE[case.compute.precision],
+            diffusion_tolerance=case.scheme.diffusion_tolerance or DIFFUSION_TOLERANCE,
+            longest_step=longest,
+            first_step=first,
             longest_usual_step=self.longest_usual_step(),
             timetable=self.timetable.rows(),
             far_fields=far_tables(case, self.terrain, self.units),

@@ -17,6 +17,8 @@ from amr.engine.control import Status
 from amr.engine.engine import Engine
 from amr.engine.timestep import LONGEST_CRAWL, SAME_TIME
 from amr.errors import InputError, RunError
+from amr.mesh.monitor import INFINITY
+from amr.physics.stiff import MOST_SUBSTEPS
 from amr.simulation.books import Books
 from amr.simulation.initial import glance_at_initial_state, set_initial_state
 from amr.simulation.pyramid import terrain_pyramid
@@ -29,8 +31,13 @@ LAST_STEP = 2**31 - 1
 # What a checkpoint keeps of the engine's clock, by its keys there. Version 0.1.0 had none of the last.
 CARRIED = {name: name for name in ("speed", "free_dt", "updates", "fallbacks", "retries")} | {"made": "regrid_volume"}
 CARRIED_IF_THERE = {name: name for name in ("usual_dt", "short_steps", "stiff_steps")}
+CARRIED_FOR_DIFFUSION = {name: name for name in ("explicit_rate", "stiffest_rate", "super_dt")}
 RESTORED_AT_ONCE = 2**24  # cells
-STIFF_ADVICE = "A `source` is explicit. Limit its rate, or let it fade out smoothly before a field runs out."
+STIFF_ADVICE = "A `source` is explicit. Name it `stiff_source` instead, and it takes substeps of its own."
+RATES_ADVICE = (
+    f"{MOST_SUBSTEPS} substeps were not enough. Look for a rate that is not finite, that takes a field such as the "
+    "pressure to zero or to infinity, or that jumps back and forth at a threshold."
+)
 
 
 class StepError(RunError):
@@ -164,6 +171,17 @@ class Stepper:
     def failure(self) -> StepError:
         bad, retries = self.cells.bad_cell(), self.engine.control["retries"]
         when, effort = f"at t = {self.time:.6g}", f", after {retries} retries" * (retries > 0)
+        if bad and self.engine.monitor["unsolved"]:
+            state = ", ".join(
+                f"{name} = {self.units.from_device(name, value):.6g}" for name, value in bad.values.items()
+            )
+            cause = f"The rates could not be integrated {when}, near {place(bad.position)} on level {bad.level}, from {state}."
+            return StepError(cause, RATES_ADVICE)
+        if bad and self.engine.monitor["diffusion"] >= INFINITY:
+            cause = f"A coefficient of diffusion is negative or not finite {when}, near {place(bad.position)}{effort}."
+            return StepError(
+                cause, "Keep equations.viscosity, conductivity and diffusivity at 0 or more in every state."
+            )
         if np.int32(self.engine.monitor["stiffest"]).view("f4") > 1:
             cause = (
                 f"The source is too stiff, or is not finite, {when}{effort}: dt fell to {self.engine.clock['dt']:.3g}."
@@ -185,7 +203,7 @@ class Stepper:
         """Make the staging arrays and pin the host's memory now, rather than when the first file is due."""
         layout = self.engine.layout
         self.stager.prepare(
-            self.precisions["checkpoint"], max(layout.stored, layout.shown), self.engine.pool.slots * layout.cells
+            self.precisions["checkpoint"], max(layout.kept, layout.shown), self.engine.pool.slots * layout.cells
         )
 
     def capture(self, kind: Kind, **resume: float) -> tuple[Frame, HostCopy]:
@@ -205,9 +223,8 @@ class Stepper:
         )
         arrays = [flat.reshape(-1, *self.grid.block_shape) for flat in copy.arrays]
         if kind == "checkpoint":
-            resume |= {
-                key: engine.clock[name] for key, name in (CARRIED | CARRIED_IF_THERE).items()
-            } | self.books.carried()
+            carried = CARRIED | CARRIED_IF_THERE | (CARRIED_FOR_DIFFUSION if engine.layout.diffuses else {})
+            resume |= {key: engine.clock[name] for key, name in carried.items()} | self.books.carried()
             resume |= {f"equations.{name}": getattr(self.system.scales, name) for name in self.system.scales.measured}
         fields = dict(zip(names, arrays, strict=True))
         return Frame(kind, self.time, self.step, tree, fields, self.case_text, resume), copy
@@ -229,7 +246,9 @@ class Stepper:
                 where = f"near {place(bad.position)} is not admissible in {self.case.compute.precision}"
                 raise InputError(f"The checkpoint's state {where}.")
         engine.clock.update(time=checkpoint.time, **{name: checkpoint.resume[key] for key, name in CARRIED.items()})
-        engine.clock.update(**{name: checkpoint.resume.get(name, 0) for name in CARRIED_IF_THERE})
+        engine.clock.update(
+            **{name: checkpoint.resume.get(name, 0) for name in CARRIED_IF_THERE | CARRIED_FOR_DIFFUSION}
+        )
         engine.control.update(step=checkpoint.step)
 
 

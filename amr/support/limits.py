@@ -23,6 +23,7 @@ MAX_WORKERS = 4096
 MAX_DATA_BYTES = 2**30  # of a raster or series, packed or unpacked
 MAX_SAMPLES = 2**27  # of a raster
 MAX_SERIES_ROWS = 10**6
+MAX_COOLING_ROWS = 10_000
 MAX_TITLE_LINES = 1000
 MAX_CODE_BYTES = 2**20  # of a file of equations
 MAX_TRACERS = 32

@@ -29,6 +29,8 @@ class Sum(Phase):
 
     def is_due(self) -> Bool:
         """No later phase changes a uniform mesh's new cells, so they are summed in the update's own tasks."""
+        if self.layout.splits:
+            return self.is_current()
         updating = self.control.phase == self.state.config.schedule.phases.index(Update)
         return self.is_current() | (updating & (self.tree.max_level == 0))
 

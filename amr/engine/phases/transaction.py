@@ -1,4 +1,4 @@
-"""Saving and restoring the tree and the state. A uniform mesh needs neither: its old time level stays whole."""
+"""Saving and restoring the tree and the state. A uniform mesh that is only updated keeps its old time level whole."""
 
 import taichi as ti
 
@@ -18,7 +18,8 @@ class Save(Phase):
     purpose = "save and restore"
 
     def choose(self) -> None:
-        self.on_levels(0, ti.select(self.tree.max_level > 0, self.tree.max_level + 1, 0))
+        changes = self.layout.stiff or (self.tree.max_level > 0) | (self.layout.diffuses and self.control.stages > 0)
+        self.on_levels(0, ti.select(changes, self.tree.max_level + 1, 0))
 
     def run(self, share: Static) -> None:
         self.copy_rows(True)

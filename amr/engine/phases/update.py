@@ -38,7 +38,7 @@ class Update(Phase):
     def step(self, blocks: Static, number: Int) -> None:
         state, config = self.state, self.state.config
         batch = config.passes.batch_in(number, self.batch)
-        update = config.scheme.update(config.tiling, batch, state.monitor, state.arrays, state.dt_over_dx)
+        update = config.scheme.update(config.tiling, batch, state)
         update.run(blocks, self.control.repair_pass)
 
     def run(self, share: Static) -> None:
@@ -71,6 +71,8 @@ class Synchronise(Phase):
         Synchroniser(self.batch, self.state.monitor, self.state.dt_over_dx, self.control).run(self.control.seeding == 0)
         if self.state.config.has_books:
             self.state.ledger.carry_up()
+        if self.layout.stiff:
+            self.state.stiff.restrict_substeps()
 
 
 class Redistribute(Synchronise):

@@ -1,0 +1,89 @@
+"""What diffusion meets at the domain's sides. To the flow itself a no-slip wall is a mirror, like any other."""
+
+import taichi as ti
+
+from amr.device import Segment, Traced
+from amr.mesh.batch import BOUNDARIES
+from amr.mesh.boundary import BoundaryFill
+from amr.mesh.indexing import divide, flatten_face
+from amr.mesh.layout import NO_SLIP, OUTFLOW, OUTLET, WALL, BlockLayout
+from solvers.types import Index, Int, Pair, State, Static
+
+MOMENTS = 2  # the start of the step, and its middle
+
+
+def wall_values(layout: BlockLayout) -> int:
+    """For one block of a task: for each face on its sides and one further, a kind, a velocity and p / rho."""
+    return int(
+        2 * layout.dimensions * MOMENTS * (layout.block + 2) ** (layout.dimensions - 1) * (layout.dimensions + 2)
+    )
+
+
+class Walls(Traced):
+    """Where sides have parts, a task works their values out once, into a table."""
+
+    def __init__(self, boundaries: BoundaryFill, table: Segment) -> None:
+        self.boundaries, self.table, self.tabled = boundaries, table, boundaries.interpreter.compiled
+        self.batch, self.mesh, self.layout = boundaries.batch, boundaries.mesh, boundaries.layout
+        self.width = self.layout.dimensions + 2
+        self.rows = wall_values(self.layout) // self.width
+        self.places = self.rows // (2 * self.layout.dimensions * MOMENTS)
+
+    def row(self, number: Int, row: Int) -> Segment:
+        first = (self.batch.worker.number * self.batch.size + number) * self.rows
+        return self.table.part((first + row) * self.width, self.width)
+
+    @ti.func
+    def fill(self, count: Int) -> None:
+        mesh, worker, boundaries = self.mesh, self.batch.worker, self.boundaries
+        axes, block = ti.static(self.layout.dimensions, self.layout.block)
+        for turn in range(worker.turns(count * self.rows)):
+            number, row = divide(worker.item(turn), self.rows)
+            face, rest = divide(row, MOMENTS * self.places)
+            entry = self.batch[number]
+            if entry.flags >> (BOUNDARIES + face) & 1:
+                moment, rest = divide(rest, self.places)
+                along, cell = ti.Vector(list(range(axes))) == face >> 1, ti.Vector([0] * axes)
+                for axis in ti.static(range(axes)):
+                    if axis == face >> 1:
+                        cell[axis] = ti.select(face & 1, block, -1)
+                    else:
+                        rest, cell[axis] = divide(rest, block + 2)
+                        cell[axis] -= 1
+                kind, start = boundaries.kind_at(entry, cell, along, face)
+                values = ti.Vector([ti.cast(kind, float)] + [0.0] * (axes + 1))
+                if kind == NO_SLIP:
+                    index = mesh.geometry.global_cell(entry, cell)
+                    index = mesh.geometry.inside(index, mesh.geometry.cells_across(entry.level), -1)
+                    point = mesh.geometry.point(entry.level, 2 * index + ti.select(along, 2 * (face & 1), 1))
+                    time = boundaries.just_after() + 0.5 * moment * mesh.space.dt[entry.level]
+                    for field in range(1, min(axes + 2, self.layout.fields)):
+                        program = ti.i32(boundaries.part(start).programs[field])
+                        if program > 0:
+                            value = ti.cast(boundaries.interpreter.evaluate(program, point, time), float)
+                            values = ti.select(ti.Vector(list(range(axes + 2))) == field, value, values)
+                            if not ((value > 0) | (field <= axes)) & (0 * value == 0):
+                                boundaries.monitor.give_up(entry, cell, values[: min(axes + 2, self.layout.fields)])
+                self.row(number, row).store(values)
+
+    @ti.func
+    def beyond(self, number: Int, cell: Index, axis: Static, moment: Static, v: State, other: State) -> Pair:
+        """What stands opposite `v` across a cell's lower face, which is on a side, and whether that is a wall.
+
+        Nothing diffuses across an outflow. A side that gives a state leaves it in the halo, as `other`.
+        """
+        axes = ti.static(self.layout.dimensions)
+        face = 2 * axis + ti.i32(cell[axis] > 0)
+        wall = ti.Vector([ti.cast(self.mesh.tree.boundary[face], float)] + [0.0] * (axes + 1))
+        if ti.static(self.tabled):
+            place = flatten_face(cell + 1, self.layout.block + 2, axis)
+            wall = self.row(number, (face * MOMENTS + moment) * self.places + place).load()
+        solid = (wall[0] == WALL) | (wall[0] == NO_SLIP)
+        other = ti.select(solid | (wall[0] == OUTFLOW) | (wall[0] == OUTLET), v, other)
+        for n in ti.static(range(1, 1 + axes)):
+            other[n] = ti.select(
+                solid if ti.static(n == 1 + axis) else wall[0] == NO_SLIP, 2 * wall[n] - v[n], other[n]
+            )
+        if ti.static("conductivity" in self.mesh.system.terms.diffusion):
+            other[axes + 1] = ti.select(wall[axes + 1] > 0, 2 * wall[axes + 1] - v[axes + 1], other[axes + 1])
+        return other, solid

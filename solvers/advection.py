@@ -29,9 +29,7 @@ class AdvectionScales(Scales):
 class AdvectionBounds(Bounds):
     @ti.func
     def limit_to_bounds(self, w: State, half: State, slopes: Slopes, dt_over_dx: Static) -> Pair:
-        if ti.static(
-            self.system.replaces("source", "flux") or self.system.sources.is_stiff
-        ):  # which keep no range that is known
+        if ti.static(self.system.replaces("source", "flux") or self.system.sources.is_stiff):  # no range is known
             return half, slopes
         else:
             kept = self.kept_share(w, half, slopes, dt_over_dx)

@@ -1,4 +1,4 @@
-"""A gas near a given atmosphere, which stays at rest to round-off (after Berberich, Chandrashekar and Klingenberg 2021).
+"""A gas near a given atmosphere, which stays at rest to round-off (Berberich, Chandrashekar and Klingenberg 2021).
 
 Each cell keeps the atmosphere's density and pressure as records. They are restricted as the gas is, so that the two
 agree on every level. The scheme reconstructs the gas's ratio to them, takes the atmosphere's pressure out of each flux,

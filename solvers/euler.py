@@ -54,10 +54,10 @@ class Euler(
 ):
     """q is density, momentum and total energy per volume; w is density, velocity and pressure. Tracers follow."""
 
-    positive_fields = ("density", "pressure")
-    refine_fields = ("density", "pressure")
+    positive_fields: tuple[str, ...] = ("density", "pressure")
+    refine_fields: tuple[str, ...] = ("density", "pressure")
     riemann_solvers = ("hllc", "hll")
-    parameters = ("gamma", "heat_capacity")
+    parameters: tuple[str, ...] = ("gamma", "heat_capacity")
     speeds_see_all = True
     gamma: float = 1.4
     heat_capacity: float

@@ -1,6 +1,6 @@
 """Stiff sources in one cell, by substeps with error control.
 
-A substep is RODAS3 (Sandu, Verwer, Blom, Spee, Carmichael and Potra 1997): a Rosenbrock method of third order, L-stable,
+A substep is RODAS3 (Sandu et al. 1997): an L-stable Rosenbrock method of third order,
 with one of second order within it. With J the Jacobian of the rates f, each of its four stages solves
 
     (2 / h - J) k[i] = f(q + sum of a[i][j] k[j]) + sum of c[i][j] k[j] / h + g[i] h df/dt
@@ -57,9 +57,8 @@ class Rosenbrock(Part):
         """Nothing is taken from a field that has run out."""
         rates = self.given(self.clipped(q), time)
         for n, field in ti.static(enumerate(self.places)):
-            rates[n] = ti.select(
-                self.system.sources.keeps_sign(field) & (q[field] <= 0) & (rates[n] < 0), 0.0, rates[n]
-            )
+            spent = self.system.sources.keeps_sign(field) & (q[field] <= 0)
+            rates[n] = ti.select(spent & (rates[n] < 0), 0.0, rates[n])
         return rates
 
     @ti.func

@@ -34,7 +34,7 @@ class WaterPredictor(WaterPart, Predictor):
 
     @ti.func
     def may_curve(self, line: Static, axis: Static) -> Bool:
-        """Only in water that is deep against the steps in its bed and its surface, as shores have rules of their own."""
+        """Only in water that is deep against the steps in its bed and its surface. Shores have their own rules."""
         deep = True
         for n in ti.static(range(1, len(line))):
             rise = line[n] - line[n - 1]

@@ -59,7 +59,7 @@ def _gas(stored: Sequence[str], axes: str, equations: Mapping[str, Any]) -> dict
     def kinetic(q: Blocks) -> Reals:
         return 0.5 * q["density"] * sum(q[f"velocity_{axis}"] ** 2 for axis in axes)
 
-    gamma, sound = equations.get("gamma", 1), equations.get("sound_speed")
+    gamma, sound = equations.get("gamma", 1), equations.get("sound_speed", 1)
     if not _either(stored, axes, "density") or ("gamma" in equations and not {"pressure", "energy"} & set(stored)):
         return {}
     formulas: dict[str, Formula] = {

@@ -33,9 +33,8 @@ class SidePart:
     where: Expression | None = None
 
     def written(self) -> str | dict[str, Any]:
-        entries: dict[str, Any] = (
-            {"kind": self.kind, **self.fields} if self.kind in ("open", "no_slip") else self.fields
-        )
+        entries: dict[str, Any] = {"kind": self.kind} if self.kind in ("open", "no_slip") else {}
+        entries |= self.fields
         if self.where is None:
             return entries if self.fields or self.kind == "open" else self.kind
         return {"where": self.where, **(entries or {"kind": self.kind})}

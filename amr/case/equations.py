@@ -122,11 +122,7 @@ def equations_table(value: Any, scope: Scope) -> EquationsTable:
     if "sound_speed" in given and keys.get("sound_speed") == KEYS[solvers.Euler]["sound_speed"]:
         keys.pop("gamma")
         if "gamma" in given or equations.code:
-            clash = (
-                "is for the built-in gas alone, and not for a class"
-                if equations.code
-                else "is given together with gamma"
-            )
+            clash = "is for the built-in gas, not for a class" if equations.code else "is given together with gamma"
             faults["sound_speed"] = ValueError(f"{clash}. It makes the gas isothermal, with no pressure of its own.")
             del given["sound_speed"]
     for name, key in keys.items():

@@ -86,14 +86,8 @@ def initial_fields(value: Any, scope: Scope) -> dict[str, Initial]:
     if scope.has_terrain:
         defaults = {name: default for name, default in defaults.items() if name not in WATER_LEVELS} | {"bed": 0}
     written = scope.document.get("equations")
-    if isinstance(written, dict) and isinstance(
-        written.get("equilibrium"), dict
-    ):  # which stands in for what is left out
-        defaults |= (
-            {name: entry for name, entry in written["equilibrium"].items() if name in names}
-            if scope.term("equilibrium")
-            else {}
-        )
+    if isinstance(written, dict) and "equilibrium" in written and scope.term("equilibrium"):
+        defaults |= {name: entry for name, entry in written["equilibrium"].items() if name in names}
     faults: dict[str, ValueError] = {}
     if scope.has_terrain and not given.keys() & WATER_LEVELS:
         faults["surface"] = MissingKey("Give it, or initial.depth, which is 0 for dry land.")

@@ -23,19 +23,12 @@ IMBALANCE = {False: 2e-3, True: 2e-2}  # the share of that weight which is let t
 
 
 def initial_state(case: CaseTables) -> dict[str, Array]:
-    """Every value that a formula may name, and that follows without running a user's class, where the state is valid."""
+    """Each value that a formula may name and that follows without running a class, where the state is valid."""
     survey, physics = Survey(case), case.physics()
-    state = dict(
-        zip(
-            (*survey.points, *survey.fields),
-            np.broadcast_arrays(*survey.points.values(), *survey.fields.values()),
-            strict=True,
-        )
-    )
-    valid = np.all(
-        [np.isfinite(values) for values in state.values()] + [state[name] > 0 for name in physics.positive_fields],
-        axis=0,
-    )
+    given = survey.points | survey.fields
+    state = dict(zip(given, np.broadcast_arrays(*given.values()), strict=True))
+    tests = [np.isfinite(values) for values in state.values()] + [state[name] > 0 for name in physics.positive_fields]
+    valid = np.all(tests, axis=0)
     state = {name: values[valid] for name, values in state.items()}
     if isinstance(physics, solvers.Euler | solvers.ShallowWater):
         mass = state[physics.fields[0]]
@@ -56,10 +49,8 @@ def probe_formula(location: Location, formula: Expression, state: dict[str, Arra
             shown = [name for name in state if name in "xyz" or name in formula.variables]
             place = ", ".join(f"{name} = {state[name][wrong.argmax()]:.6g}" for name in shown)
             rule = "finite" if signed else "finite, and 0 or more"
-            yield (
-                location,
-                ValueError(f"is {values[wrong.argmax()]:.6g} at {place}, in the initial state. It must be {rule}."),
-            )
+            cause = f"is {values[wrong.argmax()]:.6g} at {place}, in the initial state. It must be {rule}."
+            yield location, ValueError(cause)
 
 
 def probe_equilibrium(case: CaseTables) -> Iterator[str]:
@@ -72,18 +63,13 @@ def probe_equilibrium(case: CaseTables) -> Iterator[str]:
     allowed = IMBALANCE[any(isinstance(source, Raster) for source in (*given.values(), *gravity.values()))]
     across = lattice(case, round(LINES ** (mesh.dimensions / max(mesh.dimensions - 1, 1))) // 4)
     for axis, name in enumerate(across):
-        span, others = (
-            (mesh.lower[axis], mesh.upper[axis]),
-            {key: at[..., None] for key, at in across.items() if key != name},
-        )
+        span = mesh.lower[axis], mesh.upper[axis]
+        others = {key: at[..., None] for key, at in across.items() if key != name}
         inside, ends = others | {name: midpoints(span, STRETCHES * SAMPLES)}, np.linspace(*span, STRETCHES + 1)
         ends[[0, -1]] += np.array([1e-9, -1e-9]) * (span[1] - span[0])
         for field, source in given.items():
             if (wrong := ~((values := source.evaluate(**inside)) > 0) | np.isinf(values)).any():
-                at = {
-                    key: np.broadcast_to(along, wrong.shape).flat[wrong.argmax()]
-                    for key, along in sorted(inside.items())
-                }
+                at = {key: np.broadcast_to(inside[key], wrong.shape).flat[wrong.argmax()] for key in across}
                 place = ", ".join(f"{key} = {value:.6g}" for key, value in at.items())
                 yield f"has a {field} of {values.flat[wrong.argmax()]:g} at {place}. It must be positive and finite."
                 return
@@ -95,10 +81,9 @@ def probe_equilibrium(case: CaseTables) -> Iterator[str]:
         slack = allowed * abs(weights).sum(-1) + 4 * abs(weights).max(-1) + 1e-9 * pressure[..., 1:]
         if (wrong := ~(abs(rise - weight) <= slack)).any():
             worst = np.unravel_index(wrong.argmax(), wrong.shape)
-            yield (
-                f"is not at rest under equations.gravity: from {name} = {ends[worst[-1]]:.4g} to "
-                f"{ends[worst[-1] + 1]:.4g} its pressure changes by {rise[worst]:.6g}, and its weight is {weight[worst]:.6g}."
-            )
+            stretch = f"from {name} = {ends[worst[-1]]:.4g} to {ends[worst[-1] + 1]:.4g}"
+            found = f"its pressure changes by {rise[worst]:.6g}, and its weight is {weight[worst]:.6g}"
+            yield f"is not at rest under equations.gravity: {stretch} {found}."
             return
         if case.boundary.periodic[axis] and not np.allclose(pressure[..., 0], pressure[..., -1], 1e-6, 0):
             yield f"has another pressure at each end of {name}, which is periodic."
@@ -116,16 +101,11 @@ def probe_terms(case: CaseTables) -> Iterator[Fault]:
                 yield from probe_formula(location, formula, state, signed=location[1] == "rates")
     if "equilibrium" in terms:
         yield from ((("equations", "equilibrium"), ValueError(fault)) for fault in probe_equilibrium(case))
-    heats = (
-        any("temperature" in formula.variables for formula in formulas.values())
-        or {"cooling", "conductivity"} & terms.keys()
-    )
+    named = {name for formula in formulas.values() for name in formula.variables}
+    heats = {"temperature", "cooling", "conductivity"} & {*named, *terms}
     if heats and "gas_constant" not in terms and case.parameters.get("gas_constant", 1) != 1:
-        advice = 'Add gas_constant = "gas_constant" under [equations].'
-        yield (
-            ("parameters", "gas_constant"),
-            ValueError(f"does not set equations.gas_constant, which stays 1. {advice}"),
-        )
+        cause = 'does not set equations.gas_constant, which stays 1. Add gas_constant = "gas_constant" there.'
+        yield ("parameters", "gas_constant"), ValueError(cause)
     system = System(case.physics())
     for key, used in (("rate", system.sources.is_stiff), ("diffusion", system.terms.diffusion)):
         tolerance = getattr(case.scheme, f"{key}_tolerance")

@@ -138,10 +138,8 @@ def add_terms(equations: solvers.Equations, terms: Mapping[str, Any]) -> None:
     diffusion = tuple(name for name in DIFFUSION if name in terms and terms[name].constant != 0)
     context = replace(context, terms=Terms(changed, alone, diffusion, "equilibrium" in terms))
     if "equilibrium" in terms:
-        context, equations.record_fields = (
-            replace(context, parts=context.parts | PARTS),
-            RECORDS[: len(terms["equilibrium"])],
-        )
+        context = replace(context, parts=context.parts | PARTS)
+        equations.record_fields = RECORDS[: len(terms["equilibrium"])]
     vars(equations)[CONTEXT] = context
 
 

@@ -84,23 +84,14 @@ class KernelConfig:
         return self.workspace(self.passes, *self.cut)
 
     def workspace(self, passes: Passes, tiling: Tiling, groups: int, batch: int) -> Workspace:
-        names = (
-            "ticket",
-            "stale",
-            "leads",
-            "fastest",
-            "stiffest",
-            *("diffusion", "stiffest_diffusion") * self.layout.diffuses,
-        )
+        names = ["ticket", "stale", "leads", "fastest", "stiffest"]
+        names += ["diffusion", "stiffest_diffusion"] * self.layout.diffuses
         notes = record("i4", *names, batch=(batch_record(self.layout, batch), 1))
         sums = max(strands_of(self.layout) * self.layout.fields, lanes_of(self.layout) * self.layout.booked)
         shared, flags, private = self.scheme.workspace(tiling)
         reals, registers = max(groups * shared, batch * sums), self.scheme.registers(tiling.layout, self.model.real)
-        at_hand = (
-            AT_HAND
-            + 8 * (self.layout.stored + (1 + self.layout.stiff) * self.layout.fields + self.constants)
-            + passes.at_hand
-        )
+        values = self.layout.stored + (1 + self.layout.stiff) * self.layout.fields + self.constants
+        at_hand = AT_HAND + 8 * values + passes.at_hand
         return Workspace(tiling.lanes, reals, groups * flags, notes, private, groups, at_hand, registers)
 
     @cached_property

@@ -24,7 +24,7 @@ class Exchange(Traced):
         self.monitor = Monitor(self.mesh, arrays)
         self.order, self.slots = Record(arrays.order, ORDER), arrays.slots
         self.flat = Fields([getattr(arrays, f"flat_{n}") for n in range(fields)])
-        self.substeps = arrays.substeps if model.layout.stiff else None
+        self.substeps: Any = arrays.substeps if model.layout.stiff else None
         self.scales, self.offsets = arrays.units.part(0, fields), arrays.units.part(fields, fields)
 
     @ti.func

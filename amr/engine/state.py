@@ -33,7 +33,8 @@ class KernelState(Traced):
         self.interpreter = Interpreter(arrays.programs, config.interprets)
         self.ledger = Ledger(self.batch, arrays, self.dt_over_dx, self.control)
         self.boundaries = BoundaryFill(self.batch, self.monitor, self.interpreter, arrays.inflows)
-        self.walls = Walls(self.boundaries, arrays.walls) if config.layout.diffuses and config.has_sides else None
+        has_walls = config.layout.diffuses and config.has_sides
+        self.walls: Any = Walls(self.boundaries, arrays.walls) if has_walls else None
 
     @property
     def stage(self) -> Record:

@@ -35,11 +35,8 @@ class StiffSources(Traced):
     def __init__(self, batch: Batch, monitor: Monitor, arrays: Any, second: Bool, fixed: Bool) -> None:
         self.batch, self.monitor, self.second, self.fixed = batch, monitor, second, fixed
         self.mesh, self.layout, self.worker = batch.mesh, batch.layout, batch.worker
-        self.queue, self.cells, self.substeps = (
-            Record(arrays.cell_counts, CELL_QUEUE),
-            arrays.cell_queue,
-            arrays.substeps,
-        )
+        self.queue = Record(arrays.cell_counts, CELL_QUEUE)
+        self.cells, self.substeps = arrays.cell_queue, arrays.substeps
         self.changed = self.mesh.system.sources.stiff_fields
         self.booked = [field for field in self.changed if field < self.layout.booked]
         self.gains = Fields([getattr(arrays, f"gain_{field}") for field in self.booked])

@@ -103,10 +103,8 @@ class Stage(Traced):
         for turn in range(self.worker.turns(leaves.length * self.layout.cells)):
             row, at = divide(self.worker.item(turn), self.layout.cells)
             number = leaves.items[row]
-            entry, loss = (
-                self.batch[number],
-                self.loss(number, unflatten(at, self.layout.block, self.layout.dimensions)),
-            )
+            entry = self.batch[number]
+            loss = self.loss(number, unflatten(at, self.layout.block, self.layout.dimensions))
             whole = mesh.store[entry.page[self.layout.centre] + at].load()
             start, first = [mesh.data[mesh.stage_page(entry.slot, n) + at] for n in ti.static(range(2))]
             q, origin = whole[:fields], whole[:fields]
@@ -131,10 +129,8 @@ class Stage(Traced):
     def measure(self, entry: Static, at: Int, which: Int, means: State, stages: Int) -> State:
         """How far a cell has come, how far that is from Euler's step, or how far it is from the mean gas."""
         mesh, monitor = self.mesh, self.cells.monitor
-        q, start = (
-            mesh.data[entry.page[self.layout.centre] + at].load(),
-            mesh.data[mesh.stage_page(entry.slot, 0) + at].load(),
-        )
+        q = mesh.data[entry.page[self.layout.centre] + at].load()
+        start = mesh.data[mesh.stage_page(entry.slot, 0) + at].load()
         found = abs(q - start)
         if which == CHANGE:
             cell = unflatten(at, self.layout.block, self.layout.dimensions)

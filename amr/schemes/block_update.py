@@ -45,8 +45,9 @@ class BlockUpdate(Traced):
             self.diffusion = TileDiffusion(self.faces, monitor, state.walls, dt_over_dx)
         self.dt_over_dx = dt_over_dx  # dt / dx along each axis, which is the same on every level
         self.sweeps, self.has_records = self.layout.dimensions == 3, bool(self.layout.places(Role.RECORD))
-        self.gravity = Gravity(self.system)
         self.gravity_axes = self.system.sources.gravity_axes
+        if self.gravity_axes:
+            self.gravity = Gravity(self.system)
 
     @ti.func
     def run(self, blocks: Static, repair: Int) -> None:
@@ -191,9 +192,8 @@ class BlockUpdate(Traced):
                     tile.top[place].store(self.on_face(tile, place, middle + up * slopes[axis, :], axis, 1))
                 careful |= ti.select((careful | earlier) & (1 << axis), CAREFUL_FLOOR, 0)
             elif self.tiling.owns_face(lane, axis, True):
-                self.faces.lower(place, axis, 1).store(
-                    self.on_face(tile, place, middle + up * slopes[axis, :], axis, 1)
-                )
+                upper = self.on_face(tile, place, middle + up * slopes[axis, :], axis, 1)
+                self.faces.lower(place, axis, 1).store(upper)
             tile.lower[axis][place].store(self.on_face(tile, place, middle + down * slopes[axis, :], axis, -1))
         flags.store(ti.Vector([careful]))
         if ti.static(not self.worker.parallel):  # noqa: SIM102

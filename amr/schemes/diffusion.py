@@ -25,7 +25,8 @@ Reader = Callable[[tuple[int, ...]], State]  # of `v`, at an offset from the cel
 
 class CellDiffusion(Traced):
     def __init__(self, mesh: Any, monitor: Monitor, walls: Walls | None, dt_over_dx: Segment) -> None:
-        self.mesh, self.monitor, self.walls, self.dt_over_dx = mesh, monitor, walls, dt_over_dx
+        self.mesh, self.monitor, self.dt_over_dx = mesh, monitor, dt_over_dx
+        self.walls: Any = walls
         self.layout, self.axes = mesh.layout, mesh.layout.dimensions
 
     def stencil(self, read: Reader) -> Reader:
@@ -95,13 +96,7 @@ class TileDiffusion(Traced):
     """The predicted states lie in shared memory: one plane of them, or three in a sweep."""
 
     def __init__(self, faces: Faces, monitor: Monitor, walls: Walls | None, dt_over_dx: Segment) -> None:
-        self.faces, self.buffer, self.tiling, self.mesh, self.worker = (
-            faces,
-            faces.buffer,
-            faces.tiling,
-            faces.mesh,
-            faces.worker,
-        )
+        self.faces, self.buffer, self.mesh, self.worker = faces, faces.buffer, faces.mesh, faces.worker
         self.cells, self.physics = CellDiffusion(self.mesh, monitor, walls, dt_over_dx), Diffusion(self.mesh.system)
         self.sweeps, fields, tiling = self.buffer.sweeps, faces.layout.fields, faces.tiling
         first = fields * self.worker.space.groups * (tiling.tile_room + STASHED * self.sweeps * padded(tiling.inner))
@@ -131,9 +126,8 @@ class TileDiffusion(Traced):
         """Of a cell in half a step."""
         gain = ti.Vector([0.0] * self.mesh.layout.fields)
         if self.mesh.space.explicit != 0:
-            gain = (
-                -0.5 * self.cells.loss(self.reader(self.old_state, tile, place), tile, tile.cell(place, 0), 0, None)[0]
-            )
+            loss, _ = self.cells.loss(self.reader(self.old_state, tile, place), tile, tile.cell(place, 0), 0, None)
+            gain = -0.5 * loss
         return gain
 
     @ti.func

@@ -30,7 +30,7 @@ class Linear(Traced):
         self.buffer, self.layout, self.dt_over_dx = buffer, buffer.layout, dt_over_dx
         self.limiter, system = QUICKER.get((limiter, buffer.worker.unit), limiter), buffer.mesh.system
         self.gravity_axes, self.axes = system.sources.gravity_axes, buffer.layout.dimensions
-        self.atmosphere = Atmosphere(system) if system.terms.equilibrium else None
+        self.atmosphere: Any = Atmosphere(system) if system.terms.equilibrium else None
 
     def near(self, tile: Any, place: Index, *moves: tuple[int, int]) -> State:
         """A neighbour. In an equilibrium, it is scaled to what it would be in the middle cell's atmosphere."""
@@ -48,9 +48,11 @@ class Linear(Traced):
 
     def face_factors(self, tile: Any, place: Index, axis: int, side: int) -> State:
         """By which the atmosphere on a face differs from the cell's."""
-        assert self.atmosphere
         rest = self.rest(tile, place)
         return self.atmosphere.factors(self.atmosphere.on_face(rest, self.rest(tile, place, (axis, side))) / rest)
+
+    def rise(self, tile: Any, place: Index, axis: int) -> State:
+        return self.face_factors(tile, place, axis, 1) - self.face_factors(tile, place, axis, -1)
 
     @ti.func
     def with_atmosphere(self, tile: Static, place: Index, w: State, slope: State, axis: Static) -> State:
@@ -58,9 +60,7 @@ class Linear(Traced):
         if ti.static(not self.atmosphere):
             return slope
         else:
-            return slope + 0.5 * w * (
-                self.face_factors(tile, place, axis, 1) - self.face_factors(tile, place, axis, -1)
-            )
+            return slope + 0.5 * w * self.rise(tile, place, axis)
 
     @ti.func
     def without_push(self, tile: Static, place: Index, half: State) -> State:
@@ -68,7 +68,7 @@ class Linear(Traced):
         if ti.static(bool(self.atmosphere)):
             atmosphere, rest = self.atmosphere, self.rest(tile, place)
             for axis in ti.static(range(self.axes)):
-                rise = self.face_factors(tile, place, axis, 1) - self.face_factors(tile, place, axis, -1)
+                rise = self.rise(tile, place, axis)
                 push = 0.5 * self.dt_over_dx[axis] * atmosphere.pressure_of(rest) * rise[atmosphere.pressure]
                 half[1 + axis] += push / self.near(tile, place)[0]
         return half
@@ -79,7 +79,7 @@ class Linear(Traced):
 
     @ti.func
     def predict(self, tile: Static, place: Index, system: Static, flags: Int, gain: State) -> Pair:
-        """A cell now and at the half step, its slopes and bulges, a bit for each axis whose faces need care, and g dt / 2.
+        """A cell now and at the half step, its slopes and bulges, a bit for each axis that needs care, and g dt / 2.
 
         `gain` is what diffusion brings in that time.
         """

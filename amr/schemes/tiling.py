@@ -2,7 +2,7 @@
 
 A tile is a square of cells in the first two axes (a segment in 1D). A 3D tile is swept plane by plane. The first
 lanes own the tile's cells, and the rest the ring of cells around it, without corners. Each lane predicts its cell
-and solves the Riemann problems on that cell's lower faces. Diffusion needs the corners predicted too, by four more lanes.
+and solves the Riemann problems on that cell's lower faces. With diffusion, four more lanes predict the corners.
 """
 
 from dataclasses import dataclass

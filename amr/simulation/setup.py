@@ -32,6 +32,7 @@ LEAST_STEPS = 100  # of a run whose flow can be sped up from outside, so that no
 FIRST_STEP = 0.01  # of the longest, in such a run
 RATE_TOLERANCE = {"float64": 1e-5, "float32": 1e-4}
 DIFFUSION_TOLERANCE = 5e-5
+SCHEMES = {"linear": MusclHancock, "weno": WenoHancock}
 
 
 def grid_of(case: Case) -> Grid:
@@ -71,12 +72,11 @@ def parts_of(case: Case, side: Side, inlets: dict[int, Inlet], units: Units) -> 
             parts.append(BoundaryPart(part.kind, inlet.where, discharge, until, inlet.width, inlet.shares))
         elif part.kind == "no_slip":  # p / rho stands in the pressure's place
             heat = [case.equations.terms.get("gas_constant", 1.0), "mul"]
-            given = {
-                name: [*postfix_of(source), *heat * (name == "temperature")] for name, source in part.fields.items()
-            }
-            fields = [
-                given.get(name) for name in (*primitive[: 1 + case.mesh.dimensions], "temperature")[: len(primitive)]
-            ]
+            given: dict[str, Postfix] = {name: postfix_of(source) for name, source in part.fields.items()}
+            if "temperature" in given:
+                given["temperature"] = [*given["temperature"], *heat]
+            names = (*primitive[: 1 + case.mesh.dimensions], "temperature")[: len(primitive)]
+            fields = [given.get(name) for name in names]
             parts.append(BoundaryPart(part.kind, part.where.program if part.where else None, fields))
         else:
             given = {name: in_units(name, postfix_of(source)) for name, source in part.fields.items()}
@@ -158,9 +158,7 @@ class Setup:
         return Problem(
             system=self.system,
             coefficients=coefficients | TermFormulas(case, self.system, self.units).all(postfix_of),
-            scheme=(WenoHancock if case.scheme.reconstruction == "weno" else MusclHancock)(
-                LIMITERS[case.scheme.limiter]
-            ),
+            scheme=SCHEMES[case.scheme.reconstruction](LIMITERS[case.scheme.limiter]),
             real=np.dtype(case.compute.precision),
             lower=grid.lower,
             spacing=grid.spacing(0).tolist(),

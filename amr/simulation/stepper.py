@@ -172,16 +172,12 @@ class Stepper:
         bad, retries = self.cells.bad_cell(), self.engine.control["retries"]
         when, effort = f"at t = {self.time:.6g}", f", after {retries} retries" * (retries > 0)
         if bad and self.engine.monitor["unsolved"]:
-            state = ", ".join(
-                f"{name} = {self.units.from_device(name, value):.6g}" for name, value in bad.values.items()
-            )
-            cause = f"The rates could not be integrated {when}, near {place(bad.position)} on level {bad.level}, from {state}."
-            return StepError(cause, RATES_ADVICE)
+            state = (f"{name} = {self.units.from_device(name, value):.6g}" for name, value in bad.values.items())
+            where = f"near {place(bad.position)} on level {bad.level}, from {', '.join(state)}"
+            return StepError(f"The rates could not be integrated {when}, {where}.", RATES_ADVICE)
         if bad and self.engine.monitor["diffusion"] >= INFINITY:
             cause = f"A coefficient of diffusion is negative or not finite {when}, near {place(bad.position)}{effort}."
-            return StepError(
-                cause, "Keep equations.viscosity, conductivity and diffusivity at 0 or more in every state."
-            )
+            return StepError(cause, "Keep equations.viscosity, conductivity and diffusivity at 0 or more.")
         if np.int32(self.engine.monitor["stiffest"]).view("f4") > 1:
             cause = (
                 f"The source is too stiff, or is not finite, {when}{effort}: dt fell to {self.engine.clock['dt']:.3g}."

@@ -26,6 +26,10 @@ ON_CPU: dict[str, dict[str, Any]] = {
     "smooth3d": {"mesh.cells": [64, 64, 64], "time.end": 0.04},
     "tracers3d": {"mesh.cells": [64, 64, 64], "time.end": 0.04},
     "uniform_water": {"mesh.cells": [512, 512], "time.end": 0.016},
+    "viscous3d": {"mesh.cells": [64, 64, 64], "time.end": 0.04},
+    "weno2d": {"mesh.cells": [512, 512], "time.end": 0.016},
+    "weno3d": {"mesh.cells": [64, 64, 64], "time.end": 0.04},
+    "stiff2d": {"mesh.cells": [64, 64], "mesh.max_level": 2},
 }
 STANDARD = ("uniform2d", "uniform3d", "blast2d", "blast3d")
 

@@ -19,7 +19,7 @@ from amr.analysis.files import saving
 from amr.analysis.plots.figure import DPI, label
 from amr.study.meshes import cells_text
 from amr.study.results import Outcome, Results, Setting
-from amr.study.text import describe, recommendation, reference_text
+from amr.study.text import RECONSTRUCTIONS, describe, recommendation, reference_text
 
 WIDTH, HEAD, PANELS, CAPTION_LINE = 11, 1.1, 6.2, 0.17  # inches
 CAPTION_COLUMNS = 165
@@ -28,6 +28,7 @@ LEVEL_COLOURS = ("#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9
 BLOCK_MARKERS = "^vDPX<>"
 ERROR_DEPTH = 30  # the error axis ends this far below the best uniform run, however close to the reference a run is
 RING: dict[str, Any] = {"marker": "o", "ms": 12, "mfc": "none", "mec": "black", "mew": 1.1, "ls": "none"}
+RIVAL: dict[str, Any] = {"marker": "*", "ms": 8, "color": "#7B3294", "ls": "none"}
 
 Measure = Callable[[Outcome], float | None]
 
@@ -43,7 +44,8 @@ class Page:
         self.results = results
         *self.uniform, self.reference = sorted(results.finished("uniform"), key=lambda run: run.level)
         self.adaptive = sorted(results.finished("adaptive"), key=lambda run: (run.level, -(run.tolerance or 0)))
-        self.best = results.find(setting_in(results.recommended))
+        self.rivals = [run for run in results.finished() if run.setting.rival]
+        self.best = Outcome(**{name: results.recommended[name] for name in Outcome.__dataclass_fields__})
         self.block = results.detail["block"] if results.detail else 0
         self.other_blocks = sorted({run.block for run in self.adaptive} - {self.block})
         self.levels = sorted({run.level for run in self.adaptive})
@@ -98,6 +100,7 @@ class Page:
             keys.append(Line2D([], [], color=self.colour(level), marker="o", ms=4, label=name))
         for block in self.other_blocks:
             keys.append(Line2D([], [], color="0.4", marker=self.marker(block), ls="none", label=f"blocks of {block}"))
+        keys += [Line2D([], [], label=RECONSTRUCTIONS[run.kind], **RIVAL) for run in self.rivals[:1]]
         return [*keys, Line2D([], [], label="recommended", **RING)]
 
     def scatter(self, ax: Axes, x: Measure, y: Measure, hollow: bool = False) -> None:
@@ -113,7 +116,7 @@ class Page:
             colour = self.colour(run.level)
             face = "white" if hollow and run.estimated else colour
             plot([run], marker=self.marker(run.block), ms=4 if run.block == self.block else 6, color=colour, mfc=face)
-        if self.best and y(self.best) is not None:
+        if y(self.best) is not None and not (hollow and self.best.setting.rival):
             plot([self.best], **RING)
         ax.set_yscale("log")
         ax.grid(color="0.92", lw=0.6)
@@ -128,6 +131,7 @@ class Page:
         place = (cost(self.reference), 0.99)
         side: dict[str, Any] = {"rotation": 90, "ha": "right", "va": "top", "size": 8, "textcoords": "offset points"}
         ax.annotate(f"reference, {mesh_label(self.reference)}", place, (-2, 0), ("data", "axes fraction"), **side)
+        ax.plot(list(map(cost, self.rivals)), list(map(self.error, self.rivals)), **RIVAL)
         self.scatter(ax, cost, self.error)
         ax.set(xlabel=name, xscale="log", ylabel=f"L1 error in {label(self.results.subject['field'])}")
         plain_log_ticks(ax.xaxis)
@@ -181,7 +185,7 @@ class Page:
             method.append(f"Coloured lines join runs that differ in tolerance, all in blocks of {self.block}.")
             if any(run.estimated for run in self.adaptive):
                 method.append("Open symbols are estimates: of the uniform runs, only the reference is that accurate.")
-            if any((run.error or 0) < self.floor for run in self.adaptive):
+            if any((run.error or 0) < self.floor for run in (*self.adaptive, *self.rivals)):
                 method.append(f"Errors below {self.floor:.2g} are drawn at that value.")
             method.append(f"Panels c and f show {describe(closer)}; phases are {results.detail['phase_method']}.")
         gains = [

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from amr.case import Case
 from amr.case.refine import Refine
+from amr.case.settings import WENO_BLOCK
 from amr.errors import InputError
 from amr.study.meshes import if_valid, uniform
 from amr.study.results import Setting
@@ -46,6 +47,7 @@ class Plan:
             self.base, halvings = coarsened(self.base)
             self.own = Setting(halvings, case.mesh.block)
         self.finest = max(1, self.own.level)
+        self.rival = "weno" if case.scheme.reconstruction == "linear" else "linear"
         for tolerance in options.tolerances:
             self.base.with_overrides({"refine.tolerance": tolerance})
         for block in options.blocks:
@@ -80,7 +82,22 @@ class Plan:
         valid = [size for size in sizes if size != own and if_valid(self.base, {"mesh.block": size})]
         return sorted(sorted(valid, key=lambda size: abs(abs(math.log2(size / own)) - 1))[:OTHER_BLOCKS])
 
+    def rivals(self, like: Setting, reference_level: int) -> list[list[Setting]]:
+        """Runs with the other reconstruction, each list from coarse to fine: uniform ones, and ones like a given run."""
+        block, levels = max(like.block, WENO_BLOCK), range(min(self.finest, reference_level) + 1)
+        uniform = [replace(self.uniform(level), rival=self.rival) for level in levels if level < reference_level]
+        return [uniform, [replace(like, level=level, block=block, rival=self.rival) for level in levels[1:]]]
+
+    def refusal(self, setting: Setting) -> str:
+        try:
+            self.case_for(setting)
+        except InputError as error:
+            return str(error).splitlines()[0]
+        return ""
+
     def case_for(self, setting: Setting) -> Case:
+        if setting.rival:
+            return self.case_for(replace(setting, rival=None)).with_overrides({"scheme.reconstruction": setting.rival})
         if setting.uniform:
             return uniform(self.base, setting.level).with_overrides({"mesh.block": setting.block})
         changes = {"mesh.max_level": setting.level, "mesh.block": setting.block, "refine.tolerance": setting.tolerance}
@@ -96,6 +113,7 @@ class Plan:
             "mesh.block": (moved or new.mesh.block != old.mesh.block, new.mesh.block),
             "refine.tolerance": (new.refine.tolerance != old.refine.tolerance, new.refine.tolerance),
             "refine.every": (old.refine.every > new.mesh.block, new.refine.every),
+            "scheme.reconstruction": (bool(setting.rival), setting.rival),
         }
         return {key: str(value) for key, (needed, value) in changes.items() if needed}
 

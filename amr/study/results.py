@@ -15,17 +15,22 @@ class Setting:
     level: int
     block: int
     tolerance: float | None = None
+    rival: str | None = None  # the reconstruction, if it is not the case's own
 
     @property
     def uniform(self) -> bool:
         return self.tolerance is None
+
+    @property
+    def kind(self) -> str:
+        return self.rival or ("uniform" if self.uniform else "adaptive")
 
 
 @dataclass
 class Outcome:
     """One run. The members up to `failure` are the columns of study.csv."""
 
-    kind: str  # "uniform" or "adaptive"
+    kind: str  # "uniform", "adaptive", or for either with another reconstruction than the case's, its name
     level: int
     block: int
     tolerance: float | None
@@ -46,7 +51,8 @@ class Outcome:
 
     @property
     def setting(self) -> Setting:
-        return Setting(self.level, self.block, self.tolerance)
+        rival = None if self.kind in ("uniform", "adaptive") else self.kind
+        return Setting(self.level, self.block, self.tolerance, rival)
 
 
 @dataclass
@@ -59,6 +65,7 @@ class Results:
     recommended: dict[str, Any] | None = None
     detail: dict[str, Any] | None = None  # the blocks over time and the time by phase of one adaptive run
     mechanisms: dict[str, dict[str, Any]] = field(default_factory=dict)
+    reconstruction: dict[str, Any] | None = None  # how the one that the case does not use fares
 
     def finished(self, kind: str | None = None) -> list[Outcome]:
         return [run for run in self.runs if run.failure is None and kind in (None, run.kind)]

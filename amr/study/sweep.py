@@ -1,9 +1,9 @@
-"""The runs of a study: uniform ones up to the reference, then adaptive ones, then a closer look at one."""
+"""The runs of a study: uniform ones up to the reference, adaptive ones, the other reconstruction, a profile."""
 
 import gc
 import math
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -39,13 +39,14 @@ class Sweep:
             self.choose_reference()
         level = self.reference_level
         for setting in plan.by_level_and_tolerance(level):
-            self.adaptive(setting)
+            self.judge(setting)
         central = plan.central(level)
         target = verdict.target_error(results, plan.own, central)
         alike = [run for run in results.finished("adaptive") if run.block == central.block]
         best = verdict.choose(alike, target, results.find(central))
         for block in plan.other_blocks():
-            self.adaptive(replace(best.setting if best else central, block=block))
+            self.judge(replace(best.setting if best else central, block=block))
+        self.try_rival(target)
         if results.detail is None and alike:
             self.look_closer(results.find(central) or best or alike[0])
         results.recommended = verdict.recommend(results, plan, target)
@@ -140,7 +141,26 @@ class Sweep:
             state = runs.open(path)
         return state
 
-    def adaptive(self, setting: Setting) -> None:
+    def try_rival(self, target: tuple[float, str]) -> None:
+        """On finer and finer meshes, until it has met the target or has lost on time."""
+        plan, results, central = self.plan, self.results, self.plan.central(self.reference_level)
+        best = verdict.choose([run for run in results.finished() if not run.setting.rival], target, None)
+        like = verdict.choose(results.finished("adaptive"), target, results.find(central))
+        assert best is not None, "the reference meets any target"
+        refusals = []
+        for series in plan.rivals(like.setting if like else central, self.reference_level):
+            for setting in series:
+                if refusal := plan.refusal(setting):
+                    refusals.append(refusal)
+                    continue
+                self.judge(setting)
+                run = results.find(setting)
+                if run is None or verdict.choose([run], target, None) or run.loop_seconds > best.loop_seconds:
+                    break
+        results.reconstruction = verdict.judge_rival(results, plan.rival, best, target, refusals)
+
+    def judge(self, setting: Setting) -> None:
+        """Make sure of a run, and of its error."""
         if not self.results.find(setting):
             outcome, state = self.measure(setting)
             if state:
@@ -151,8 +171,7 @@ class Sweep:
     def measure(self, setting: Setting) -> tuple[Outcome, Frame | None]:
         """A run that fails, as for want of memory, is a result too."""
         case = self.plan.case_for(setting)
-        kind = "uniform" if setting.uniform else "adaptive"
-        outcome = Outcome(kind, setting.level, setting.block, setting.tolerance, finest_cells(case))
+        outcome = Outcome(setting.kind, setting.level, setting.block, setting.tolerance, finest_cells(case))
         try:
             trial = Trial(case).run()
             outcome.leaf_cell_updates, outcome.steps = trial.updates, trial.stepper.step
@@ -182,7 +201,7 @@ class Sweep:
         rows = trial.run().blocks()
         kept = np.unique(np.linspace(0, len(rows) - 1, HISTORY_ROWS).round().astype(int))
         times, *levels = map(list, zip(*(rows[row] for row in kept), strict=True))
-        self.results.detail = asdict(run.setting) | {
+        self.results.detail = {key: getattr(run, key) for key in ("level", "block", "tolerance")} | {
             "seconds_by_phase": profile.seconds(),
             "phase_method": profile.method,
             "times": times,

@@ -10,6 +10,8 @@ from amr.study.trial import Timing
 from amr.study.verdict import ERROR_SLACK
 from amr.support.wording import rate, size, table
 
+RECONSTRUCTIONS = {"weno": "WENO", "linear": "linear reconstruction"}
+
 
 def percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.1%}"
@@ -57,9 +59,10 @@ def bench_text(results: Mapping[str, Mapping[str, Any]]) -> str:
 
 
 def describe(run: Outcome) -> str:
+    rest = f"blocks of {run.block}" + (f", {RECONSTRUCTIONS[run.kind]}" if run.setting.rival else "")
     if run.tolerance is None:
-        return f"uniform {cells_text(run.finest_cells)} cells, blocks of {run.block}"
-    return f"{run.level} level{'s' * (run.level > 1)}, tolerance {run.tolerance:g}, blocks of {run.block}"
+        return f"uniform {cells_text(run.finest_cells)} cells, {rest}"
+    return f"{run.level} level{'s' * (run.level > 1)}, tolerance {run.tolerance:g}, {rest}"
 
 
 def factor(value: float | None, estimated: bool | None = False) -> str:
@@ -67,7 +70,10 @@ def factor(value: float | None, estimated: bool | None = False) -> str:
 
 
 def run_rows(runs: Iterable[Outcome]) -> Iterator[list[str]]:
-    for run in sorted(runs, key=lambda run: (run.kind != "uniform", run.level, -(run.tolerance or 0), run.block)):
+    def order(run: Outcome) -> tuple[float, ...]:
+        return bool(run.setting.rival), not run.setting.uniform, run.level, -(run.tolerance or 0), run.block
+
+    for run in sorted(runs, key=order):
         tolerance = "-" if run.tolerance is None else f"{run.tolerance:g}"
         mesh = [run.kind, str(run.level), cells_text(run.finest_cells), tolerance, str(run.block)]
         cost = [f"{run.loop_seconds:.3g} s", f"{run.leaf_cell_updates:.2e}", size(run.memory_bytes)]
@@ -83,6 +89,17 @@ def reference_text(results: Results) -> str:
     )
 
 
+def rival_text(found: Mapping[str, Any]) -> str:
+    name = RECONSTRUCTIONS[found["name"]]
+    name, own = name[0].upper() + name[1:], f"{found['own_seconds']:.3g} s"
+    if found["refused"]:
+        return f"{name} was not tried. {found['refused']}"
+    if found["seconds"] is None:
+        return f"{name} does not reach that error sooner."
+    verb = "reaches" if found["sooner"] else "does not reach"
+    return f"{name} {verb} that error sooner: in {found['seconds']:.3g} s, against {own} without it."
+
+
 def recommendation(results: Results) -> list[str]:
     """Sentences, the last of which holds the settings to use."""
     assert results.recommended is not None
@@ -92,13 +109,15 @@ def recommendation(results: Results) -> list[str]:
         f"Recommended: {describe(best)}. It takes {best.loop_seconds:.3g} s for an error of {best.error:.3g}, "
         f"the fastest within {ERROR_SLACK - 1:.0%} of the {found['target_error']:.3g} of {found['target_from']}."
     ]
-    if best.kind == "uniform":
+    if best.setting.uniform:
         lines.append("Refinement does not pay for this case at this error.")
     elif best.speed_up is not None:
         lines.append(
             f"A uniform mesh of equal error takes {'an estimated ' * bool(best.estimated)}{best.speed_up:.2f} times "
             f"the time and {best.memory_saving:.2f} times the memory."
         )
+    if results.reconstruction:
+        lines.append(rival_text(results.reconstruction))
     if not found["overrides"]:
         return [*lines, "These are the case's own settings."]
     if found["own"]:

@@ -51,9 +51,24 @@ def choose(runs: Sequence[Outcome], target: tuple[float, str], own: Outcome | No
     return min(accurate, key=lambda run: run.loop_seconds / (TIME_NOISE if run is own else 1), default=None)
 
 
+def judge_rival(
+    results: Results, name: str, best: Outcome, target: tuple[float, str], refusals: Sequence[str]
+) -> dict[str, Any]:
+    """Against the fastest run with the case's own reconstruction that meets the target."""
+    rival = choose(results.finished(name), target, None)
+    return {
+        "name": name,
+        "sooner": bool(rival and TIME_NOISE * rival.loop_seconds < best.loop_seconds),
+        "seconds": rival.loop_seconds if rival else None,
+        "own_seconds": best.loop_seconds,
+        "refused": None if any(run.kind == name for run in results.runs) else refusals[0],
+    }
+
+
 def recommend(results: Results, plan: Plan, target: tuple[float, str]) -> dict[str, Any]:
     own = results.find(plan.own)
-    best = choose(results.finished(), target, own)
+    rival_wins = results.reconstruction and results.reconstruction["sooner"]
+    best = choose([run for run in results.finished() if rival_wins or not run.setting.rival], target, own)
     assert best is not None, "the reference meets any target"
     return asdict(best) | {
         "overrides": plan.overrides_for(best.setting),

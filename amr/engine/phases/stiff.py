@@ -4,8 +4,8 @@ import taichi as ti
 
 from amr.engine.block_sums import BlockSums
 from amr.engine.phase import Phase, Reads
-from amr.schemes.new_cells import SOURCE
 from amr.physics.stiff import EFFORT
+from amr.schemes.new_cells import SOURCE
 from solvers.types import Int, Pair, Real, Static
 
 CELLS_PER_TASK = 64  # at least, on the queue
@@ -19,7 +19,7 @@ class React(Phase):
 
     @ti.func
     def choose(self) -> None:
-        control, queue = self.control, self.state.stiff.queue
+        queue = self.state.stiff.queue
         self.clock.work = self.clock.work + ti.f64(queue.effort[0]) * (EFFORT * SUBSTEP / self.layout.cells)
         queue.length[0], queue.drawn[0], queue.effort[0] = 0, 0, 0
         self.on_levels(*self.levels())
@@ -41,9 +41,8 @@ class Integrate(React):
     @ti.func
     def choose(self) -> None:
         waiting = self.state.stiff.queue.length[0]
-        tasks = ti.select(
-            self.control.fixed_shares != 0, self.worker.count, (waiting + CELLS_PER_TASK - 1) // CELLS_PER_TASK
-        )
+        enough = (waiting + CELLS_PER_TASK - 1) // CELLS_PER_TASK
+        tasks = ti.select(self.control.fixed_shares != 0, self.worker.count, enough)
         self.clock.work = self.clock.work + ti.f64(waiting) * (SUBSTEP / self.layout.cells)
         self.on_items(0, ti.min(tasks, self.worker.count), False)
 

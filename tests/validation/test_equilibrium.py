@@ -1,0 +1,71 @@
+"""A given atmosphere, and the isothermal gas."""
+
+import numpy as np
+import pytest
+from flows import assert_conserved, bisect, case_text, fixed, l1_error
+
+long = pytest.mark.long
+WANDERING = {"fields": [], "regions": [{"where": "abs(x - 0.2 - 0.3 * t) < 0.1", "min_level": 2}]}
+
+
+def atmosphere(cells, initial, end, isothermal=False, **tables):
+    """A polytrope, or an isothermal gas, under a gravity that leans across the axes."""
+    height = f"({' + '.join('xyz'[: len(cells)])})"
+    equations = {"equilibrium": {"density": f"(1 - {height} / 4)^2", "pressure": f"4 / 3 * (1 - {height} / 4)^3"}}
+    if isothermal:
+        equations = {"equilibrium": {"density": f"exp(-4 * {height})"}, "sound_speed": 0.5}
+    equations["gravity"] = [-1] * len(cells)
+    return case_text(cells, initial, end, **{"boundary": "wall", "block": 8, "equations": equations} | tables)
+
+
+@pytest.mark.parametrize("side", ["wall", "outflow"])
+@pytest.mark.parametrize(
+    ("dimensions", "isothermal", "reconstruction"),
+    [(1, False, "linear"), pytest.param(2, True, "linear", marks=long), pytest.param(2, False, "weno", marks=long)],
+)
+def test_an_equilibrium_stays_at_rest_while_the_mesh_changes(run, dimensions, isothermal, reconstruction, side):
+    text = atmosphere([16] * dimensions, {}, 2, isothermal, levels=2, refine=WANDERING, boundary=side)
+    outcome = run(text, scheme__reconstruction=reconstruction)
+    assert outcome.summary["warnings"] == []
+    assert len(set(outcome.history["leaf_cells"])) > 1
+    assert outcome.last.range("mach")[1] < 1e-12
+
+
+@pytest.mark.parametrize("levels", [0, 2])
+def test_a_faint_wave_on_an_equilibrium_converges(solve, levels):
+    """A standing wave between two walls, whose velocity is exp(x / 2) sin(pi x) cos(omega t) (Lamb 1909)."""
+    errors, omega = [], np.sqrt(1.4 * (np.pi**2 + 1 / 4))
+    equations = {"gravity": [-1], "equilibrium": {"density": "exp(-x)", "pressure": "exp(-x)"}}
+    for count in (32, 64, 128):
+        tables = {"levels": levels, "refine": WANDERING, "boundary": "wall", "equations": equations, "block": 8}
+        _, last = solve(case_text([count], {"velocity_x": "1e-6 * exp(x / 2) * sin(pi * x)"}, 2, **tables))
+        wave = 1e-6 * np.cos(2 * omega)
+        errors.append(l1_error(last, "velocity_x", lambda x, a=wave: a * np.exp(x / 2) * np.sin(np.pi * x)) / 1e-6)
+    print(errors)
+    assert errors[2] < errors[1] / 3 < errors[0] / 9 < 1e-3
+
+
+def test_gravity_does_not_force_steps_on_a_short_run(solve):
+    initial = {"density": "exp(-x)", "pressure": "exp(-x)"}
+    _, last = solve(case_text([64], initial, 0.05, boundary="wall", equations={"gravity": [-1]}))
+    assert last.step == np.ceil(0.05 / (0.8 / 64 / np.sqrt(1.4)))
+
+
+@pytest.mark.parametrize("ratio", [4, 1e4])
+def test_an_isothermal_shock_tube(solve, ratio):
+    """A fan runs to the left and a shock to the right, with a sound speed of 2."""
+    middle = bisect(lambda density: np.log(ratio / density) - (density - 1) / np.sqrt(density), 1, ratio)
+
+    def exact(x):
+        speed = (x - 0.3) / 0.04 / 2
+        return np.where(speed > np.sqrt(middle), 1, np.clip(ratio * np.exp(-1 - speed), middle, ratio))
+
+    errors = []
+    for levels in (1, 3):
+        tables = {"equations": {"sound_speed": 2}, "levels": levels}
+        first, last = solve(case_text([160], {"density": f"where(x < 0.3, {ratio}, 1)"}, 0.04, **tables))
+        assert_conserved(first, last, ["density"])
+        np.testing.assert_allclose(last.uniform("pressure"), 4 * last.uniform("density"))
+        errors.append(l1_error(last, "density", exact) / ratio)
+    print(errors)
+    assert errors[1] < errors[0] / 2.5 < 1e-3

@@ -8,6 +8,7 @@ from solvers.limiters import monotonised_central
 from solvers.subclassing import replaces
 from solvers.system import Part
 from solvers.types import Bool, Index, Int, Pair, Real, Slopes, State, Static
+from solvers.weno import child_offset
 
 SHRINKS = 3  # how often a prolongation's slopes are halved before they are dropped
 JUMP = 0.1  # an error above this share of a field's variation nearby marks a jump. A jump has an eighth or more
@@ -97,8 +98,14 @@ class Transfer(Part):
     def can_curve(self) -> bool:
         """Whether WENO may put its own slopes in a plan."""
         kind = type(self)
-        same = kind.plan_children is Transfer.plan_children and kind.prolong is Transfer.prolong
+        base: Any = next(base for base in kind.__mro__ if "curved_slopes" in vars(base))
+        same = kind.plan_children is base.plan_children and kind.prolong is base.prolong
         return same and not replaces(self, "limited_slopes")
+
+    @ti.func
+    def child_offsets(self, line: Static) -> Pair:
+        """WENO's slopes in the middle one of five cells, and whether they may be used."""
+        return ti.Vector([child_offset(line, field) for field in ti.static(range(line[0].n))]), True
 
     @ti.func
     def curved_slopes(self, plan: Static, slopes: Slopes, wanted: Bool) -> Slopes:

@@ -53,11 +53,6 @@ class Predictor(Part):
         return not self.strong_shock(line[1], line[3], axis)
 
     @ti.func
-    def adjust_bulge(self, bulge: State) -> State:
-        """A last word on how far the mean of a cell's two faces lies above its own."""
-        return bulge
-
-    @ti.func
     def jacobian_times(self, w: State, change: State, axis: Static) -> State:
         """A(w) times a small change, where A is the Jacobian in primitive variables. WENO alone asks."""
         odd = 0.5 * (self.predictor_increment(w, change, axis) - self.predictor_increment(w, -change, axis))

@@ -13,8 +13,9 @@ from solvers.arithmetic import epsilon
 from solvers.hydrostatic import WaterPart
 from solvers.levels import Transfer, corner_offset, listed, lone_jump, mean_of
 from solvers.limiters import minmod
-from solvers.types import Bool, Index, Int, Pair, Real, State, Static
+from solvers.types import Bool, Index, Int, Pair, Real, Slopes, State, Static
 from solvers.water_records import ARRIVAL, LEVEL, MAX_DEPTH, MAX_SPEED, MAX_SURFACE, NO_WATER, RECORDS, START
+from solvers.weno import child_offset
 
 __all__ = ["LEVEL", "NO_WATER", "RECORDS", "ShorelineTransfer"]
 
@@ -124,6 +125,22 @@ class ShorelineTransfer(WaterPart, Transfer):
         # A halo may not offer water that the coarse cell does not hold. Over dry land it repeats that cell.
         copied = halo & ((depth <= self.dry_depth) | (hidden > 0))
         return centre, slopes, mean_bed, height, velocity, deep, copied
+
+    @ti.func
+    def child_offsets(self, line: Static) -> Pair:
+        """The first is the surface's."""
+        states = [self.water.primitive(q) for q in ti.static(line)]
+        offsets, _ = Transfer.child_offsets(self, line)
+        offsets[0] = child_offset(states, self.surface)
+        return offsets, self.water.predictor.may_curve(states, 0)
+
+    @ti.func
+    def curved_slopes(self, plan: Static, slopes: Slopes, wanted: Bool) -> Slopes:
+        """For the surface and the momentum of deep water."""
+        kept = plan[1]
+        if wanted & plan[5] & (abs(slopes[:, 0]).sum() < 0.25 * plan[0][0]):
+            kept[:, : self.bed] = slopes[:, : self.bed]
+        return kept
 
     @ti.func
     def hidden_depth(self, centre: State, around: Static, terrain: Index) -> Real:

@@ -10,7 +10,7 @@ import taichi as ti
 
 from solvers.subclassing import built_in, offers, replaces
 from solvers.system import Part, System
-from solvers.types import Pair, Real, Slopes, State, Static
+from solvers.types import NOTHING, Pair, Real, Slopes, State, Static
 
 RESOLVED = 0.25  # the greatest z, at which a decay is 1% out after each factor of e
 NEGLIGIBLE = 0.01  # a step may have any z if S1 - S0 changes no field by more than this share of its magnitude
@@ -84,6 +84,11 @@ class Sources(Part):
     def source_increment(self, half: State, slopes: Slopes, dt_over_dx: Static, dt: Real) -> State:
         """What a cell loses in a step to the terms that act within it."""
         return -dt * self.system.source(half)
+
+    @ti.func
+    def bulge_increment(self, slopes: Slopes, bulges: Slopes, dt_over_dx: Static) -> State:
+        """What a cell loses besides, where WENO has made it a parabola."""
+        return ti.Vector([NOTHING] * slopes.m)
 
     @ti.func
     def one_sided_flux(self, flux: State, side: Static, axis: Static) -> State:

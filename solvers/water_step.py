@@ -43,12 +43,6 @@ class WaterPredictor(WaterPart, Predictor):
         return deep
 
     @ti.func
-    def adjust_bulge(self, bulge: State) -> State:
-        """The bed's push within a cell balances the pressure only if the cell's depth is the mean of its faces'."""
-        bulge[0] = 0.0
-        return bulge
-
-    @ti.func
     def jacobian_times(self, w: State, change: State, axis: Static) -> State:
         return self.predictor_increment(w, change, axis)
 
@@ -168,6 +162,15 @@ class WaterSources(WaterPart, Sources):
         for axis in ti.static(range(self.dimensions)):
             bed_slope = slopes[axis, self.surface] - slopes[axis, 0]
             loss[1 + axis] += dt_over_dx[axis] * (2 * self.gravity * half[0] * bed_slope)
+        return loss
+
+    @ti.func
+    def bulge_increment(self, slopes: Slopes, bulges: Slopes, dt_over_dx: Static) -> State:
+        """The bed's push balances the pressure only if it acts on the mean of the faces' depths."""
+        loss = ti.Vector([NOTHING] * slopes.m)
+        for axis in ti.static(range(self.dimensions)):
+            bed_slope = slopes[axis, self.surface] - slopes[axis, 0]
+            loss[1 + axis] = dt_over_dx[axis] * (2 * self.gravity * bulges[axis, 0] * bed_slope)
         return loss
 
     @ti.func

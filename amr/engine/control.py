@@ -84,6 +84,8 @@ CLOCK = record(
     "explicit_rate",  # 1 over the longest root step with which every level's update can diffuse
     "stiffest_rate",  # and over the longest explicit step of any cell
     "super_dt",  # the longest root step whose super-steps are expected to be accurate
+    "most_motion",  # the greatest spread of the momentum that a super-step has seen
+    "most_heat",  # and of the energy
     "super_error",  # of this attempt, over the tolerance
     "work",  # in blocks, done in this launch
     "budget",

@@ -14,6 +14,7 @@ SPARE = 1.15  # stages are chosen for diffusion that is so much stiffer than the
 STAGE_COST = 2.0  # in updates
 WORTHWHILE = 1.5  # super-steps are taken where they promise to be so many times quicker
 NOISE = 100  # rounding errors, below which no error counts
+FADED = 1e-3  # a spread counts as no less than this share of its greatest, so that a dying flow sets no dt
 
 
 def most_stages() -> int:
@@ -134,9 +135,21 @@ class SuperSteps(TimeStep):
             sums = ti.Vector([ti.f64(0.0)] * len(MEASURES))
             for part in range(ti.select(field == axes, 1, field), field + 1):
                 sums += ti.Vector([self.state.arrays.measures[n * fields + part] for n in ti.static(MEASURES)]) / UNIT
-            allowed = self.space.diffusion_tolerance * sums[SPREAD] + NOISE * epsilon()
+            allowed = self.space.diffusion_tolerance * self.spread(field - axes, sums[SPREAD]) + NOISE * epsilon()
             error = ti.select(sums[CHANGE] > 0, 2 / 9 * sums[BEND] ** 2 / sums[CHANGE] / allowed, 0.0)
             self.clock.super_error = ti.max(self.clock.super_error, error)
+
+    @ti.func
+    def spread(self, number: Int, found: Real) -> Real:
+        """Of the momentum, which has the number 0, the energy or a tracer."""
+        clock, sound = self.clock, ti.select(self.alarms.broken == 0, found, 0.0)
+        if number == 0:
+            clock.most_motion = ti.max(clock.most_motion, sound)
+            found = ti.max(found, FADED * clock.most_motion)
+        elif (number == 1) & ti.static("energy" in self.state.mesh.system.fields):
+            clock.most_heat = ti.max(clock.most_heat, sound)
+            found = ti.max(found, FADED * clock.most_heat)
+        return found
 
     def super_step_failed(self) -> Bool:
         """Steps aim for the tolerance, and may pass it a little."""

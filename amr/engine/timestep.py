@@ -116,8 +116,9 @@ class TimeStep(Traced):
         control, clock, alarms = self.control, self.clock, self.alarms
         clock.time = ti.select(control.lands != 0, clock.goal, clock.time + clock.dt)
         clock.speed, clock.free_dt = self.real(ti.max(alarms.fastest, alarms.inflow)), clock.trial_dt
-        clock.usual_dt = ti.min(ti.max(clock.usual_dt, clock.trial_dt), clock.longest_usual)
-        clock.short_steps = clock.short_steps + ti.f64(ti.i32(clock.trial_dt < SHORT * clock.usual_dt))
+        judged = clock.flow_dt if ti.static(self.layout.diffuses) else clock.trial_dt  # diffusion's dt ranges widely
+        clock.usual_dt = ti.min(ti.max(clock.usual_dt, judged), clock.longest_usual)
+        clock.short_steps = clock.short_steps + ti.f64(ti.i32(judged < SHORT * clock.usual_dt))
         if ti.static(self.watches_source):
             allowed = self.source_dt()
             clock.free_dt = ti.min(clock.free_dt, allowed / GROWTH)

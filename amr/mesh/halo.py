@@ -82,9 +82,7 @@ class HaloFill(Traced):
         axes, family = ti.static(self.layout.dimensions, self.layout.family)
         centre, around = self.stencil.around(entry, pair, halfway)
         samples = [mesh.auxiliary.value(entry, 2 * pair + unflatten(n, 2, axes)) for n in ti.static(range(family))]
-        transfer = (
-            mesh.at(entry, 2 * pair).transfer if ti.static(mesh.system.terms.equilibrium) else mesh.system.transfer
-        )
+        transfer = (mesh.at(entry, 2 * pair) if ti.static(mesh.system.terms.equilibrium) else mesh.system).transfer
         plan = transfer.plan_children(centre, around, ti.Vector(samples), not interior)
         if ti.static(self.curved):
             plan[1][:, :] = transfer.curved_slopes(plan, *self.stencil.curved_slopes(entry, pair, halfway))

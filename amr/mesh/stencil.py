@@ -10,7 +10,6 @@ from amr.mesh.layout import IN_PARTS, WALL
 from amr.mesh.view import Mesh
 from solvers.levels import mean_of
 from solvers.types import Bool, Index, Int, Pair, State, Static
-from solvers.weno import child_offset
 
 LOADS = 24  # that a lane starts together
 
@@ -93,7 +92,8 @@ class Stencil(Traced):
                 for at in ti.static(range(5)):
                     line[at] = 0.5 * (before[at] + line[at])
             complete &= (cells[0][0] >= 0) & (cells[4][0] >= 0)
-            offsets = ti.Vector([child_offset(line, field) for field in ti.static(range(stored))])
+            offsets, smooth = self.mesh.system.transfer.child_offsets(line)
+            complete &= smooth
             for axis in ti.static(range(axes)):
                 if n == axis:
                     slopes[axis, :] = offsets

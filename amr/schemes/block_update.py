@@ -171,6 +171,8 @@ class BlockUpdate(Traced):
                 weight = Atmosphere(system).weight(self.reconstruction.rest(tile, place), tile.dt)
                 half -= 0.5 / half[0] * weight
             half, slopes, loss, stiffness = integrate_source(system, half, slopes, self.dt_over_dx, tile.dt)
+            if ti.static(self.reconstruction.curved):
+                loss += system.sources.bulge_increment(slopes, bulges, self.dt_over_dx)
             if ti.static(system.replaces("source")):
                 self.monitor.note_stiffness(ti.select(lane < self.tiling.inner, stiffness, 0.0))
             if ti.static(system.terms.equilibrium):

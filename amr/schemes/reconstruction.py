@@ -166,7 +166,7 @@ class Weno(Linear):
             rise, bulge[field] = parabola(level, field)
             slope[field] += rise
         slope = system.predictor.adjust_slope(slope, line[1], line[2], line[3], axis)
-        return slope, system.predictor.adjust_bulge(bulge), pull, allowed
+        return slope, bulge, pull, allowed
 
     @ti.func
     def predict(self, tile: Static, place: Index, system: Static, flags: Int, gain: State) -> Pair:

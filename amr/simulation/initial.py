@@ -18,7 +18,7 @@ from amr.mesh.pool import Listing
 from amr.simulation import smooth
 from amr.simulation.formulas import program_of
 from amr.simulation.pyramid import terrain_pyramid
-from amr.simulation.setup import Setup, boundary_ranges, grid_of
+from amr.simulation.setup import Setup, given_ranges, grid_of
 from amr.storage.tree import Reals
 from amr.support.progress import report
 from amr.support.wording import fault_in, place
@@ -173,7 +173,7 @@ def set_initial_state(case: Case, cells: CellAccess, units: Units) -> list[str]:
     """Sample the roots, then split and sample in rounds, since finer samples may show more. Returns any warnings."""
     data, blocks, engine, equations = InitialData(case), roots_of(case), cells.engine, cells.problem.system
     engine.pool.plant(blocks.level, blocks.index, np.full((len(blocks), engine.layout.family), -1))
-    sampler, ranges = Sampler(cells.device), boundary_ranges(case, units)
+    sampler, ranges = Sampler(cells.device), given_ranges(case, units)
     while len(blocks):
         done, level = 0, blocks.level.max()
         for some, lattice, given in data.batches(blocks, sampler.values_at_once / len(data.sources)):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from amr.case.survey import finite, lattice
 from amr.case.timetable import timetable_of
 from amr.case.units import Units, units_of
 from amr.engine.problem import BoundaryPart, Postfix, Problem
+from amr.errors import InputError
 from amr.mesh.fields import Auxiliary
 from amr.mesh.layout import BlockLayout
 from amr.mesh.pool import bytes_per_slot
@@ -23,7 +25,7 @@ from amr.simulation.regions import regions_of
 from amr.simulation.terms import TermFormulas
 from amr.simulation.water_scales import WaterSurvey, water_scales
 from amr.storage import Grid
-from solvers import LIMITERS, Euler, ShallowWater
+from solvers import LIMITERS, Advection, Euler, ShallowWater
 from solvers.gravity import GRAVITY
 from solvers.scales import Ranges
 from solvers.system import System
@@ -88,9 +90,14 @@ def parts_of(case: Case, side: Side, inlets: dict[int, Inlet], units: Units) -> 
     return parts
 
 
-def boundary_ranges(case: Case, units: Units) -> Ranges:
-    """Bounds on the values that the boundaries give each field."""
-    grid, ranges = grid_of(case), dict[str, tuple[float, float]]()
+def given_ranges(case: Case, units: Units) -> Ranges:
+    """Bounds on the values that the boundaries give each field. WENO also knows of peaks within the first cells."""
+    grid, ranges, physics = grid_of(case), dict[str, tuple[float, float]](), case.physics()
+    if case.scheme.reconstruction == "weno":
+        for name in ("value",) if isinstance(physics, Advection) else getattr(physics, "tracers", ()):
+            with suppress(InputError, KeyError, ValueError):  # a fault is reported when the mesh is sampled
+                values = finite(case.initial[name].evaluate(**lattice(case)))
+                ranges[name] = float(values.min()), float(values.max())
     box = dict(zip(grid.axes, zip(grid.lower, grid.upper, strict=True), strict=True), t=(0.0, case.time.end))
     for side in case.boundary.by_name().values():
         for name, source in (item for part in side if part.kind != "no_slip" for item in part.fields.items()):

@@ -31,7 +31,9 @@ LAST_STEP = 2**31 - 1
 # What a checkpoint keeps of the engine's clock, by its keys there. Version 0.1.0 had none of the last.
 CARRIED = {name: name for name in ("speed", "free_dt", "updates", "fallbacks", "retries")} | {"made": "regrid_volume"}
 CARRIED_IF_THERE = {name: name for name in ("usual_dt", "short_steps", "stiff_steps")}
-CARRIED_FOR_DIFFUSION = {name: name for name in ("explicit_rate", "stiffest_rate", "super_dt")}
+CARRIED_FOR_DIFFUSION = {
+    name: name for name in ("explicit_rate", "stiffest_rate", "super_dt", "most_motion", "most_heat")
+}
 RESTORED_AT_ONCE = 2**24  # cells
 STIFF_ADVICE = "A `source` is explicit. Name it `stiff_source` instead, and it takes substeps of its own."
 RATES_ADVICE = (

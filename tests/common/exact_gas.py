@@ -72,8 +72,8 @@ class BeckerShock:
 def cell_means(function, cells, axes="x"):
     """Over the leaves, which are squares or cubes, by Gauss's rule with three points."""
     points, weights = np.polynomial.legendre.leggauss(3)
-    total = 0
+    total, width = 0, cells["volume"] ** (1 / len(axes))
     for index in np.ndindex(*[3] * len(axes)):
-        at = (cells[axis] + points[n] * cells["volume"] ** (1 / len(axes)) / 2 for axis, n in zip(axes, index, strict=True))
+        at = (cells[axis] + points[n] * width / 2 for axis, n in zip(axes, index, strict=True))
         total = total + np.prod(weights[list(index)] / 2) * function(*at)
     return total

@@ -22,6 +22,7 @@ class Family:
     precision: str = "float64"
     plain: bool = False  # no coefficients, tracers, parts or regions: the kernel of the benchmarks
     crowded: bool = False  # the dye comes after so many other tracers that it is stepped in a later pass
+    terms: tuple = ()  # of "rates", "diffusion", "equilibrium", "isothermal" and "weno"
 
     @property
     def is_water(self):
@@ -32,7 +33,8 @@ class Family:
         return self.kind in ("euler", "Relaxing")
 
     def __str__(self):
-        return f"{'plain ' * self.plain}{'crowded ' * self.crowded}{self.kind} {self.dimensions}D {self.precision}"
+        words = ["plain"] * self.plain + ["crowded"] * self.crowded + [self.kind, f"{self.dimensions}D", self.precision]
+        return " ".join([*words, *self.terms])
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,7 @@ class View:
     def unit(self, name):
         speed, name = self.length / self.time, name.partition("_")[0]
         units = {"velocity": speed, "density": self.density, "pressure": self.density * speed**2}
+        units["temperature"] = speed**2
         return (units | dict.fromkeys(("depth", "surface", "bed"), self.length)).get(name, 1.0)
 
 
@@ -93,6 +96,8 @@ class Drawn:
                 if name in ("kind", "where"):
                     written[name] = value.format(**symbols)
                     continue
+                if name == "pressure" and "isothermal" in self.family.terms:
+                    continue
                 value = f"({str(value).format(**symbols)}) * {view.unit(name)!r}"
                 if name == "discharge":
                     value += f" * {view.length ** (dimensions + 1) / view.time * (1 + (view.mirrored and along_x))!r}"
@@ -121,6 +126,7 @@ class Drawn:
         document = {
             "name": "drawn",
             "equations": self.equations(view, order),
+            "scheme": {"reconstruction": "weno" if "weno" in self.family.terms else "linear"},
             "mesh": mesh,
             "initial": fields(self.initial, False),
             "boundary": boundary,
@@ -128,7 +134,36 @@ class Drawn:
             "time": {"end": self.end * view.time, "cfl": self.cfl},
             "compute": {"precision": self.family.precision},
         }
+        if "equilibrium" in self.family.terms:
+            document["equations"]["equilibrium"] = fields(self.atmosphere(), False)
         return tomli_w.dumps(document)
+
+    def atmosphere(self):
+        """Isothermal, with a pressure that equals its density. It has no weight along a periodic axis."""
+        weights = (
+            f"{g * size!r} * {{{axis}}}" for g, size, axis in zip(self.gravity(), self.sizes, AXES, strict=False)
+        )
+        return dict.fromkeys(("density", "pressure"), f"exp({' + '.join(weights)})")
+
+    def gravity(self):
+        held = "equilibrium" in self.family.terms
+        pairs = zip(self.coefficients["vector"], self.sides, strict=True)
+        return [g * (not held or lower[0].get("kind") != "periodic") for g, (lower, _) in pairs]
+
+    def terms(self, view):
+        """Rates that keep every field within its bounds, and coefficients that depend on the state."""
+        given, table, heat = self.coefficients, {}, view.unit("temperature")
+        rate, isothermal = given.get("stiff_rate", 0) / view.time, "isothermal" in self.family.terms
+        if "rates" in self.family.terms and self.family.is_gas:
+            table["rates"] = {"dye": f"-{rate!r} * density * dye^2"}
+            table["rates"] |= {} if isothermal else {"energy": f"{rate!r} * density * ({heat!r} - temperature)"}
+        elif "rates" in self.family.terms:
+            table["rates"] = {"momentum_x": f"-{rate!r} * momentum_x", "momentum_y": f"-{rate!r} * momentum_y"}
+        if "diffusion" in self.family.terms:
+            sizes = [size * view.length**2 / view.time for size in given["diffusion"]]
+            table |= {"viscosity": f"{sizes[0]!r} * density * sqrt(temperature / {heat!r})", "diffusivity": sizes[1]}
+            table |= {} if isothermal else {"conductivity": f"{sizes[2]!r} * density"}
+        return table
 
     def equations(self, view, order):
         kind, given, acceleration = self.family.kind, self.coefficients, view.length / view.time**2
@@ -142,19 +177,22 @@ class Drawn:
             table["manning"] = lasting(given["manning"] * view.time / view.length ** (1 / 3))
             table["rain"] = lasting(given["rain"] * view.length / view.time, given["rain_ends"])
         elif self.family.is_gas:
-            table["gamma"] = given["gamma"]
+            isothermal = "isothermal" in self.family.terms
+            table |= {"sound_speed": view.unit("velocity")} if isothermal else {"gamma": given["gamma"]}
             if not self.family.plain:
                 table["tracers"] = [*OTHER_TRACERS * self.family.crowded, "dye"]
-                table |= {"gravity": [lasting(given["vector"][n] * acceleration) for n in order]}
+                table["gravity"] = [lasting(self.gravity()[n] * acceleration) for n in order]
+            if "equilibrium" in self.family.terms:
+                table["gravity"] = [f"{self.gravity()[n] * acceleration!r} * (x < 1e30)" for n in order]
         elif kind == "advection":
             table["velocity"] = [lasting(given["vector"][n] * view.length / view.time) for n in order]
         if kind in ("Relaxing", "Traffic"):
             table |= {"rate": given["rate"] / view.time, "pace": view.length / view.time}
-        return table
+        return table | self.terms(view)
 
 
 def block_of(family):
-    return 8 if family.dimensions == 1 else 4
+    return 8 if family.dimensions == 1 or "weno" in family.terms else 4
 
 
 class Dealer:
@@ -217,8 +255,12 @@ class Dealer:
             return {name: f"{value} * {shape}" for name, value in gas.items()}
         return {"value": f"{self.between(0, 1)} * {shape}"}
 
-    def part(self, kinds):
+    def part(self, kinds, along):
         kind = self.one_of(*kinds)
+        if kind == "no_slip":
+            wall = {f"velocity_{axis}": self.between(-1, 1) for axis in along if self.chance(0.5)}
+            heated = "isothermal" not in self.family.terms and self.chance(0.5)
+            return {"kind": kind} | wall | ({"temperature": self.decades(-0.5, 0.5)} if heated else {})
         if kind == "discharge":
             rate, start = self.decades(-3, -1.5), self.between(0, 0.2)
             return {"discharge": self.one_of(f"{rate}", f"{rate} * ({{t}} > {start})")}
@@ -230,15 +272,18 @@ class Dealer:
         if kinds is None:
             kinds = ["wall", "wall", "outflow", "outflow"] + ["outlet", "open", "prescribed"] * (not self.family.plain)
             kinds += ["discharge"] * self.family.is_water
+            kinds += ["no_slip"] * 3 * ("diffusion" in self.family.terms)
+        kinds = [kind for kind in kinds if kind != "open" or "equilibrium" not in self.family.terms]
         sides = []
         for axis in self.axes:
             along, pair = self.axes.replace(axis, ""), []
             for _ in range(2):
-                side = [self.part(kinds)]
+                side = [self.part(kinds, along)]
                 if along and not self.family.plain and self.chance(0.35):
                     low = self.between(0.1, 0.8)
                     where = f"{low} < {{{self.one_of(*along)}}} < {low + self.between(0.02, 0.3):.4g}"
-                    side = [side[0] | {"where": where}, self.part([kind for kind in kinds if kind != "discharge"])]
+                    rest = self.part([kind for kind in kinds if kind != "discharge"], along)
+                    side = [side[0] | {"where": where}, rest]
                 pair.append(side)
             sides.append([[{"kind": "periodic"}]] * 2 if self.chance(0.15) else pair)
         return sides
@@ -291,6 +336,9 @@ class Dealer:
             "rain_ends": self.between(0.1 * end, 1.5 * end),
             "rate": self.decades(-1, 2),
         }
+        if self.family.terms:
+            coefficients |= {"stiff_rate": self.decades(-1, 5), "diffusion": [self.decades(-4, -0.5) for _ in range(3)]}
+            cells = [max(2 * block, count // block // 2 * block) for count in cells] if dimensions > 1 else cells
         refine = {"every": self.one_of(1, 2, block), "tolerance": self.one_of(0.01, 0.01, 0.05)}
         sizes = [self.between(0.7, 1.4) for _ in self.axes]
         pieces = self.initial(), self.sides(), self.regions(levels, end), refine, self.one_of(0.8, 0.8, 0.4, 1.0)

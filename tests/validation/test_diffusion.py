@@ -102,7 +102,7 @@ def test_couette_flow_heats_itself(run, levels, floor):
 
     for count in (16, 32):
         tables = {"boundary": sides, "levels": levels, "refine": fixed("y > 0.51 and x < 1"), "upper": [4, 1]}
-        outcome = run(gas([16, count], {}, 30, 0.2, 0.8, **tables))
+        outcome = run(gas([16, count], {}, 20, 0.2, 0.8, **tables))
         outcome.assert_sound()
         print(outcome.last.step, l1_error(outcome.last, "velocity_x", lambda x, y: y))
         assert l1_error(outcome.last, "velocity_x", lambda x, y: y) < 1e-4
@@ -115,8 +115,8 @@ def test_couette_flow_heats_itself(run, levels, floor):
 def test_beckers_shock_keeps_its_shape(solve, levels):
     shock, errors = BeckerShock(3, 0.01), []
     profile = {"initial__density": shock.density, "initial__pressure": shock.pressure}
-    for count in (128, 256):
-        tables = {"lower": -0.25, "upper": 0.25, "boundary": "outflow", "levels": levels, "refine": fixed("x > 0.01")}
+    for count in (256, 512):
+        tables = {"lower": -0.5, "upper": 0.5, "boundary": "outflow", "levels": levels, "refine": fixed("x > 0.01")}
         text = gas([count], {}, 0.5, 0.01, shock.conductivity, **tables)
         _, last = solve(text, initial__velocity_x=shock.velocity, **profile)
         errors.append(l1_error(last, "density", shock.density))
@@ -129,9 +129,9 @@ def test_a_conductivity_that_follows_the_temperature_reaches_its_steady_state(ru
     sides, errors = {f"x_{end}": {"kind": "no_slip", "temperature": t} for end, t in (("lower", 1), ("upper", 3))}, []
     for count in (32, 64):
         tables = {"boundary": sides, "levels": 1, "refine": fixed("x < 0.24")}
-        outcome = run(gas([count], {}, 40, 0.1, "0.3 * temperature^2.5", **tables))
+        outcome = run(gas([count], {}, 15, 0.1, "0.3 * temperature^2.5", **tables))
         outcome.assert_sound()
-        print(outcome.last.step)
+        assert outcome.last.step < 20_000  # explicit steps would be 100,000 and 400,000
         errors.append(l1_error(outcome.last, "temperature", lambda x: (1 + (3**3.5 - 1) * x) ** (1 / 3.5)))
     assert_second_order(errors, 3e-3)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from flows import assert_conserved, bisect, case_text, fixed, l1_error
+from flows import assert_conserved, bisect, case_text, l1_error
 
 long = pytest.mark.long
 WANDERING = {"fields": [], "regions": [{"where": "abs(x - 0.2 - 0.3 * t) < 0.1", "min_level": 2}]}
@@ -27,7 +27,7 @@ def test_an_equilibrium_stays_at_rest_while_the_mesh_changes(run, dimensions, is
     text = atmosphere([16] * dimensions, {}, 2, isothermal, levels=2, refine=WANDERING, boundary=side)
     outcome = run(text, scheme__reconstruction=reconstruction)
     assert outcome.summary["warnings"] == []
-    assert len(set(outcome.history["leaf_cells"])) > 1
+    assert len(set(outcome.history["blocks_2"])) > 1
     assert outcome.last.range("mach")[1] < 1e-12
 
 
@@ -36,13 +36,13 @@ def test_a_faint_wave_on_an_equilibrium_converges(solve, levels):
     """A standing wave between two walls, whose velocity is exp(x / 2) sin(pi x) cos(omega t) (Lamb 1909)."""
     errors, omega = [], np.sqrt(1.4 * (np.pi**2 + 1 / 4))
     equations = {"gravity": [-1], "equilibrium": {"density": "exp(-x)", "pressure": "exp(-x)"}}
-    for count in (32, 64, 128):
+    for count in (32, 256):
         tables = {"levels": levels, "refine": WANDERING, "boundary": "wall", "equations": equations, "block": 8}
         _, last = solve(case_text([count], {"velocity_x": "1e-6 * exp(x / 2) * sin(pi * x)"}, 2, **tables))
         wave = 1e-6 * np.cos(2 * omega)
         errors.append(l1_error(last, "velocity_x", lambda x, a=wave: a * np.exp(x / 2) * np.sin(np.pi * x)) / 1e-6)
     print(errors)
-    assert errors[2] < errors[1] / 3 < errors[0] / 9 < 1e-3
+    assert errors[1] < errors[0] / 3.3**3 < 1e-4
 
 
 def test_gravity_does_not_force_steps_on_a_short_run(solve):

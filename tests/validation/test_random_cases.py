@@ -21,8 +21,12 @@ DYED = [Family("euler", 1), Family("euler", 2), Family("euler", 3), Family("eule
 DYED += [Family("euler", 2, crowded=True)]
 GAS = [*DYED, Family("euler", 2, plain=True), Family("euler", 3, plain=True)]
 OTHERS = [Family("advection", 2), Family("Relaxing", 1), Family("Traffic", 2)]
-EVERY = WATER + GAS + OTHERS
-QUICK = [*WATER[:2], *DYED[:2], OTHERS[1]]
+ATMOSPHERES = [Family("euler", 1, terms=("rates", "diffusion", "equilibrium"))]
+ATMOSPHERES += [Family("euler", 2, "float32", terms=("rates", "diffusion", "equilibrium", "isothermal"))]
+UNEVEN = [*ATMOSPHERES, Family("euler", 2, terms=("rates", "diffusion", "weno"))]
+UNEVEN += [Family("euler", 3, terms=("rates", "diffusion")), Family("shallow_water", 2, terms=("rates", "weno"))]
+EVERY = WATER + GAS + OTHERS + UNEVEN
+QUICK = [*WATER[:2], *DYED[:2], OTHERS[1], UNEVEN[0]]
 ROUNDED = 1e-3  # where other rounding can move a shore or a regrid by a cell
 
 
@@ -60,7 +64,8 @@ def last_state(begin):
 def scalars(drawn):
     """The conserved fields that a wall must hold in, by their names in the books and in a snapshot."""
     if drawn.family.is_gas:
-        return {"density": "density", "energy": "energy"} | ({} if drawn.family.plain else {"dye": "dye_per_volume"})
+        energy = {} if "isothermal" in drawn.family.terms else {"energy": "energy"}
+        return {"density": "density"} | energy | ({} if drawn.family.plain else {"dye": "dye_per_volume"})
     return {name: name for name in ["depth" if drawn.family.is_water else "value"]}
 
 
@@ -108,7 +113,7 @@ def test_a_resumed_run_has_the_books_and_the_state_of_the_unbroken_one(make_case
     ]
 
 
-@families(WATER)
+@families([*WATER, UNEVEN[-1]])
 def test_land_that_began_dry_never_holds_more_than_it_was_given(begin, family, seed):
     dealer = Dealer(family, seed)
     drawn = dealer.case()
@@ -127,7 +132,7 @@ def test_land_that_began_dry_never_holds_more_than_it_was_given(begin, family, s
         assert simulation.snapshot().integral("depth") <= (rain + poured) * (1 + rounding(family))
 
 
-@families(WATER)
+@families([*WATER, UNEVEN[-1]])
 def test_water_never_outruns_its_fall(begin, family, seed):
     dealer = Dealer(family, seed)
     drawn = dealer.case()
@@ -136,7 +141,7 @@ def test_water_never_outruns_its_fall(begin, family, seed):
     assert simulation.snapshot().range("max_speed")[1] <= 1.25 * simulation._stepper.setup.water.fall_speed
 
 
-@families(WATER)
+@families([*WATER, UNEVEN[-1]])
 def test_still_water_stays_so(last_state, family, seed):
     dealer = Dealer(family, seed)
     drawn, level = dealer.case(), dealer.between(-0.1, 0.2)
@@ -167,6 +172,14 @@ def test_a_gas_at_rest_stays_so(last_state, family, seed):
         weights = (f"{g * size!r} * {{{axis}}}" for g, size, axis in zip(vector, drawn.sizes, AXES, strict=False))
         initial |= {"density": 1, "pressure": " + ".join(["9", *weights])}
     assert last_state(drawn.but(initial=initial)).range("mach")[1] < rounding(family)
+
+
+@families(ATMOSPHERES)
+def test_an_equilibrium_stays_so(last_state, family, seed):
+    dealer = Dealer(family, seed)
+    drawn = dealer.case().but(sides=dealer.sides(["wall", "outflow", "outlet"]))
+    drawn.initial = {"dye": drawn.initial["dye"]}
+    assert last_state(drawn).range("mach")[1] < rounding(family) / 10
 
 
 def across_a_regrid(begin, drawn, dealer):

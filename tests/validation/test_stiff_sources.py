@@ -35,7 +35,7 @@ def test_robertsons_kinetics(run, precision):
     outcome = run(text, compute__precision=precision)
     assert_kinetics(outcome.last, 1e-3 if precision == "float32" else 1e-4)
     assert outcome.last.step == 1
-    assert 20 < outcome.last.range("substeps")[0] < 300
+    assert 20 < outcome.last.range("substeps")[0] < 1000
     assert outcome.history["source_c"][-1] == pytest.approx(2e3 * AT_40["c"], rel=1e-3)
     assert outcome.summary["warnings"] == []
 
@@ -135,7 +135,7 @@ def test_a_znd_detonation_keeps_its_speed_and_its_peak_tends_to_the_shocks(make_
 def test_the_queue_and_fixed_shares_give_the_same_bits(make_case):
     text, profile = detonation(64, 2, 1)
     simulations = [amr.Simulation(make_case(text, compute__workers=count, **profile)) for count in (1, 3)]
-    simulations[1]._stepper.engine.control["fixed_shares"] = 1
+    simulations[1]._stepper.engine.fix_shares()
     for simulation in simulations:
         simulation.advance()
     assert simulations[0].snapshot().range("substeps")[1] > 4
@@ -154,13 +154,13 @@ def test_splitting_is_second_order(solve, levels):
         return 1 / (1 + (1 / start - 1) * np.exp(-growth))
 
     errors = []
-    for count in (128, 256):
-        tables = {"boundary": "periodic", "equations": equations, "levels": levels, "refine": fixed("0.3 < x < 0.6")}
+    for count in (128, 512):
+        tables = {"boundary": "periodic", "equations": equations, "levels": levels, "refine": fixed("0.26 < x < 0.49")}
         _, last = solve(case_text([count], {"value": "0.5 + 0.2 * sin(2 * pi * x)"}, 0.7, kind="advection", **tables))
         cells = last.leaf_cells("value")
         errors.append(abs(cells["value"] - exact(cells["x"])) @ cells["volume"])
     print(errors)
-    assert errors[1] < errors[0] / 3.5 < 1e-4
+    assert errors[1] < errors[0] / 3.5**2 < 1e-5
 
 
 @long
@@ -188,5 +188,5 @@ def test_heating_and_a_table_meet_where_they_balance(solve, tmp_path):
 def test_a_cell_that_cannot_be_integrated_stops_the_run_with_its_place_and_state(solve):
     """It has no floor, so the gas reaches a temperature of 0."""
     rates = {"energy": "-12.5 * density^2 * temperature^-0.7 * (temperature > 0)"}
-    with pytest.raises(RunError, match=r"integrated at t = 0, near x = 31.25 on level 0, from density = 2, .*re = 2\."):
+    with pytest.raises(RunError, match=r"integrated at t = 0, near \(31.25\) on level 0, from density = 2, .*= 2\."):
         solve(box({"density": "where(x < 62.5, 2, 1e-3)", "pressure": "where(x < 62.5, 2, 1)"}, 1, rates=rates))

@@ -35,7 +35,7 @@ def test_a_sound_wave_keeps_its_accuracy_across_a_levels_edge(solve):
 @pytest.mark.parametrize("levels", [0, 1])
 def test_an_oblique_sound_wave(solve, levels):
     tables = {"levels": levels, "refine": fixed("0.6 < x < 1.1 and y < 0.5"), "block": 8}
-    assert sound_error(solve, [64, 32], [5**0.5, 5**0.5 / 2], **tables) < (4e-10, 1e-9)[levels]
+    assert sound_error(solve, [64, 32], [5**0.5, 5**0.5 / 2], **tables) < 4e-10
 
 
 @long
@@ -90,6 +90,10 @@ def test_water_gains_in_the_deep_and_keeps_its_shores(solve):
     assert errors[1] < errors[0] / 20
     _, last = solve(water([64], {"surface": 0, "bed": "0.2 * sin(9 * x) - 0.1"}, 2, **tables), **WENO)
     assert last.range("speed")[1] < 1e-12
+    first, last = solve(
+        water([64], {"depth": "1 + (x < 0.4)", "velocity_x": 1}, 1, boundary="periodic", **tables), **WENO
+    )
+    assert_conserved(first, last, ["depth", "momentum_x"])
     _, last = solve(water([256], {"depth": "x < 0.5"}, 0.2, **tables), **WENO)
     assert l1_error(last, "depth", lambda x: dam_break_depth((x - 0.5) / 0.2, 1, 0, 1)) < 2e-3
 
@@ -119,7 +123,8 @@ def test_a_users_class_gains_too(solve, tmp_path):
             u = 1 + 0.05 * np.sin(2 * np.pi * (x - u))
         return u
 
-    text, errors = own(tmp_path, BURGERS, "Burgers", [64], {"u": "1 + 0.05 * sin(2 * pi * x)"}, 1, boundary="periodic"), []
+    text = own(tmp_path, BURGERS, "Burgers", [64], {"u": "1 + 0.05 * sin(2 * pi * x)"}, 1, boundary="periodic")
+    errors = []
     for changes in ({}, WENO):
         cells = solve(text, **changes)[1].leaf_cells("u")
         errors.append(abs(cells["u"] - cell_means(exact, cells)).mean())

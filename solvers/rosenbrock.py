@@ -66,10 +66,10 @@ class Rosenbrock(Part):
         return self.taken(self.system.sources.stiff_sizes(q) + least) + tiny()
 
     @ti.func
-    def is_sound(self, new: State, least: State) -> Bool:
-        """Clipping may add only what is far below the tolerance."""
+    def is_sound(self, q: State, new: State, least: State) -> Bool:
+        """Clipping may add only what is far below the tolerance, beyond what rounding had taken from `q`."""
         sound = self.system.admissible(self.system.primitive(self.clipped(new))) & (0.0 * new.sum() == 0)
-        return sound & (self.clipped(new) - new <= self.tolerance * least + tiny()).all()
+        return sound & (self.clipped(new) - new <= 2 * (self.clipped(q) - q) + self.tolerance * least + tiny()).all()
 
     @ti.func
     def at_once(self, q: State, span: Real) -> Pair:
@@ -81,7 +81,7 @@ class Rosenbrock(Part):
             second = h * self.rates(self.moved(q, first), again * span)
         new, error, sizes = self.moved(q, 0.5 * (first + second)), 0.5 * abs(second - first), self.sizes(q, least)
         stable = (error <= 0.25 * abs(first)) | (error <= epsilon() * sizes)
-        return self.clipped(new), (stable & (error <= self.tolerance * sizes)).all() & self.is_sound(new, least)
+        return self.clipped(new), (stable & (error <= self.tolerance * sizes)).all() & self.is_sound(q, new, least)
 
     @ti.func
     def linearised(self, q: State, time: Real, h: Real, sizes: State) -> Pair:
@@ -158,7 +158,7 @@ class Rosenbrock(Part):
         leaps = False  # over a growing mode, which an implicit step would damp
         for n in ti.static(range(count)):
             leaps ^= (matrix[n * count + n] < 0) & (first[n] != 0)
-        error = ti.select(self.is_sound(new, least) & (error == error) & (not leaps), error, ti.max(error, 30.0))
+        error = ti.select(self.is_sound(q, new, least) & (error == error) & (not leaps), error, ti.max(error, 30.0))
         error = ti.select(error == error, ti.math.clamp(error, 1e-6, 1e6), 1e6)
         if error <= 1:
             q, time = self.clipped(new), ti.select(last, span, ti.min(time + h, span))

@@ -70,7 +70,7 @@ class Walls(Traced):
     def beyond(self, number: Int, cell: Index, axis: Static, moment: Static, v: State, other: State) -> Pair:
         """What stands opposite `v` across a cell's lower face, which is on a side, and whether that is a wall.
 
-        Nothing diffuses across an outflow. A side that gives a state leaves it in the halo, as `other`.
+        Nothing changes across an outflow. A side that gives a state leaves it in the halo, as `other`.
         """
         axes = ti.static(self.layout.dimensions)
         face = 2 * axis + ti.i32(cell[axis] > 0)

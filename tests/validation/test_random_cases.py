@@ -92,7 +92,8 @@ def test_nothing_crosses_a_wall_or_comes_in_by_an_outlet(begin, family, seed):
     simulation = begin(drawn)
     simulation.advance()
     books = simulation._stepper.books
-    for name in scalars(drawn):
+    sheared = "diffusion" in family.terms and "outlet" in drawn.kinds  # the gas beyond an outlet then does work
+    for name in scalars(drawn).keys() - {"energy"} if sheared else scalars(drawn):
         crossed = books.now[f"inflow_{name}"] + books.now[f"outflow_{name}"] * ("outlet" not in drawn.kinds)
         assert crossed <= 1e-3 * rounding(family) * max(books.opening[name], books.now[f"total_{name}"])
     assert max(books.balance().values()) < rounding(family)

@@ -36,6 +36,16 @@ def reciprocal(value: Real) -> Real:
     return TARGET.get().reciprocal(value)
 
 
+@ti.func
+def rough_reciprocal(value: Real) -> Real:
+    """A power of two between 1 / value and twice that, from the exponent's bits. For zero it is the largest."""
+    if ti.static(epsilon() < 1e-10):
+        bits = ti.bit_cast(value, ti.i64) & (ti.i64(0x7FF) << 52)
+        return ti.bit_cast((ti.i64(0x7FE) << 52) - bits, ti.f64)
+    else:
+        return ti.bit_cast((0xFE << 23) - (ti.bit_cast(value, ti.i32) & (0xFF << 23)), ti.f32)
+
+
 def inverse_root(value: Real) -> Real:
     """Likewise 1 / sqrt(value)."""
     return TARGET.get().inverse_root(value)

@@ -2,7 +2,7 @@
 
 import taichi as ti
 
-from solvers.arithmetic import epsilon, reciprocal, tiny
+from solvers.arithmetic import epsilon, reciprocal, rough_reciprocal
 from solvers.types import Pair, Real, Static
 
 
@@ -10,30 +10,40 @@ from solvers.types import Pair, Real, Static
 def weights(a: Real, b: Real, c: Real, d: Real) -> Pair:
     """For the lower, the middle and the upper parabola, from the four steps between the cells.
 
-    Each is 1 + (tau / beta)^2, up to a factor that they share. That takes no division but the one that makes the
-    betas add up to 1, so that no product of them overflows, and no unit matters.
+    Each is 1 + (tau / beta)^2, up to a factor that they share, which takes no division. The betas are scaled to add up
+    to about 1, so that no product of them overflows, and no unit matters.
     """
     lower = 13 / 3 * (b - a) * (b - a) + (3 * b - a) * (3 * b - a)
     middle = 13 / 3 * (c - b) * (c - b) + (b + c) * (b + c)
     upper = 13 / 3 * (d - c) * (d - c) + (3 * c - d) * (3 * c - d)
-    scale, least = reciprocal((lower + upper) + (middle + tiny())), ti.static(1e-20 if epsilon() < 1e-10 else 1e-6)
+    scale, least = rough_reciprocal((lower + upper) + middle), ti.static(2e-20 if is_double() else 2e-6)
     lower, middle, upper = lower * scale + least, middle * scale + least, upper * scale + least
     tau = (lower - upper) * (lower - upper)
     lower, middle, upper = lower * lower, middle * middle, upper * upper
-    return (lower + tau) * (middle * upper), (middle + tau) * (lower * upper), (upper + tau) * (lower * middle)
+    every = (lower * upper) * middle
+    return every + tau * (middle * upper), every + tau * (lower * upper), every + tau * (lower * middle)
+
+
+def is_double() -> bool:
+    return epsilon() < 1e-10
 
 
 @ti.func
 def parabola(line: Static, field: Static) -> Pair:
-    """The slope and the bulge of the middle cell, whose faces then hold w + bulge -+ slope."""
+    """The slope and the bulge of the middle cell, whose faces then hold w + bulge -+ slope.
+
+    They are the middle parabola's, less the outer ones' shares of the third differences.
+    """
     a, b, c, d = [line[n + 1][field] - line[n][field] for n in ti.static(range(4))]
     lower, middle, upper = weights(a, b, c, d)
-    middle *= 6
-    rise = lower * (5 * b - 2 * a) + middle * (b + 2 * c) + 3 * upper * (4 * c - d)
-    fall = upper * (5 * c - 2 * d) + middle * (c + 2 * b) + 3 * lower * (4 * b - a)
-    rise *= reciprocal(lower + middle + 3 * upper)
-    fall *= reciprocal(upper + middle + 3 * lower)
-    return 1 / 12 * (rise + fall), 1 / 12 * (rise - fall)
+    below, above = lower * ((c - b) - (b - a)), upper * ((d - c) - (c - b))
+    rise, fall, shared = below + 1.5 * above, above + 1.5 * below, middle + 1 / 6 * (lower + upper)
+    rising, falling, scale = shared + 1 / 3 * upper, shared + 1 / 3 * lower, 1 / 36
+    if ti.static(is_double()):  # which has the range for one division to serve both
+        rise, fall, scale = rise * falling, fall * rising, scale * reciprocal(rising * falling)
+    else:
+        rise, fall = rise * reciprocal(rising), fall * reciprocal(falling)
+    return 0.25 * (b + c) - scale * (rise + fall), 1 / 12 * (c - b) - scale * (rise - fall)
 
 
 @ti.func

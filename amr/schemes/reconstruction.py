@@ -144,6 +144,11 @@ class Weno(Linear):
 
     reach, curved = 2, True
 
+    def worth_trying(self, good: Bool) -> Bool:
+        """On a GPU, a branch of its own keeps the compiler from mixing the axes' work, which would spill."""
+        worker = self.buffer.worker
+        return worker.afresh(ti.cast(good, ti.i32)) != 0 if worker.parallel else True
+
     def mixed_difference(self, tile: Any, place: Index, one: int, other: int) -> State:
         a, b, c, d = (self.near(tile, place, (one, m), (other, n)) for m, n in ((1, 1), (-1, -1), (1, -1), (-1, 1)))
         return 0.25 * ((a + b) - (c + d))
@@ -171,12 +176,15 @@ class Weno(Linear):
     @ti.func
     def predict(self, tile: Static, place: Index, system: Static, flags: Int, gain: State) -> Pair:
         predictor, h = system.predictor, self.dt_over_dx
-        w, good, careful = self.near(tile, place), flags & (MARKED | BESIDE_MARK) == 0, 0
+        good, careful = flags & (MARKED | BESIDE_MARK) == 0, 0
         slopes, bulges, bends, pull = self.flat(), self.flat(), self.flat(), ti.Vector([0.0] * self.axes)
         for axis in ti.static(range(self.axes)):
-            slopes[axis, :], bulges[axis, :], pull[axis], allowed = self.parabolas(tile, place, system, axis)
+            if self.worth_trying(good):
+                slopes[axis, :], bulges[axis, :], pull[axis], allowed = self.parabolas(tile, place, system, axis)
+                good &= allowed
+        w = self.near(tile, place)
+        for axis in ti.static(range(self.axes)):
             bends[axis, :] = predictor.jacobian_times(w, 12 * h[axis] * bulges[axis, :], axis)
-            good &= allowed
         increment = ti.Vector([NOTHING] * self.layout.fields)
         for axis in ti.static(range(self.axes)):
             for other in ti.static(range(axis + 1, self.axes)):

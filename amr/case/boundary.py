@@ -1,7 +1,6 @@
 """The [boundary] table: what lies beyond each side of the domain."""
 
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, Literal, TypeAlias
 
 from amr.case.fields import bound_of, bounded, field_values
@@ -18,6 +17,7 @@ from amr.support.spelling import loosely
 from solvers.system import System
 
 NAMED_KINDS = ("outflow", "outlet", "wall", "no_slip", "periodic")
+WALLS = ("wall", "no_slip")
 ENDS = ("lower", "upper")
 
 
@@ -33,7 +33,7 @@ class SidePart:
     where: Expression | None = None
 
     def written(self) -> str | dict[str, Any]:
-        entries: dict[str, Any] = {"kind": self.kind} if self.kind in ("open", "no_slip") else {}
+        entries: dict[str, Any] = {"kind": self.kind} if self.kind in ("open", *WALLS) else {}
         entries |= self.fields
         if self.where is None:
             return entries if self.fields or self.kind == "open" else self.kind
@@ -85,7 +85,7 @@ def named_kind(value: Any, scope: Scope) -> Any:
             f"is a wall, but {type(scope.physics).__name__} does not say how its fields mirror. "
             "The class needs a `reflect` method."
         )
-    if kind == "no_slip" and not any(map(partial(has_term, scope), ("viscosity", "conductivity"))):
+    if kind == "no_slip" and not feels_walls(scope):
         raise ValueError('is no_slip, which needs equations.viscosity. Without it a wall slips: write "wall".')
     physics = scope.physics
     has_mass = len(physics.fields) == 1 or scope.has_terrain or physics.primitive_fields[0] in physics.positive_fields
@@ -101,7 +101,11 @@ def has_term(scope: Scope, name: str) -> bool:
     return getattr(scope.term(name), "constant", 0) != 0
 
 
-def no_slip_part(value: dict[str, Any], scope: Scope) -> SidePart:
+def feels_walls(scope: Scope) -> bool:
+    return has_term(scope, "viscosity") or has_term(scope, "conductivity")
+
+
+def wall_part(kind: Any, value: dict[str, Any], scope: Scope) -> SidePart:
     """It is at rest and insulating unless it says otherwise."""
     names = (*(f"velocity_{axis}" for axis in scope.axes), "temperature", "where", "kind")
 
@@ -110,6 +114,8 @@ def no_slip_part(value: dict[str, Any], scope: Scope) -> SidePart:
             raise UnknownKey(names)
         if name in ("where", "kind"):
             return (condition if name == "where" else named_kind)(entry, scope)
+        if kind == "wall" and name != "temperature":
+            raise ValueError('has no effect on a wall that slips. Write kind = "no_slip".')
         if not has_term(scope, needed := "conductivity" if name == "temperature" else "viscosity"):
             raise ValueError(f"has no effect without equations.{needed}.")
         bound = {"above": 0} if name == "temperature" else {}
@@ -118,14 +124,15 @@ def no_slip_part(value: dict[str, Any], scope: Scope) -> SidePart:
         return bounded(entry, scope, (*scope.axes, "t"), **bound)
 
     fields = read_each(value, entry)
-    return SidePart("no_slip", {name: fields[name] for name in names[:-2] if name in fields}, fields.get("where"))
+    return SidePart(kind, {name: fields[name] for name in names[:-2] if name in fields}, fields.get("where"))
 
 
 def part(value: Any, scope: Scope) -> SidePart:
     if not value or not isinstance(value, dict):
         return SidePart(named_kind(value, scope))
-    if loosely(str(value.get("kind"))) == loosely("no_slip"):
-        return no_slip_part(value, scope)
+    wall = next((kind for kind in WALLS if loosely(kind) == loosely(str(value.get("kind")))), None)
+    if wall == "no_slip" or (wall and value.keys() - {"kind", "where"} and feels_walls(scope)):
+        return wall_part(wall, value, scope)
     names = (*scope.physics.primitive_fields, *["discharge"] * scope.has_terrain, "where", "kind")
     given = [name for name in value if name not in ("where", "kind")]
     is_open = loosely(str(value.get("kind"))) == "open"

@@ -66,7 +66,7 @@ def unknown_field(name: str, names: tuple[str, ...], scope: Scope) -> UnknownKey
     if name == "pressure" and isinstance(scope.physics, Isothermal):
         return UnknownKey(names, "The gas is isothermal, so its pressure is sound_speed^2 times its density.")
     if name == "temperature" and isinstance(scope.physics, Euler):
-        return UnknownKey(names, "Give the pressure, which is density * gas_constant * temperature.")
+        return UnknownKey(names, "Give the pressure, density * gas_constant * temperature. A wall may hold one.")
     if name in scope.physics.conserved_fields:
         return UnknownKey(names, f"Give the primitive fields: {listed(names)}.")
     if name in ("bed", "discharge", *WATER_LEVELS) and not scope.has_terrain:

@@ -32,6 +32,13 @@ def finite(values: Any) -> Array:
     return values[np.isfinite(values)]
 
 
+def along_side(case: CaseTables, key: str) -> dict[str, Array]:
+    """Places on a side such as x_lower, and times."""
+    points = {axis: along[..., None] for axis, along in lattice(case, 256).items()}
+    points[key[0]] = np.array(getattr(case.mesh, key[2:])[AXES.index(key[0])])
+    return points | {"t": midpoints((0, case.time.end), 256)}
+
+
 def given_at_sides(case: CaseTables, name: str) -> Iterator[Array]:
     """Values that the boundaries give a field, or as discharges, in the course of the run."""
     for key, side in case.boundary.by_name().items():
@@ -39,9 +46,7 @@ def given_at_sides(case: CaseTables, name: str) -> Iterator[Array]:
             if isinstance(source, Series):
                 yield source.values
             else:
-                points = {axis: along[..., None] for axis, along in lattice(case, 256).items()}
-                points[key[0]] = np.array(getattr(case.mesh, key[2:])[AXES.index(key[0])])
-                yield finite(source.evaluate(t=midpoints((0, case.time.end), 256), **points))
+                yield finite(source.evaluate(**along_side(case, key)))
 
 
 class Survey:

@@ -1,14 +1,14 @@
 """Trying a case's rates, coefficients and equilibrium on its initial state, before anything is compiled."""
 
-import math
 from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
 
 import solvers
+from amr.case.boundary import WALLS
 from amr.case.messages import Fault
-from amr.case.survey import Survey, finite, lattice, midpoints
+from amr.case.survey import Survey, along_side, finite, lattice, midpoints
 from amr.case.tables import CaseTables
 from amr.case.terms import DIFFUSION, active_rates, has_temperature
 from amr.errors import InputError
@@ -90,6 +90,16 @@ def probe_equilibrium(case: CaseTables) -> Iterator[str]:
             return
 
 
+def probe_walls(case: CaseTables) -> Iterator[Fault]:
+    for key, side in case.boundary.by_name().items():
+        for part in (part for part in side if part.kind in WALLS and len(side) == 1 and not part.where):
+            for name, source in part.fields.items():
+                values = source.evaluate(**along_side(case, key)) if isinstance(source, Expression) else np.ones(1)
+                if (wrong := ~np.isfinite(values) | ((values <= 0) & (name == "temperature"))).any():
+                    rule = "positive and finite" if name == "temperature" else "finite"
+                    yield ("boundary", key, name), ValueError(f"reaches {values[wrong][0]:.6g}. It must be {rule}.")
+
+
 def probe_terms(case: CaseTables) -> Iterator[Fault]:
     terms = case.equations.terms
     formulas: dict[Location, Expression] = {("equations", name): terms[name] for name in DIFFUSION if name in terms}
@@ -99,6 +109,7 @@ def probe_terms(case: CaseTables) -> Iterator[Fault]:
             state = initial_state(case)
             for location, formula in formulas.items():
                 yield from probe_formula(location, formula, state, signed=location[1] == "rates")
+    yield from probe_walls(case)
     if "equilibrium" in terms:
         yield from ((("equations", "equilibrium"), ValueError(fault)) for fault in probe_equilibrium(case))
     named = {name for formula in formulas.values() for name in formula.variables}
@@ -122,7 +133,7 @@ def term_cautions(case: CaseTables) -> Iterator[str]:
         span = f"equations.cooling runs from a temperature of {low:.4g} to {high:.4g}"
         if found.max(initial=0) > high * (1 + 1e-9):
             yield f"{span}, and the gas reaches {found.max():.4g}. Its last power law goes on. Check gas_constant."
-        elif found.max(initial=math.inf * (not found.size)) < low * (1 - 1e-9):
+        elif found.size and found.max() < low * (1 - 1e-9):
             yield f"{span}, and the gas starts below it, at {found.max():.4g} or less. Check gas_constant."
         if dict(curve.options).get("floor", low) < low * (1 - 1e-9):
             yield f"{span}, so cooling stops there and not at its floor."

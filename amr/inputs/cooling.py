@@ -46,9 +46,8 @@ def read_curve(file: DataFile, column: int | None, log: bool) -> CoolingCurve:
         series = file.series(column=column)
     except ValueError as fault:
         words = {"time": "temperature", "times": "temperatures", "Times": "Temperatures", "series": "curve"}
-        raise ValueError(
-            re.sub(r"\b([Tt]imes?|series)(?=\b|_column)", lambda word: words[word[0]], str(fault))
-        ) from None
+        cause = str(fault).removesuffix(" For a constant, give a number.")
+        raise ValueError(re.sub(r"\b([Tt]imes?|series)(?=\b|_column)", lambda word: words[word[0]], cause)) from None
     rows = np.array([series.times, series.values])
     if log and abs(rows).max() > DECADES:
         raise ValueError(f"holds {rows.flat[abs(rows).argmax()]:g}, which is no logarithm. Remove log = true.")

@@ -52,7 +52,7 @@ class Walls(Traced):
                         cell[axis] -= 1
                 kind, start = boundaries.kind_at(entry, cell, along, face)
                 values = ti.Vector([ti.cast(kind, float)] + [0.0] * (axes + 1))
-                if kind == NO_SLIP:
+                if (kind == NO_SLIP) | ((kind == WALL) & (start > 0)):
                     index = mesh.geometry.global_cell(entry, cell)
                     index = mesh.geometry.inside(index, mesh.geometry.cells_across(entry.level), -1)
                     point = mesh.geometry.point(entry.level, 2 * index + ti.select(along, 2 * (face & 1), 1))
@@ -81,9 +81,8 @@ class Walls(Traced):
         solid = (wall[0] == WALL) | (wall[0] == NO_SLIP)
         other = ti.select(solid | (wall[0] == OUTFLOW) | (wall[0] == OUTLET), v, other)
         for n in ti.static(range(1, 1 + axes)):
-            other[n] = ti.select(
-                solid if ti.static(n == 1 + axis) else wall[0] == NO_SLIP, 2 * wall[n] - v[n], other[n]
-            )
+            held = solid if ti.static(n == 1 + axis) else wall[0] == NO_SLIP
+            other[n] = ti.select(held, 2 * wall[n] - v[n], other[n])
         if ti.static("conductivity" in self.mesh.system.terms.diffusion):
             other[axes + 1] = ti.select(wall[axes + 1] > 0, 2 * wall[axes + 1] - v[axes + 1], other[axes + 1])
         return other, solid

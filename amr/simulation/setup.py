@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 
 from amr.case import Case, Expression, Raster, Series
-from amr.case.boundary import Side
+from amr.case.boundary import WALLS, Side
 from amr.case.survey import finite, lattice
 from amr.case.timetable import timetable_of
 from amr.case.units import Units, units_of
@@ -72,7 +72,7 @@ def parts_of(case: Case, side: Side, inlets: dict[int, Inlet], units: Units) -> 
         if inlet := inlets.get(number):
             discharge = [postfix_of(part.fields["discharge"])] * (2 if inlet.shares else 1)
             parts.append(BoundaryPart(part.kind, inlet.where, discharge, until, inlet.width, inlet.shares))
-        elif part.kind == "no_slip":  # p / rho stands in the pressure's place
+        elif part.kind in WALLS and part.fields:  # p / rho stands in the pressure's place
             heat = [case.equations.terms.get("gas_constant", 1.0), "mul"]
             given: dict[str, Postfix] = {name: postfix_of(source) for name, source in part.fields.items()}
             if "temperature" in given:
@@ -100,7 +100,7 @@ def given_ranges(case: Case, units: Units) -> Ranges:
                 ranges[name] = float(values.min()), float(values.max())
     box = dict(zip(grid.axes, zip(grid.lower, grid.upper, strict=True), strict=True), t=(0.0, case.time.end))
     for side in case.boundary.by_name().values():
-        for name, source in (item for part in side if part.kind != "no_slip" for item in part.fields.items()):
+        for name, source in (item for part in side if part.kind not in WALLS for item in part.fields.items()):
             ends = source.values if isinstance(source, Series) else source.bounds(**box)
             every = np.append(units.to_device(name, np.array(ends)), ranges.get(name, ()))
             ranges[name] = float(every.min()), float(every.max())

@@ -258,7 +258,8 @@ class Dealer:
     def part(self, kinds, along):
         kind = self.one_of(*kinds)
         if kind == "no_slip":
-            wall = {f"velocity_{axis}": self.between(-1, 1) for axis in along if self.chance(0.5)}
+            kind = self.one_of("wall", kind, kind)
+            wall = {f"velocity_{axis}": self.between(-1, 1) for axis in along if kind != "wall" and self.chance(0.5)}
             heated = "isothermal" not in self.family.terms and self.chance(0.5)
             return {"kind": kind} | wall | ({"temperature": self.decades(-0.5, 0.5)} if heated else {})
         if kind == "discharge":

@@ -111,6 +111,13 @@ def test_couette_flow_heats_itself(run, levels, floor):
 
 
 @long
+def test_a_heated_wall_that_slips_does_not_drag(solve):
+    sides = {"x": "periodic", "y": {"kind": "wall", "temperature": 2}}
+    _, last = solve(gas([16, 16], {"velocity_x": 0.3}, 6, 0.2, 0.8, boundary=sides))
+    np.testing.assert_allclose([*last.range("velocity_x"), *last.range("temperature")], [0.3, 0.3, 2, 2], rtol=1e-4)
+
+
+@long
 @LEVELS
 def test_beckers_shock_keeps_its_shape(solve, levels):
     shock, errors = BeckerShock(3, 0.01), []
@@ -126,7 +133,7 @@ def test_beckers_shock_keeps_its_shape(solve, levels):
 @long
 def test_a_conductivity_that_follows_the_temperature_reaches_its_steady_state(run):
     """Between two walls, T^3.5 is then a straight line."""
-    sides, errors = {f"x_{end}": {"kind": "no_slip", "temperature": t} for end, t in (("lower", 1), ("upper", 3))}, []
+    sides, errors = {f"x_{end}": {"kind": "wall", "temperature": t} for end, t in (("lower", 1), ("upper", 3))}, []
     for count in (32, 64):
         tables = {"boundary": sides, "levels": 1, "refine": fixed("x < 0.24")}
         outcome = run(gas([count], {}, 15, 0.1, "0.3 * temperature^2.5", **tables))

@@ -82,8 +82,9 @@ class Plan:
         valid = [size for size in sizes if size != own and if_valid(self.base, {"mesh.block": size})]
         return sorted(sorted(valid, key=lambda size: abs(abs(math.log2(size / own)) - 1))[:OTHER_BLOCKS])
 
-    def rivals(self, like: Setting, reference_level: int) -> list[list[Setting]]:
-        """Runs with the other reconstruction, each list from coarse to fine: uniform ones, and ones like `like`."""
+    def rivals(self, reference_level: int) -> list[list[Setting]]:
+        """Runs with the other reconstruction, from coarse to fine: uniform ones, and ones at the case's tolerance."""
+        like = self.central(reference_level)
         block, levels = max(like.block, WENO_BLOCK), range(min(self.finest, reference_level) + 1)
         uniform = [replace(self.uniform(level), rival=self.rival) for level in levels if level < reference_level]
         return [uniform, [replace(like, level=level, block=block, rival=self.rival) for level in levels[1:]]]

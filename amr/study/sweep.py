@@ -142,20 +142,19 @@ class Sweep:
         return state
 
     def try_rival(self, target: tuple[float, str]) -> None:
-        """On finer and finer meshes, until it has met the target or has lost on time."""
-        plan, results, central = self.plan, self.results, self.plan.central(self.reference_level)
+        """On finer and finer meshes, until it has met the target."""
+        plan, results = self.plan, self.results
         best = verdict.choose([run for run in results.finished() if not run.setting.rival], target, None)
-        like = verdict.choose(results.finished("adaptive"), target, results.find(central))
         assert best is not None, "the reference meets any target"
         refusals = []
-        for series in plan.rivals(like.setting if like else central, self.reference_level):
+        for series in plan.rivals(self.reference_level):
             for setting in series:
                 if refusal := plan.refusal(setting):
                     refusals.append(refusal)
                     continue
                 self.judge(setting)
                 run = results.find(setting)
-                if run is None or verdict.choose([run], target, None) or run.loop_seconds > best.loop_seconds:
+                if run is None or verdict.choose([run], target, None):
                     break
         results.reconstruction = verdict.judge_rival(results, plan.rival, best, target, refusals)
 

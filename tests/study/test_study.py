@@ -74,6 +74,17 @@ def test_levels_tolerances_and_blocks_are_swept_beside_uniform_runs(studied):
     assert Image.open(folder / "study.png").width > 2000
 
 
+def test_weno_is_tried_until_it_meets_the_error(make_case, tmp_path):
+    wave = {"density": "1 + 1e-3 * sin(2 * pi * x)", "velocity_x": 1, "pressure": 1}
+    case = make_case("sod", **TUBE | {"initial": wave, "boundary.default": "periodic", "refine.tolerance": 1e-12})
+    results = conduct(case, tmp_path, replace(QUICK, tolerances=[1e-12]))
+    coarsest = results.finished("weno")[0]
+    assert (coarsest.level, coarsest.tolerance) == (0, None)
+    assert coarsest.error < results.recommended["own"]["error"]
+    assert [run.level for run in results.finished("weno")] == [0, 1]
+    assert results.reconstruction["seconds"] == min(run.loop_seconds for run in results.finished("weno"))
+
+
 def test_errors_are_mean_differences_from_the_reference(studied, tube):
     reference = final(tube.with_overrides({"mesh.cells": [512], "mesh.max_level": 0}), "density", 0)
     own = studied[1].recommended["own"]
@@ -112,14 +123,14 @@ def test_a_stopped_study_resumes_without_repeating_a_run(studied, tube, tmp_path
     record = json.loads((tmp_path / "study.json").read_text())
     assert record["status"] == "unfinished" and len(record["runs"]) == stop_after
     results = conduct(tube, tmp_path, QUICK, resume=True)
-    assert len(trials) == 4 + 4 + 1  # uniform, adaptive and profiled
-    assert [run.error for run in results.runs] == [run.error for run in studied[1].runs[:8]]
+    assert len(trials) == 4 + 4 + len(results.finished("weno")) + 1  # uniform, adaptive, WENO and profiled
+    assert [run.error for run in results.runs] == [run.error for run in studied[1].runs if run.block == 16]
 
 
 def test_a_deleted_reference_is_made_again(studied, tube, copied):
     shutil.rmtree(copied / "study_work")
     results = conduct(tube, copied, replace(QUICK, tolerances=[0.0100000001]), resume=True)
-    assert results.runs[-1].error == pytest.approx(studied[1].recommended["own"]["error"])
+    assert results.finished("adaptive")[-1].error == pytest.approx(studied[1].recommended["own"]["error"])
 
 
 def test_earlier_work_is_never_touched_unasked(tube, copied):

@@ -7,7 +7,7 @@ from amr.study.plan import Options, Plan
 from amr.study.results import Outcome, Results, Setting
 from amr.study.text import recommendation
 from amr.study.trial import Timing
-from amr.study.verdict import compare_with_uniform, recommend, target_error
+from amr.study.verdict import compare_with_uniform, judge_rival, recommend, target_error
 
 
 def uniform_runs():
@@ -72,3 +72,21 @@ def test_a_uniform_case_gets_a_coarser_root_where_one_exists(make_case, cells, r
     plan = Plan(make_case("quadrants", mesh__cells=cells, mesh__max_level=0, mesh__block=None), Options())
     assert plan.base.mesh.cells == root
     assert list(plan.case_for(plan.own).mesh.cells) == cells and plan.by_level_and_tolerance(9)
+
+
+@pytest.mark.parametrize(
+    ("error", "seconds", "words"),
+    [
+        (0.1, 0.5, "WENO reaches that error sooner: in 0.5 s, against 1 s without it."),
+        (0.1, 0.98, "WENO does not reach that error sooner: in 0.98 s, against 1 s without it."),
+        (0.2, 0.5, "WENO does not reach that error sooner."),
+    ],
+)
+def test_weno_is_recommended_only_where_it_is_sooner(make_case, error, seconds, words):
+    plan = Plan(make_case("quadrants", mesh__cells=[64, 64], mesh__block=8, mesh__max_level=3), Options())
+    own, target = adaptive(0.1, tolerance=plan.own.tolerance), (0.1, "the case's own settings")
+    results = Results({}, "", runs=[*uniform_runs(), own, Outcome("weno", 1, 16, None, [128] * 2, error, seconds)])
+    results.reconstruction = judge_rival(results, "weno", own, target, [])
+    results.recommended = recommend(results, plan, target)
+    assert words in recommendation(results)
+    assert ("--set scheme.reconstruction=weno" in recommendation(results)[-1]) == ("not" not in words)

@@ -107,3 +107,28 @@ def test_island_tsunami_crosses_the_sea_as_a_simple_wave_and_spares_the_lee(solv
     assert x[surface.argmax()] == pytest.approx(-4000 + crest_speed * (150 - 50), abs=100)
     assert surface.max() == pytest.approx(2, rel=0.03)
     assert abs(last.sample("surface", [[800, 0], [3000, 1000]])).max() < 1e-12
+
+
+@pytest.mark.long
+def test_the_viscous_rolls_converge_on_each_other(solve):
+    """Their viscosity is raised, so that coarse meshes resolve them."""
+    changes = {"parameters__reynolds": 1e3, "time__end": 1.5, "mesh__max_level": 0}
+    dyes = [solve("viscous_kh", mesh__cells=[n, 2 * n], **changes)[1].uniform("dye") for n in (32, 64, 128)]
+    dyes = [dye.reshape(32, len(dye) // 32, 64, -1).mean(axis=(1, 3)) for dye in dyes]
+    assert abs(dyes[2] - dyes[1]).mean() < abs(dyes[1] - dyes[0]).mean() / 3 < 3e-3
+    np.testing.assert_allclose(dyes[2], np.roll(dyes[2][:, ::-1], 16, axis=0), atol=1e-9)
+
+
+@pytest.mark.long
+def test_the_detonation_grows_cells_and_stands_still(solve):
+    _, last = solve("detonation", mesh__max_level=1, mesh__cells=[128, 32], mesh__upper=[16, 16], time__end=20)
+    fronts = [crossing(last, "pressure", 5, y) for y in np.arange(16)]
+    assert abs(np.mean(fronts)) < 0.02 * 6.80947 * last.time
+    assert last.range("velocity_y")[1] > 0.5
+
+
+@pytest.mark.long
+def test_the_cloud_and_its_wind_start_in_thermal_balance(solve):
+    first, last = solve("cooling_cloud", parameters__wind=0, mesh__max_level=0, time__end=1)
+    for state in (first, last):
+        assert state.sample("temperature", [[0, 0], [10, 0]]) == pytest.approx([52.3, 6354], rel=0.02)

@@ -17,6 +17,7 @@ from solvers.types import Bool, Int, Pair, Real, Slopes, State, Static
 
 STRONG_SHOCK = 2.0  # the pressure ratio across a cell above which faces along the shock use HLL
 CLOSING = 1e-4  # about the squared Mach number at which flow counts as converging, so that rounding cannot decide
+PILED = 2.0  # the ratio of the densities beside a cell from which it may hold a shock
 ROUNDED = 1e6  # rounding errors in a field, of which any tolerance still leaves a few
 RADICAL = 1e-6  # stands in for the usual size of a tracer that starts from nothing
 STATE_METHODS = ("primitive", "conserved", "energy", "sound_speed")  # a class that has none of its own is an ideal gas
@@ -54,6 +55,27 @@ class GasPredictor(GasPart, Predictor):
             return Predictor.half_step(self, w, increment)
         else:
             return w - increment
+
+    @property
+    def may_pile_up(self) -> bool:
+        """Whether the gas can be shocked and stay cold."""
+        sources = self.gas.sources
+        return self.gas.terms.soft or self.energy in sources.stiff_fields or self.gas.replaces("source", *STATE_METHODS)
+
+    @ti.func
+    def adjust_slope(self, slope: State, before: State, w: State, after: State, axis: Static) -> State:
+        """Flatten a cell in a shock whose velocity falls by more than its speed of sound.
+
+        Its far face would draw away from the gas behind it. It would then meet no pressure, and swallow the stream.
+        """
+        if ti.static(self.may_pile_up):  # noqa: SIM102
+            if self.piles_up(before, w, after, axis):
+                slope *= ti.math.clamp(2 + 4 * slope[1 + axis] / self.gas.sound_speed(w), 0.0, 1.0)
+        return slope
+
+    @ti.func
+    def piles_up(self, before: State, w: State, after: State, axis: Static) -> Bool:
+        return ti.max(before[0], w[0], after[0]) > PILED * ti.min(before[0], after[0])
 
     @ti.func
     def strong_shock(self, before: State, after: State, axis: Static) -> Bool:

@@ -19,6 +19,7 @@ from solvers.types import Bool, Pair, Real, State, Static
 
 SAFETY, SHRINK, GROW = 0.9, 0.1, 6.0  # of the next substep against this one
 OPENING = 1e-6  # a substep of this share of the span may take a field away from zero with any relative error
+SWITCH = 1e-9  # and one of this share may pass the time at which a rate is switched on
 
 
 def nudge() -> float:
@@ -154,6 +155,8 @@ class Rosenbrock(Part):
         new = self.moved(q, change)
 
         opening = (sizes <= 2 * tiny()) & (h <= OPENING * span)
+        if ti.static(self.timed):
+            opening |= (rates == 0) & (h <= SWITCH * span)
         error = ti.select(opening, 0.0, abs(k) / ti.max(sizes, self.sizes(new, least))).max() / self.tolerance
         leaps = False  # over a growing mode, which an implicit step would damp
         for n in ti.static(range(count)):

@@ -22,6 +22,7 @@ class Terms:
     cooling: bool = False  # whether a table is all that changes the energy
     diffusion: tuple[str, ...] = ()  # those of viscosity, conductivity and diffusivity that are given
     equilibrium: bool = False
+    soft: bool = False  # whether gamma is so near 1 that a shock can compress the gas many tens of times
 
 
 @dataclass(frozen=True)

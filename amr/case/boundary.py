@@ -7,6 +7,7 @@ from amr.case.fields import bound_of, bounded, field_values
 from amr.case.refine import condition
 from amr.case.scope import Scope
 from amr.case.sources import SERIES_KEYS, FileSource
+from amr.case.terms import has_temperature
 from amr.case.values import choice, table
 from amr.expressions.expression import Expression
 from amr.expressions.operations import AXES
@@ -131,7 +132,8 @@ def part(value: Any, scope: Scope) -> SidePart:
     if not value or not isinstance(value, dict):
         return SidePart(named_kind(value, scope))
     wall = next((kind for kind in WALLS if loosely(kind) == loosely(str(value.get("kind")))), None)
-    if wall == "no_slip" or (wall and value.keys() - {"kind", "where"} and feels_walls(scope)):
+    heated = "temperature" in value and has_temperature(scope.physics)
+    if wall == "no_slip" or (wall and (heated or (value.keys() - {"kind", "where"} and feels_walls(scope)))):
         return wall_part(wall, value, scope)
     names = (*scope.physics.primitive_fields, *["discharge"] * scope.has_terrain, "where", "kind")
     given = [name for name in value if name not in ("where", "kind")]

@@ -8,7 +8,7 @@ from amr.case.kinds import KEYS, Coefficient, Key, keys_of
 from amr.case.names import check_names
 from amr.case.scope import Scope
 from amr.case.sources import file_path
-from amr.case.terms import add_terms
+from amr.case.terms import add_terms, is_soft
 from amr.case.user_code import UserCode
 from amr.case.values import choice, table
 from amr.support.faults import Faults, MissingKey, Undecided, UnknownKey, listed, shown
@@ -43,7 +43,7 @@ class EquationsTable:
             if self.code:
                 raise self.code.fault(error) from error
             raise ValueError(f"cannot be {self.kind} here: {error}.") from error
-        if self.terms:
+        if self.terms or is_soft(equations):
             add_terms(equations, self.terms)
         return equations
 

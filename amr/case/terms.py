@@ -24,6 +24,7 @@ from solvers.subclassing import built_in
 from solvers.system import CONTEXT, System, Terms
 
 DIFFUSION = ("viscosity", "conductivity", "diffusivity")
+SOFT_GAMMA = 1.08
 
 
 def has_temperature(physics: solvers.Equations) -> bool:
@@ -130,13 +131,17 @@ GAS_TERMS: Readers = {
 }
 
 
+def is_soft(equations: solvers.Equations) -> bool:
+    return isinstance(equations, solvers.Euler) and equations.gamma < SOFT_GAMMA
+
+
 def add_terms(equations: solvers.Equations, terms: Mapping[str, Any]) -> None:
     """Tell the equations which of them they have. Those that are the constant 0 cost nothing."""
     context, changing = vars(equations)[CONTEXT], active_rates(terms)
     alone = "cooling" in terms and not changing and not System(equations).sources.has_own_rates
     changed = tuple(name for name in equations.fields if name in changing or (name == "energy" and "cooling" in terms))
     diffusion = tuple(name for name in DIFFUSION if name in terms and terms[name].constant != 0)
-    context = replace(context, terms=Terms(changed, alone, diffusion, "equilibrium" in terms))
+    context = replace(context, terms=Terms(changed, alone, diffusion, "equilibrium" in terms, is_soft(equations)))
     if "equilibrium" in terms:
         context = replace(context, parts=context.parts | PARTS)
         equations.record_fields = RECORDS[: len(terms["equilibrium"])]

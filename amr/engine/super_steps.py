@@ -13,6 +13,7 @@ from solvers.types import Bool, Int, Real
 SPARE = 1.15  # stages are chosen for diffusion that is so much stiffer than the last that was seen
 STAGE_COST = 2.0  # in updates
 WORTHWHILE = 1.5  # super-steps are taken where they promise to be so many times quicker
+HOPE = 1.02  # by which each explicit step raises the dt that super-steps are thought to allow
 NOISE = 100  # rounding errors, below which no error counts
 FADED = 1e-3  # a spread counts as no less than this share of its greatest, so that a dying flow sets no dt
 
@@ -128,28 +129,25 @@ class SuperSteps(TimeStep):
     def judge_super_step(self) -> None:
         """A wave that falls by exp(-z) changes by z, bends by z^2 / 2 from Euler's step, and is out by z^3 / 18.
 
-        That error is held to a share of the field's spread about its mean. The momenta count as one field.
+        That error is held to a share of the field's spread about its mean. The momenta count as one field, whose
+        spread serves for the energy too, since sound turns the one into the other.
         """
         fields, axes = ti.static(self.layout.fields, self.layout.dimensions)
+        clock, motion, sound = self.clock, ti.f64(0.0), ti.f64(ti.i32(self.alarms.broken == 0))
         for field in range(axes, fields):
             sums = ti.Vector([ti.f64(0.0)] * len(MEASURES))
             for part in range(ti.select(field == axes, 1, field), field + 1):
                 sums += ti.Vector([self.state.arrays.measures[n * fields + part] for n in ti.static(MEASURES)]) / UNIT
-            allowed = self.space.diffusion_tolerance * self.spread(field - axes, sums[SPREAD]) + NOISE * epsilon()
+            spread = sums[SPREAD]
+            if field == axes:
+                clock.most_motion = ti.max(clock.most_motion, sound * spread)
+                spread, motion = ti.max(spread, FADED * clock.most_motion), spread
+            elif (field == axes + 1) & ti.static("energy" in self.state.mesh.system.fields):
+                clock.most_heat = ti.max(clock.most_heat, sound * spread)
+                spread = ti.max(spread, FADED * clock.most_heat, motion)
+            allowed = self.space.diffusion_tolerance * spread + NOISE * epsilon()
             error = ti.select(sums[CHANGE] > 0, 2 / 9 * sums[BEND] ** 2 / sums[CHANGE] / allowed, 0.0)
-            self.clock.super_error = ti.max(self.clock.super_error, error)
-
-    @ti.func
-    def spread(self, number: Int, found: Real) -> Real:
-        """Of the momentum, which has the number 0, the energy or a tracer."""
-        clock, sound = self.clock, ti.select(self.alarms.broken == 0, found, 0.0)
-        if number == 0:
-            clock.most_motion = ti.max(clock.most_motion, sound)
-            found = ti.max(found, FADED * clock.most_motion)
-        elif (number == 1) & ti.static("energy" in self.state.mesh.system.fields):
-            clock.most_heat = ti.max(clock.most_heat, sound)
-            found = ti.max(found, FADED * clock.most_heat)
-        return found
+            clock.super_error = ti.max(clock.super_error, error)
 
     def super_step_failed(self) -> Bool:
         """Steps aim for the tolerance, and may pass it a little."""
@@ -157,14 +155,18 @@ class SuperSteps(TimeStep):
 
     @ti.func
     def accurate_dt(self) -> Real:
-        return self.clock.dt * ti.math.clamp(0.9 * self.clock.super_error ** (-1 / 3), 0.1, 100.0)
+        return self.clock.dt * ti.math.clamp(0.9 * self.clock.super_error ** (-1 / 3), 0.1, 1e6)
 
     @ti.func
     def learn_from_diffusion(self) -> None:
-        """Super-steps that were given up are tried again after a while."""
+        """Super-steps that were given up are tried again after a while, at once with a dt that makes them pay."""
         clock = self.clock
         self.take_rates(False)
-        clock.super_dt = ti.select(self.takes_super_steps(), self.accurate_dt(), 1.01 * clock.super_dt)
+        if self.takes_super_steps():
+            clock.super_dt = self.accurate_dt()
+        elif clock.super_dt < math.inf:
+            clock.super_dt = ti.min(HOPE * clock.super_dt, clock.flow_dt)
+            clock.free_dt = ti.max(clock.free_dt, ti.select(self.control.retries == 0, clock.super_dt, 0.0))
 
     @ti.func
     def shorten_for_diffusion(self) -> None:
@@ -174,3 +176,5 @@ class SuperSteps(TimeStep):
             clock.trial_dt = ti.min(clock.trial_dt, self.accurate_dt())
             clock.super_dt = clock.trial_dt
         clock.trial_dt = ti.min(clock.trial_dt, self.diffusion_dt())
+        if self.takes_super_steps():  # if they no longer pay, the next try is a long way off
+            clock.super_dt = clock.trial_dt

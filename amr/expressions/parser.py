@@ -38,6 +38,7 @@ CALLS = {
     **{"pow": "pow", "mod": "mod", "ln": "log", "minimum": "min", "maximum": "max"},
 }
 VARIADIC = ("min", "max", "hypot")
+SYMBOLS = {"T": "temperature", "rho": "density", "p": "pressure", "P": "pressure", "h": "depth"}  # for hints alone
 CONSTANTS = {"pi": math.pi, "\N{GREEK SMALL LETTER PI}": math.pi, "true": 1.0, "false": 0.0}
 
 # Replacing ^ in the text gives it the precedence of **, which Python's own ^ lacks.
@@ -196,5 +197,6 @@ class Lowering:
             raise ValueError(f"uses the function {name} without arguments. Write {name}(...).")
         fields = [field for field in self.variables if field not in VARIABLES]
         otherwise = " Define it under [parameters]." + f" The fields here are {listed(fields or [''])}." * bool(fields)
-        advice = did_you_mean(name, [*self.variables, *self.parameters, "pi"]) or otherwise
+        meant = SYMBOLS[name] if SYMBOLS.get(name) in fields else name
+        advice = did_you_mean(meant, [*self.variables, *self.parameters, "pi"]) or otherwise
         raise ValueError(f"uses the unknown name {shown(name)}.{advice}")

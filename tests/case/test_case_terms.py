@@ -35,6 +35,8 @@ def wall(**entries):
         ({"rates": {"pressure": 1}}, "Rates are those of the conserved fields, per volume: density, momentum_x"),
         ({"rates": {"energy": "-densty"}}, 'rates.energy uses the unknown name "densty". Did you mean density?'),
         ({"rates": {"energy": "log(-density)"}}, "rates.energy is nan at x = 0.00390625, y = 0.00195312, density = 1"),
+        ({"rates": {"energy": "-T"}}, "Did you mean temperature?"),
+        ({"boundary__y": {"kind": "wall", "temperature": 1}}, "has no effect without equations.conductivity"),
         ({"cooling": "curve.txt"}, "cooling must name a table"),
         ({"cooling": {"file": "curve.txt", "log": True}}, "holds 1e+06, which is no logarithm"),
         ({"cooling": {"file": "curve.txt", "floor": 1e7}}, "floor must be below the table's last temperature"),

@@ -67,6 +67,12 @@ def test_strong_diffusion_on_a_fine_level_takes_few_steps(solve):
     assert l1_error(last, "dye", lambda x: gaussian(3e-3, x)) < 5e-4
 
 
+def test_super_steps_are_taken_up_again_once_the_data_are_smooth(solve):
+    _, last = solve(gas([512], {"dye": "0.25 < x < 0.75"}, 0.05, diffusivity=1, levels=1, refine=fixed("x < 0.03")))
+    assert last.step < 1500  # explicit steps would be 65,000
+    assert l1_error(last, "dye", lambda x: 0.5 - 2 / np.pi * np.exp(-0.2 * np.pi**2) * np.cos(2 * np.pi * x)) < 2e-4
+
+
 @pytest.mark.parametrize(("viscosity", "conductivity"), [(2e-3, NONE), (NONE, 1e-2), (2e-3, 1e-2)])
 def test_sound_is_damped_at_the_rate_of_the_linear_equations(solve, viscosity, conductivity):
     k, errors = 2 * np.pi, []

@@ -69,3 +69,19 @@ def test_an_isothermal_shock_tube(solve, ratio):
         errors.append(l1_error(last, "density", exact) / ratio)
     print(errors)
     assert errors[1] < errors[0] / 2.5 < 1e-3
+
+
+@pytest.mark.parametrize(
+    ("equations", "compression"),
+    [
+        ({"sound_speed": 1}, (10 + np.hypot(10, 1)) ** 2),
+        pytest.param({"gamma": 1.01}, 134.4, marks=long),
+        pytest.param({"rates": {"energy": "1e5 * density * (1 - temperature)"}}, 402, marks=long),
+    ],
+    ids=["isothermal", "soft", "cooling"],
+)
+def test_streams_that_meet_at_mach_20_make_a_slab_and_not_a_spike(solve, equations, compression):
+    initial = {"density": 1, "velocity_x": "where(x < 0, 20, -20)"}
+    initial |= {} if "sound_speed" in equations else {"pressure": 1}
+    density = solve(case_text([128], initial, 2, lower=-1, levels=1, equations=equations))[1].uniform("density")
+    assert np.median(density[density > 20]) == pytest.approx(compression, rel=0.03)

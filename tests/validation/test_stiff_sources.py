@@ -175,6 +175,12 @@ def test_water_soaks_away_and_no_further(run):
     assert outcome.last.step < 300
 
 
+@long
+def test_a_rate_may_be_switched_on_within_a_step(solve):
+    text = box({"density": 1, "pressure": 1}, 1, 1, tracers=["ash"], rates={"ash": "500 * (0 < t - 0.5 * x < 0.01)"})
+    np.testing.assert_allclose(solve(text)[1].range("ash"), 5, rtol=1e-3)
+
+
 def test_heating_and_a_table_meet_where_they_balance(solve, tmp_path):
     (tmp_path / "law.txt").write_text("0.01 1e-4\n100 1e4\n")
     terms = {"cooling": {"file": str(tmp_path / "law.txt"), "scale": 1e6}, "rates": {"energy": "5e5 * density"}}

@@ -39,6 +39,21 @@ def diff(a: Snapshot, b: Snapshot, fields: Sequence[str] | None = None) -> dict[
     return {name: _norms(*np.transpose(part)) for name, part in parts.items()}
 
 
+def cell_error(a: Snapshot, b: Snapshot, field: str) -> float:
+    """The L1 norm of each leaf cell of `a` less the mean of `b` over it, which does not count `a`'s coarseness."""
+    _require_one_domain(a, b)
+    grid = a.tree.grid
+    sums = np.zeros((len(a.tree), grid.block**grid.dimensions))
+    for rows_a, rows_b in _batches(a.tree, b.tree):
+        volume, cells_a, cells_b = _pieces(a.tree, rows_a, b.tree, rows_b)
+        (blocks_a, places_a), (blocks_b, places_b) = _locate(a, rows_a, cells_a), _locate(b, rows_b, cells_b)
+        excess = np.nan_to_num(blocks_a[field].take(places_a) - blocks_b[field].take(places_b), posinf=0, neginf=0)
+        rows = np.unique(rows_a)
+        found = np.bincount(places_a.ravel(), (excess * volume).ravel(), len(rows) * sums.shape[1])
+        sums[rows] += found.reshape(len(rows), -1)
+    return float(abs(sums).sum())
+
+
 def _norms(first: Reals, second: Reals, largest: Reals, compared: Reals) -> dict[str, float]:
     share = compared.sum() or 1.0
     return {"l1": float(first.sum() / share), "l2": float(np.sqrt(second.sum() / share)), "max": float(largest.max())}

@@ -19,7 +19,7 @@ from amr.analysis.files import saving
 from amr.analysis.plots.figure import DPI, label
 from amr.study.meshes import cells_text
 from amr.study.results import Outcome, Results, Setting
-from amr.study.text import RECONSTRUCTIONS, describe, recommendation, reference_text
+from amr.study.text import RECONSTRUCTIONS, describe, recommendation, reference_text, rival_text
 
 WIDTH, HEAD, PANELS, CAPTION_LINE = 11, 1.1, 6.2, 0.17  # inches
 CAPTION_COLUMNS = 165
@@ -45,7 +45,7 @@ class Page:
         *self.uniform, self.reference = sorted(results.finished("uniform"), key=lambda run: run.level)
         self.adaptive = sorted(results.finished("adaptive"), key=lambda run: (run.level, -(run.tolerance or 0)))
         self.rivals = [run for run in results.finished() if run.setting.rival]
-        self.best = Outcome(**{name: results.recommended[name] for name in Outcome.__dataclass_fields__})
+        self.best = results.find(setting_in(results.recommended))
         self.block = results.detail["block"] if results.detail else 0
         self.other_blocks = sorted({run.block for run in self.adaptive} - {self.block})
         self.levels = sorted({run.level for run in self.adaptive})
@@ -116,7 +116,7 @@ class Page:
             colour = self.colour(run.level)
             face = "white" if hollow and run.estimated else colour
             plot([run], marker=self.marker(run.block), ms=4 if run.block == self.block else 6, color=colour, mfc=face)
-        if y(self.best) is not None and not (hollow and self.best.setting.rival):
+        if self.best and y(self.best) is not None:
             plot([self.best], **RING)
         ax.set_yscale("log")
         ax.grid(color="0.92", lw=0.6)
@@ -194,6 +194,8 @@ class Page:
         ]
         if gains:
             method.append(f"Speed-up by mechanism: {', '.join(gains)}.")
+        if results.reconstruction:
+            method.append(rival_text(results.reconstruction).partition(" That takes")[0])
         paragraphs = " ".join(method), " ".join(recommendation(results)[:-1])
         text = "\n".join(textwrap.fill(paragraph, CAPTION_COLUMNS) for paragraph in paragraphs)
         return superscripts(text)

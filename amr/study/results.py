@@ -28,7 +28,7 @@ class Setting:
 
 @dataclass
 class Outcome:
-    """One run. The members up to `failure` are the columns of study.csv."""
+    """One run. Its members are the columns of study.csv."""
 
     kind: str  # "uniform", "adaptive", or for either with another reconstruction than the case's, its name
     level: int
@@ -48,6 +48,7 @@ class Outcome:
     memory_saving: float | None = None
     estimated: bool | None = None  # whether that mesh lies between the reference and the uniform run before it
     failure: str | None = None
+    cell_error: float | None = None  # against the reference's means over the run's own cells
 
     @property
     def setting(self) -> Setting:
@@ -69,6 +70,10 @@ class Results:
 
     def finished(self, kind: str | None = None) -> list[Outcome]:
         return [run for run in self.runs if run.failure is None and kind in (None, run.kind)]
+
+    def own(self) -> list[Outcome]:
+        """The finished runs that have the case's reconstruction."""
+        return [run for run in self.finished() if not run.setting.rival]
 
     def find(self, setting: Setting) -> Outcome | None:
         return next((run for run in self.finished() if run.setting == setting), None)

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from amr.analysis import Snapshot, runs
+from amr.analysis.compare import cell_error
 from amr.device import Device
 from amr.errors import InputError, RunError
 from amr.simulation.setup import memory_range
@@ -46,7 +47,7 @@ class Sweep:
         best = verdict.choose(alike, target, results.find(central))
         for block in plan.other_blocks():
             self.judge(replace(best.setting if best else central, block=block))
-        self.try_rival(target)
+        self.try_rival(central)
         if results.detail is None and alike:
             self.look_closer(results.find(central) or best or alike[0])
         results.recommended = verdict.recommend(results, plan, target)
@@ -69,8 +70,9 @@ class Sweep:
             raise RunError(f"A study needs uniform runs on two levels, but {limit}. Lower mesh.cells.")
         reference, uniform = self.uniform_state(level), self.results.finished("uniform")
         for run in uniform:
-            same = run.level == level
-            run.error = 0.0 if same else l1_difference(self.uniform_state(run.level), reference, self.plan.field)
+            run.error, run.cell_error = 0.0, 0.0
+            if run.level != level:
+                self.find_errors(run, self.uniform_state(run.level), reference)
         if not any(run.error for run in uniform):
             raise InputError(
                 f"{self.plan.field} ends the same on every uniform mesh, so it has no error to measure. "
@@ -141,12 +143,12 @@ class Sweep:
             state = runs.open(path)
         return state
 
-    def try_rival(self, target: tuple[float, str]) -> None:
-        """On finer and finer meshes, until it has met the target."""
-        plan, results = self.plan, self.results
-        best = verdict.choose([run for run in results.finished() if not run.setting.rival], target, None)
-        assert best is not None, "the reference meets any target"
-        refusals = []
+    def try_rival(self, central: Setting) -> None:
+        """On finer and finer meshes, until it has met the target. Only `cell_error` can show a scheme's gain."""
+        plan, results, refusals = self.plan, self.results, []
+        if not any(run.cell_error for run in results.finished("uniform")):
+            return
+        target = verdict.target_error(results, plan.own, central, "cell_error")
         for series in plan.rivals(self.reference_level):
             for setting in series:
                 if refusal := plan.refusal(setting):
@@ -154,18 +156,22 @@ class Sweep:
                     continue
                 self.judge(setting)
                 run = results.find(setting)
-                if run is None or verdict.choose([run], target, None):
+                if run is None or verdict.choose([run], target, None, "cell_error"):
                     break
-        results.reconstruction = verdict.judge_rival(results, plan.rival, best, target, refusals)
+        results.reconstruction = verdict.judge_rival(results, plan, target, refusals)
 
     def judge(self, setting: Setting) -> None:
         """Make sure of a run, and of its error."""
         if not self.results.find(setting):
             outcome, state = self.measure(setting)
             if state:
-                outcome.error = l1_difference(Snapshot(state), self.reference, self.plan.field)
+                self.find_errors(outcome, Snapshot(state), self.reference)
                 verdict.compare_with_uniform(outcome, self.results.finished("uniform"))
             self.record(outcome)
+
+    def find_errors(self, run: Outcome, state: Snapshot, reference: Snapshot) -> None:
+        run.error = l1_difference(state, reference, self.plan.field)
+        run.cell_error = cell_error(state, reference, self.plan.field)
 
     def measure(self, setting: Setting) -> tuple[Outcome, Frame | None]:
         """A run that fails, as for want of memory, is a result too."""

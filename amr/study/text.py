@@ -78,7 +78,8 @@ def run_rows(runs: Iterable[Outcome]) -> Iterator[list[str]]:
         mesh = [run.kind, str(run.level), cells_text(run.finest_cells), tolerance, str(run.block)]
         cost = [f"{run.loop_seconds:.3g} s", f"{run.leaf_cell_updates:.2e}", size(run.memory_bytes)]
         gains = [factor(gain, run.estimated) for gain in (run.speed_up, run.memory_saving)]
-        yield [*mesh, "-" if run.error is None else f"{run.error:.3e}", *cost, *gains]
+        errors = ["-" if error is None else f"{error:.3e}" for error in (run.error, run.cell_error)]
+        yield [*mesh, *errors, *cost, *gains]
 
 
 def reference_text(results: Results) -> str:
@@ -89,22 +90,31 @@ def reference_text(results: Results) -> str:
     )
 
 
+def flags(overrides: Mapping[str, str]) -> str:
+    return " ".join(f"--set {shlex.quote(f'{key}={value}')}" for key, value in overrides.items())
+
+
 def rival_text(found: Mapping[str, Any]) -> str:
     name = RECONSTRUCTIONS[found["name"]]
-    name, own = name[0].upper() + name[1:], f"{found['own_seconds']:.3g} s"
+    name, goal = name[0].upper() + name[1:], f"the cell error of {found['target_error']:.3g} sooner"
     if found["refused"]:
         return f"{name} was not tried. {found['refused']}"
+    rest = ""
+    if win := found["finest_win"]:
+        rest = " It does reach {cell_error:.3g} sooner: in {seconds:.3g} s, against {own_seconds:.3g} s.".format(**win)
     if found["seconds"] is None:
-        return f"{name} does not reach that error sooner."
-    verb = "reaches" if found["sooner"] else "does not reach"
-    return f"{name} {verb} that error sooner: in {found['seconds']:.3g} s, against {own} without it."
+        return f"{name} does not reach {goal}.{rest}"
+    times = f"in {found['seconds']:.3g} s, against {found['own_seconds']:.3g} s without it"
+    if found["sooner"]:
+        return f"{name} reaches {goal}: {times}. That takes {flags(found['overrides'])}"
+    return f"{name} does not reach {goal}: {times}.{rest}"
 
 
 def recommendation(results: Results) -> list[str]:
     """Sentences, the last of which holds the settings to use."""
     assert results.recommended is not None
     found = results.recommended
-    best = Outcome(**{name: found[name] for name in Outcome.__dataclass_fields__})
+    best = Outcome(**{name: found[name] for name in Outcome.__dataclass_fields__ if name in found})
     lines = [
         f"Recommended: {describe(best)}. It takes {best.loop_seconds:.3g} s for an error of {best.error:.3g}, "
         f"the fastest within {ERROR_SLACK - 1:.0%} of the {found['target_error']:.3g} of {found['target_from']}."
@@ -116,13 +126,11 @@ def recommendation(results: Results) -> list[str]:
             f"A uniform mesh of equal error takes {'an estimated ' * bool(best.estimated)}{best.speed_up:.2f} times "
             f"the time and {best.memory_saving:.2f} times the memory."
         )
-    if results.reconstruction:
-        lines.append(rival_text(results.reconstruction))
     if not found["overrides"]:
         return [*lines, "These are the case's own settings."]
     if found["own"]:
         lines.append(f"The case's own settings take {found['own']['loop_seconds']:.3g} s.")
-    return [*lines, " ".join(f"--set {shlex.quote(f'{key}={value}')}" for key, value in found["overrides"].items())]
+    return [*lines, flags(found["overrides"])]
 
 
 def mechanisms_text(mechanisms: Iterable[Mapping[str, Any]]) -> list[str]:
@@ -146,11 +154,12 @@ def study_text(results: Results) -> str:
     """It ends with the recommended settings."""
     parts = []
     if results.reference and results.recommended:
-        header = ["Mesh", "Level", "As fine as", "Tolerance", "Block", "Error", "Loop", "Updates", "Memory"]
-        lines = table([*header, "Speed-up", "Memory saving"], run_rows(results.finished()))
+        header = ["Mesh", "Level", "As fine as", "Tolerance", "Block", "Error", "Cell error", "Loop", "Updates"]
+        lines = table([*header, "Memory", "Speed-up", "Memory saving"], run_rows(results.finished()))
         lines += [f"Failed: {describe(run)}. {run.failure}." for run in results.runs if run.failure]
         lines += [
             f"{reference_text(results)}. That is the reference because {results.reference['limit']}.",
+            "The cell error compares with the reference's means over a run's own cells.",
             "The last two columns compare with a uniform mesh of equal error.",
         ]
         if any(run.estimated for run in results.runs):
@@ -163,6 +172,8 @@ def study_text(results: Results) -> str:
         parts.append([f"Time by phase ({results.detail['phase_method']}): {shares}."])
     if results.mechanisms:
         parts.append(mechanisms_text(results.mechanisms.values()))
+    if results.reconstruction:
+        parts.append([rival_text(results.reconstruction)])
     if results.recommended:
         parts.append(recommendation(results))
     return "\n\n".join(map("\n".join, parts))

@@ -6,6 +6,8 @@ from dataclasses import asdict
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
+
 from amr.study.plan import Plan
 from amr.study.results import Outcome, Results, Setting
 
@@ -35,40 +37,56 @@ def compare_with_uniform(run: Outcome, uniform: Sequence[Outcome]) -> None:
             return
 
 
-def target_error(results: Results, own: Setting, central: Setting) -> tuple[float, str]:
+def target_error(results: Results, own: Setting, central: Setting, norm: str = "error") -> tuple[float, str]:
     """The error that a recommended run has to match, and where it comes from."""
-    if (run := results.find(own)) and run.error:
-        return run.error, "the case's own settings"
-    if not own.uniform and (run := results.find(central)) and run.error:
-        return run.error, f"the case's settings with {central.level} level{'s' * (central.level > 1)}"
-    errors = [run.error for run in results.finished("uniform") if run.error]
+    if error := getattr(results.find(own), norm, None):
+        return error, "the case's own settings"
+    if not own.uniform and (error := getattr(results.find(central), norm, None)):
+        return error, f"the case's settings with {central.level} level{'s' * (central.level > 1)}"
+    errors = [error for run in results.finished("uniform") if (error := getattr(run, norm))]
     return min(errors) / 2, "a uniform mesh with half the error of the last before the reference"
 
 
-def choose(runs: Sequence[Outcome], target: tuple[float, str], own: Outcome | None) -> Outcome | None:
+def choose(
+    runs: Sequence[Outcome], target: tuple[float, str], own: Outcome | None, norm: str = "error"
+) -> Outcome | None:
     """The fastest run that is as accurate as the target, with the benefit of the doubt for `own`."""
-    accurate = [run for run in runs if run.error is not None and run.error <= ERROR_SLACK * target[0]]
+    accurate = [run for run in runs if (error := getattr(run, norm)) is not None and error <= ERROR_SLACK * target[0]]
     return min(accurate, key=lambda run: run.loop_seconds / (TIME_NOISE if run is own else 1), default=None)
 
 
-def judge_rival(
-    results: Results, name: str, best: Outcome, target: tuple[float, str], refusals: Sequence[str]
-) -> dict[str, Any]:
-    """Against the fastest run with the case's own reconstruction that meets the target."""
-    rival = choose(results.finished(name), target, None)
+def finest_win(results: Results, name: str) -> dict[str, float] | None:
+    """The least cell error that a rival run reaches before all others, and a mesh between two uniform ones."""
+    uniform = sorted((run for run in results.finished("uniform") if run.cell_error), key=lambda run: -run.level)
+    errors, seconds = np.log([[run.cell_error or 1 for run in uniform], [run.loop_seconds for run in uniform]])
+    for run in sorted(results.finished(name), key=lambda run: run.cell_error or 0):
+        if run.cell_error and (np.diff(errors) > 0).all() and errors[0] <= math.log(run.cell_error):
+            other = choose(results.own(), (run.cell_error, ""), None, "cell_error")
+            between = math.exp(np.interp(math.log(run.cell_error), errors, seconds))
+            if TIME_NOISE * run.loop_seconds < (own := min(between, other.loop_seconds if other else math.inf)):
+                return {"cell_error": run.cell_error, "seconds": run.loop_seconds, "own_seconds": own}
+    return None
+
+
+def judge_rival(results: Results, plan: Plan, target: tuple[float, str], refusals: Sequence[str]) -> dict[str, Any]:
+    """The fastest run of each reconstruction that meets a target for the error in cell means."""
+    best, rival = (choose(runs, target, None, "cell_error") for runs in (results.own(), results.finished(plan.rival)))
+    assert best is not None, "the reference meets any target"
     return {
-        "name": name,
+        "name": plan.rival,
+        "target_error": target[0],
         "sooner": bool(rival and TIME_NOISE * rival.loop_seconds < best.loop_seconds),
         "seconds": rival.loop_seconds if rival else None,
         "own_seconds": best.loop_seconds,
-        "refused": None if any(run.kind == name for run in results.runs) else refusals[0],
+        "overrides": plan.overrides_for(rival.setting) if rival else None,
+        "finest_win": finest_win(results, plan.rival),
+        "refused": None if any(run.kind == plan.rival for run in results.runs) else refusals[0],
     }
 
 
 def recommend(results: Results, plan: Plan, target: tuple[float, str]) -> dict[str, Any]:
     own = results.find(plan.own)
-    rival_wins = results.reconstruction and results.reconstruction["sooner"]
-    best = choose([run for run in results.finished() if rival_wins or not run.setting.rival], target, own)
+    best = choose(results.own(), target, own)
     assert best is not None, "the reference meets any target"
     return asdict(best) | {
         "overrides": plan.overrides_for(best.setting),

@@ -80,7 +80,10 @@ def test_weno_is_tried_until_it_meets_the_error(make_case, tmp_path):
     results = conduct(case, tmp_path, replace(QUICK, tolerances=[1e-12]))
     coarsest = results.finished("weno")[0]
     assert (coarsest.level, coarsest.tolerance) == (0, None)
-    assert coarsest.error < results.recommended["own"]["error"]
+    assert coarsest.cell_error < results.recommended["own"]["cell_error"]
+    weno = final(case.with_overrides({"scheme.reconstruction": "weno", "mesh.max_level": 0}), "density", 0)
+    reference = final(case.with_overrides({"mesh.cells": [512], "mesh.max_level": 0}), "density", 0)
+    assert coarsest.cell_error == pytest.approx(abs(weno - reference.reshape(64, 8).mean(axis=1)).mean(), rel=1e-6)
     assert [run.level for run in results.finished("weno")] == [0, 1]
     assert results.reconstruction["seconds"] == min(run.loop_seconds for run in results.finished("weno"))
 

@@ -1,13 +1,15 @@
 """The arithmetic of a study, on invented costs."""
 
+from dataclasses import replace
+
 import pytest
 
 from amr.study.mechanisms import judge
 from amr.study.plan import Options, Plan
 from amr.study.results import Outcome, Results, Setting
-from amr.study.text import recommendation
+from amr.study.text import recommendation, rival_text
 from amr.study.trial import Timing
-from amr.study.verdict import compare_with_uniform, judge_rival, recommend, target_error
+from amr.study.verdict import compare_with_uniform, finest_win, judge_rival, recommend, target_error
 
 
 def uniform_runs():
@@ -77,16 +79,25 @@ def test_a_uniform_case_gets_a_coarser_root_where_one_exists(make_case, cells, r
 @pytest.mark.parametrize(
     ("error", "seconds", "words"),
     [
-        (0.1, 0.5, "WENO reaches that error sooner: in 0.5 s, against 1 s without it."),
-        (0.1, 0.98, "WENO does not reach that error sooner: in 0.98 s, against 1 s without it."),
-        (0.2, 0.5, "WENO does not reach that error sooner."),
+        (0.1, 0.5, "reaches the cell error of 0.1 sooner: in 0.5 s, against 1 s without it. That takes --set"),
+        (0.1, 0.98, "does not reach the cell error of 0.1 sooner: in 0.98 s, against 1 s without it."),
+        (0.2, 0.5, "does not reach the cell error of 0.1 sooner."),
     ],
 )
-def test_weno_is_recommended_only_where_it_is_sooner(make_case, error, seconds, words):
+def test_weno_is_advised_only_where_it_is_sooner(make_case, error, seconds, words):
     plan = Plan(make_case("quadrants", mesh__cells=[64, 64], mesh__block=8, mesh__max_level=3), Options())
-    own, target = adaptive(0.1, tolerance=plan.own.tolerance), (0.1, "the case's own settings")
-    results = Results({}, "", runs=[*uniform_runs(), own, Outcome("weno", 1, 16, None, [128] * 2, error, seconds)])
-    results.reconstruction = judge_rival(results, "weno", own, target, [])
-    results.recommended = recommend(results, plan, target)
-    assert words in recommendation(results)
-    assert ("--set scheme.reconstruction=weno" in recommendation(results)[-1]) == ("not" not in words)
+    own = replace(adaptive(0.1), cell_error=0.1)
+    weno = Outcome("weno", 1, 16, None, [128, 128], 9.0, seconds, cell_error=error)
+    text = rival_text(
+        judge_rival(Results({}, "", runs=[own, weno, replace(uniform_runs()[0], cell_error=0.4)]), plan, (0.1, ""), [])
+    )
+    assert text.startswith(f"WENO {words}")
+    assert text.endswith("--set scheme.reconstruction=weno") == words.startswith("reaches")
+
+
+def test_a_win_at_a_larger_error_is_judged_against_a_mesh_between_two_uniform_ones():
+    runs = [replace(run, cell_error=run.error) for run in uniform_runs()]
+    weno = [Outcome("weno", 0, 16, None, [], 1, time, cell_error=error) for time, error in ((2, 0.15), (600, 0.05))]
+    assert finest_win(Results({}, "", runs=runs + weno), "weno") == pytest.approx(
+        {"cell_error": 0.15, "seconds": 2, "own_seconds": (0.4 / 0.15) ** 3}
+    )

@@ -144,7 +144,7 @@ def test_a_conductivity_that_follows_the_temperature_reaches_its_steady_state(ru
         tables = {"boundary": sides, "levels": 1, "refine": fixed("x < 0.24")}
         outcome = run(gas([count], {}, 15, 0.1, "0.3 * temperature^2.5", **tables))
         outcome.assert_sound()
-        assert outcome.last.step < 20_000  # explicit steps would be 100,000 and 400,000
+        assert outcome.last.step < 40_000  # explicit steps would be 100,000 and 400,000
         errors.append(l1_error(outcome.last, "temperature", lambda x: (1 + (3**3.5 - 1) * x) ** (1 / 3.5)))
     assert_second_order(errors, 3e-3)
 

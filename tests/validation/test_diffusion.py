@@ -19,7 +19,6 @@ def gas(cells, initial, end, viscosity=NONE, conductivity=NONE, diffusivity=NONE
 
 
 def assert_second_order(errors, coarse):
-    print(errors)
     assert errors[1] < errors[0] / 3.4 < coarse / 3.4
 
 
@@ -62,7 +61,6 @@ def test_strong_diffusion_on_a_fine_level_takes_few_steps(solve):
     tables = {"levels": 5, "refine": fixed("0.45 < x < 0.5", 5), "diffusivity": 1}
     first, last = solve(gas([64], {"dye": "exp(-(x - 0.5)^2 / (2 * 0.05^2))"}, 3e-3, **tables))
     assert_conserved(first, last, ["dye_per_volume"])
-    print(last.step, l1_error(last, "dye", lambda x: gaussian(3e-3, x)))
     assert last.step < 3e-3 * 2 * 64**2 * 2**5 / 10
     assert l1_error(last, "dye", lambda x: gaussian(3e-3, x)) < 5e-4
 
@@ -110,7 +108,6 @@ def test_couette_flow_heats_itself(run, levels, floor):
         tables = {"boundary": sides, "levels": levels, "refine": fixed("y > 0.51 and x < 1"), "upper": [4, 1]}
         outcome = run(gas([16, count], {}, 20, 0.2, 0.8, **tables))
         outcome.assert_sound()
-        print(outcome.last.step, l1_error(outcome.last, "velocity_x", lambda x, y: y))
         assert l1_error(outcome.last, "velocity_x", lambda x, y: y) < 1e-4
         errors.append(l1_error(outcome.last, "temperature", exact))
     assert_second_order(errors, 3e-4)

@@ -41,7 +41,6 @@ def test_a_faint_wave_on_an_equilibrium_converges(solve, levels):
         _, last = solve(case_text([count], {"velocity_x": "1e-6 * exp(x / 2) * sin(pi * x)"}, 2, **tables))
         wave = 1e-6 * np.cos(2 * omega)
         errors.append(l1_error(last, "velocity_x", lambda x, a=wave: a * np.exp(x / 2) * np.sin(np.pi * x)) / 1e-6)
-    print(errors)
     assert errors[1] < errors[0] / 3.3**3 < 1e-4
 
 
@@ -67,7 +66,6 @@ def test_an_isothermal_shock_tube(solve, ratio):
         assert_conserved(first, last, ["density"])
         np.testing.assert_allclose(last.uniform("pressure"), 4 * last.uniform("density"))
         errors.append(l1_error(last, "density", exact) / ratio)
-    print(errors)
     assert errors[1] < errors[0] / 2.5 < 1e-3
 
 

@@ -127,7 +127,6 @@ def test_a_znd_detonation_keeps_its_speed_and_its_peak_tends_to_the_shocks(make_
         assert books.now["source_energy"] == pytest.approx(-50 * books.now["source_fuel"], rel=1e-9)
         assert max(books.balance().values()) < 1e-11
         peaks.append(cells["pressure"].max())
-    print(peaks)
     assert abs(peaks[1] - 42.06) < min(0.4, abs(peaks[0] - 42.06) / 2)
 
 
@@ -159,7 +158,6 @@ def test_splitting_is_second_order(solve, levels):
         _, last = solve(case_text([count], {"value": "0.5 + 0.2 * sin(2 * pi * x)"}, 0.7, kind="advection", **tables))
         cells = last.leaf_cells("value")
         errors.append(abs(cells["value"] - exact(cells["x"])) @ cells["volume"])
-    print(errors)
     assert errors[1] < errors[0] / 3.5**2 < 1e-5
 
 

@@ -19,7 +19,6 @@ def sound_error(solve, cells, sizes, **tables):
     first, last = solve(case_text(cells, initial, 1, **tables), **WENO)
     assert_conserved(first, last, ["density", "energy"])
     errors = [abs(last.uniform(name, 0) - first.uniform(name, 0)).mean() for name in gas_fields(len(cells))]
-    print(np.linalg.norm(errors))
     return np.linalg.norm(errors)
 
 
@@ -51,7 +50,6 @@ def test_shu_and_oshers_problem(solve):
     exact = solve(case_text([12800], initial, 0.47, lower=-1))[1].uniform("density")
     for cells, athena in ((200, 4.3e-2), (400, 2.0e-2)):
         density = solve(case_text([cells], initial, 0.47, lower=-1), **WENO)[1].uniform("density")
-        print(abs(density - exact.reshape(cells, -1).mean(axis=1)).mean())
         assert abs(density - exact.reshape(cells, -1).mean(axis=1)).mean() < athena
 
 
@@ -72,7 +70,6 @@ def test_advection_is_more_accurate_and_keeps_its_range(solve):
     for changes in ({}, WENO):
         cells = solve(case_text([64], {"value": "sin(2 * pi * x)"}, 1, **tables), **changes)[1].leaf_cells("value")
         errors.append(abs(cells["value"] - cell_means(lambda x: np.sin(2 * np.pi * x), cells)).mean())
-    print(errors)
     assert errors[1] < errors[0] / 5
     low, high = solve(case_text([64], {"value": "0.1 < x < 0.3"}, 1, **tables), **WENO)[1].range("value")
     assert -1e-4 < low < high < 1 + 1e-4
@@ -86,7 +83,6 @@ def test_water_gains_in_the_deep_and_keeps_its_shores(solve):
         text = water([64], {"surface": wave, "bed": -1, "velocity_x": wave}, 1, boundary="periodic", **tables)
         first, last = solve(text, **changes)
         errors.append(abs(last.uniform("surface", 0) - first.uniform("surface", 0)).mean())
-    print(errors)
     assert errors[1] < errors[0] / 20
     _, last = solve(water([64], {"surface": 0, "bed": "0.2 * sin(9 * x) - 0.1"}, 2, **tables), **WENO)
     assert last.range("speed")[1] < 1e-12
@@ -128,5 +124,4 @@ def test_a_users_class_gains_too(solve, tmp_path):
     for changes in ({}, WENO):
         cells = solve(text, **changes)[1].leaf_cells("u")
         errors.append(abs(cells["u"] - cell_means(exact, cells)).mean())
-    print(errors)
     assert errors[1] < errors[0] / 5

@@ -5,7 +5,7 @@ import taichi as ti
 from amr.device import Segment, Traced
 from amr.mesh.batch import BOUNDARIES
 from amr.mesh.boundary import BoundaryFill
-from amr.mesh.indexing import divide, flatten_face
+from amr.mesh.indexing import divide, flatten_face, side_of
 from amr.mesh.layout import NO_SLIP, OUTFLOW, OUTLET, WALL, BlockLayout
 from solvers.types import Index, Int, Pair, State, Static
 
@@ -64,7 +64,21 @@ class Walls(Traced):
                             values = ti.select(ti.Vector(list(range(axes + 2))) == field, value, values)
                             if not ((value > 0) | (field <= axes)) & (0 * value == 0):
                                 boundaries.monitor.give_up(entry, cell, values[: min(axes + 2, self.layout.fields)])
+                    values[1 : 1 + axes] *= self.mirrors(entry, cell, face >> 1)
                 self.row(number, row).store(values)
+
+    @ti.func
+    def mirrors(self, entry: Static, cell: Index, normal: Int) -> Index:
+        """Where a side runs on past a wall, it moves as its mirror image does: -1 along that wall's axis, or else 1."""
+        signs = ti.Vector([1] * cell.n)
+        for axis in range(cell.n):
+            along = ti.Vector(list(range(cell.n))) == axis
+            side = ti.select(along, side_of(cell, self.layout.block) - 1, 0).sum()
+            face = 2 * axis + (side + 1) // 2
+            if (axis != normal) & (side != 0) & (entry.flags >> (BOUNDARIES + face) & 1):
+                kind, _ = self.boundaries.kind_at(entry, cell, along, face)
+                signs = ti.select(along & ((kind == WALL) | (kind == NO_SLIP)), -1, signs)
+        return signs
 
     @ti.func
     def beyond(self, number: Int, cell: Index, axis: Static, moment: Static, v: State, other: State) -> Pair:

@@ -74,6 +74,7 @@ def test_levels_tolerances_and_blocks_are_swept_beside_uniform_runs(studied):
     assert Image.open(folder / "study.png").width > 2000
 
 
+@pytest.mark.long
 def test_weno_is_tried_until_it_meets_the_error(make_case, tmp_path):
     wave = {"density": "1 + 1e-3 * sin(2 * pi * x)", "velocity_x": 1, "pressure": 1}
     case = make_case("sod", **TUBE | {"initial": wave, "boundary.default": "periodic", "refine.tolerance": 1e-12})

@@ -32,6 +32,7 @@ def test_an_equilibrium_stays_at_rest_while_the_mesh_changes(run, dimensions, is
 
 
 @pytest.mark.parametrize("levels", [0, 2])
+@long
 def test_a_faint_wave_on_an_equilibrium_converges(solve, levels):
     """A standing wave between two walls, whose velocity is exp(x / 2) sin(pi x) cos(omega t) (Lamb 1909)."""
     errors, omega = [], np.sqrt(1.4 * (np.pi**2 + 1 / 4))
@@ -44,6 +45,7 @@ def test_a_faint_wave_on_an_equilibrium_converges(solve, levels):
     assert errors[1] < errors[0] / 3.3**3 < 1e-4
 
 
+@long
 def test_gravity_does_not_force_steps_on_a_short_run(solve):
     initial = {"density": "exp(-x)", "pressure": "exp(-x)"}
     _, last = solve(case_text([64], initial, 0.05, boundary="wall", equations={"gravity": [-1]}))
@@ -51,6 +53,7 @@ def test_gravity_does_not_force_steps_on_a_short_run(solve):
 
 
 @pytest.mark.parametrize("ratio", [4, 1e4])
+@long
 def test_an_isothermal_shock_tube(solve, ratio):
     """A fan runs to the left and a shock to the right, with a sound speed of 2."""
     middle = bisect(lambda density: np.log(ratio / density) - (density - 1) / np.sqrt(density), 1, ratio)
@@ -78,6 +81,7 @@ def test_an_isothermal_shock_tube(solve, ratio):
     ],
     ids=["isothermal", "soft", "cooling"],
 )
+@long
 def test_streams_that_meet_at_mach_20_make_a_slab_and_not_a_spike(solve, equations, compression):
     initial = {"density": 1, "velocity_x": "where(x < 0, 20, -20)"}
     initial |= {} if "sound_speed" in equations else {"pressure": 1}

@@ -63,6 +63,7 @@ class Kinetics(Equations):
 """
 
 
+@long
 def test_a_class_gives_its_rates_by_a_method(solve, tmp_path):
     assert_kinetics(solve(own(tmp_path, KINETICS, "Kinetics", [16], {"a": 1}, 40, upper=100))[1], 1e-4)
 
@@ -179,6 +180,7 @@ def test_a_rate_may_be_switched_on_within_a_step(solve):
     np.testing.assert_allclose(solve(text)[1].range("ash"), 5, rtol=1e-3)
 
 
+@long
 def test_heating_and_a_table_meet_where_they_balance(solve, tmp_path):
     (tmp_path / "law.txt").write_text("0.01 1e-4\n100 1e4\n")
     terms = {"cooling": {"file": str(tmp_path / "law.txt"), "scale": 1e6}, "rates": {"energy": "5e5 * density"}}
@@ -189,6 +191,7 @@ def test_heating_and_a_table_meet_where_they_balance(solve, tmp_path):
     np.testing.assert_allclose(last.range("temperature"), expected, rtol=1e-4)
 
 
+@long
 def test_a_cell_that_cannot_be_integrated_stops_the_run_with_its_place_and_state(solve):
     """It has no floor, so the gas reaches a temperature of 0."""
     rates = {"energy": "-12.5 * density^2 * temperature^-0.7 * (temperature > 0)"}

@@ -26,6 +26,7 @@ def test_a_sound_wave(solve):
     assert sound_error(solve, [64], [1]) < 1e-10
 
 
+@long
 def test_a_sound_wave_keeps_its_accuracy_across_a_levels_edge(solve):
     assert sound_error(solve, [64], [1], levels=1, refine=fixed("0.26 < x < 0.49")) < 1e-10
 
@@ -44,6 +45,7 @@ def test_an_oblique_sound_wave_in_three_dimensions_is_third_order(solve):
     assert fine < coarse / 6 < 2e-9
 
 
+@long
 def test_shu_and_oshers_problem(solve):
     """Against the default scheme on 12,800 cells."""
     initial = tube((3.857143, 2.629369, 10.33333), ("1 + 0.2 * sin(5 * pi * x)", 0, 1), -0.8)
@@ -56,6 +58,7 @@ def test_shu_and_oshers_problem(solve):
 @pytest.mark.parametrize(
     ("left", "right", "end"), [((1, -20, 0.4), (1, 20, 0.4), 0.02), ((1, 0, 1e5), (1e-3, 0, 1e-6), 3e-4)]
 )
+@long
 def test_hard_tubes_are_repaired(solve, left, right, end):
     first, last = solve(case_text([64], tube(left, right), end, levels=2, boundary="wall"), **WENO)
     assert_conserved(first, last, ["density", "energy"])

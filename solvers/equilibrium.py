@@ -57,12 +57,20 @@ class Atmosphere(GasPart):
         return self.as_pressure(rest[self.last])
 
     @ti.func
-    def weight(self, rest: State, dt: Real) -> State:
-        """The momentum that gravity would give the atmosphere in a time."""
+    def fall(self, dt: Real) -> State:
+        """The velocity that gravity gives in a time."""
         gain = ti.Vector([0.0] * self.fields)
         for axis in ti.static(self.gravity_axes):
-            gain[1 + axis] = dt * rest[0] * self.gas.coefficient(GRAVITY[axis])
+            gain[1 + axis] = dt * self.gas.coefficient(GRAVITY[axis])
         return gain
+
+    @ti.func
+    def weight(self, rest: State, support: State, density: Real, dt: Real) -> State:
+        """The momentum to take out of gravity's pull, which leaves the excess of density its share of `support`.
+
+        With gravity's own value, a gas far thinner than the atmosphere would be driven by the difference of the two.
+        """
+        return density * self.fall(dt) - (density - rest[0]) / rest[0] * support
 
 
 class AtmosphereRecords(Atmosphere, Records):

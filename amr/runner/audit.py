@@ -1,9 +1,13 @@
 """Reading a run's books and counts for signs that its answer is wrong."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from amr.simulation.stepper import Stepper
+from amr.storage.frame import Frame
 
 UNBALANCED = {"float64": 1e-9, "float32": 1e-4}
 WIDESPREAD = 0.01  # repairs, as a share of the cell updates
@@ -11,16 +15,36 @@ OFTEN = 0.25  # retries or very short steps, as a share of the root steps
 FEW = 20  # steps or cells, which are no cause for alarm whatever their share
 OUTRUN = 1.25  # times the speed of the longest fall
 REGRIDDED = 0.02  # the volume that regrids made or lost, as a share of the water's
+THIN = 1e-3  # of an equilibrium
+
+
+@dataclass
+class Extremes:
+    """What the run's files have held."""
+
+    top_speed: float | None = None  # of water, by the records in the latest one
+    thinnest: float = 1.0  # a cell's share of the equilibrium, in density or in energy, whichever is more
+
+    def note(self, frame: Frame, stepper: Stepper) -> None:
+        fields = frame.fields
+        if stepper.setup.water:
+            self.top_speed = float(fields["max_speed"].max())
+        if frame.kind == "checkpoint" and "equilibrium" in stepper.case.equations.terms:
+            share = fields["density"] / fields["equilibrium_density"]
+            if "energy" in fields:
+                share = np.maximum(share, fields["energy"] / fields["equilibrium_pressure"])
+            self.thinnest = min(self.thinnest, float(share.min()))
 
 
 class Audit:
-    def __init__(self, stepper: Stepper, top_speed: float | None) -> None:
-        self.stepper, self.top_speed, self.water = stepper, top_speed, stepper.setup.water
+    def __init__(self, stepper: Stepper, extremes: Extremes) -> None:
+        self.stepper, self.water = stepper, stepper.setup.water
+        self.top_speed, self.thinnest = extremes.top_speed, extremes.thinnest
         self.books, self.balance = stepper.books, stepper.books.balance()
 
     def findings(self) -> dict[str, Any]:
         """The entries of summary.json."""
-        warnings = [*self.stepper.warnings, *self.on_balance(), *self.on_steps(), *self.on_water()]
+        warnings = [*self.stepper.warnings, *self.on_balance(), *self.on_steps(), *self.on_gas(), *self.on_water()]
         findings = {"balance": self.balance, "warnings": warnings}
         return findings | ({"volume": self.volume(), "top_speed": self.top_speed} if self.water else {})
 
@@ -62,6 +86,13 @@ class Audit:
             yield (
                 f"The time step collapsed: {clock['short_steps']:.0f} of {steps} root steps were under a hundredth of "
                 f"{clock['usual_dt']:.3g}. Look for extreme values, such as a near vacuum or a racing film."
+            )
+
+    def on_gas(self) -> Iterator[str]:
+        if self.thinnest < THIN and self.stepper.case.mesh.max_level:
+            yield (
+                f"The gas fell to {self.thinnest:.2g} of equations.equilibrium, whose weight stirs it where levels "
+                "meet. Remove that key, which is for a gas that stays near it."
             )
 
     def on_water(self) -> Iterator[str]:

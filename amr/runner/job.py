@@ -166,7 +166,7 @@ class Run:
         return f"{type(error).__name__}: {error}", "Add --resume --debug to see where this happens."
 
     def write_summary(self, status: str, reason: str) -> Summary:
-        summary = self.account.summary(status, reason, self.loop.seconds, self.outputs.top_speed)
+        summary = self.account.summary(status, reason, self.loop.seconds, self.outputs.extremes)
         self.outputs.folder.write_text(SUMMARY, json.dumps(summary, indent=2) + "\n")
         return summary
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from amr.analysis import Snapshot
 from amr.device import HostCopy, Span
+from amr.runner.audit import Extremes
 from amr.runner.resume import Start
 from amr.runner.timeline import COPIES, WRITES, Timeline
 from amr.simulation.logbook import Rows
@@ -37,7 +38,7 @@ class Outputs:
         self.last_checkpoint: Path | None = None  # that is safely on disk
         self.latest: tuple[Frame, HostCopy] | None = None  # the latest capture, whose memory the next one may reuse
         self.written = -math.inf  # when the latest file had been written
-        self.top_speed: float | None = None  # of water, by the records in the latest file
+        self.extremes = Extremes()
 
     def begin(self) -> None:
         self.folder.clear()
@@ -127,8 +128,7 @@ class Outputs:
             if copy:
                 self.timeline.add(COPIES, path.name, copy, bytes=size)
             self.timeline.add(WRITES, path.name, Span(began, self.written), bytes=size)
-            if self.stepper.setup.water:
-                self.top_speed = float(frame.fields["max_speed"].max())
+            self.extremes.note(frame, self.stepper)
 
         self.writer.submit_early(path, write, host_copy.release)
         if not self.overlap:

@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from amr.runner.audit import Audit
+from amr.runner.audit import Audit, Extremes
 from amr.simulation.stepper import Stepper
 from amr.storage import Frame
 from amr.storage.folder import SUMMARY, RunFolder
@@ -46,7 +46,7 @@ class Account:
         self.first_step, self.first_updates = stepper.step, stepper.counts["leaf_cell_updates"]
         self.setup_seconds = time.perf_counter() - began
 
-    def summary(self, status: str, reason: str, seconds_with_files: float, top_speed: float | None) -> Summary:
+    def summary(self, status: str, reason: str, seconds_with_files: float, extremes: Extremes) -> Summary:
         stepper, pool, counts = self.stepper, self.stepper.engine.pool, self.stepper.counts
         ending = {"status": status, "reason": reason or None}
         if self.earlier and stepper.step == self.first_step:
@@ -73,7 +73,7 @@ class Account:
             summary[key] += self.earlier.get(key, 0)
         updates = summary["timed_cell_updates"]
         summary["cells_per_second"] = updates / summary["loop_seconds"] if updates else 0.0
-        summary |= Audit(stepper, top_speed).findings()
+        summary |= Audit(stepper, extremes).findings()
         if self.profile:
             summary |= {"seconds_by_phase": self.profile.seconds(), "phase_method": self.profile.method}
         return summary

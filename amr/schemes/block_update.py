@@ -168,8 +168,9 @@ class BlockUpdate(Traced):
             slopes, down, up = up * slopes, -1.0, 1.0
             weight = ti.Vector([0.0] * half.n)
             if ti.static(system.terms.equilibrium):  # gravity then acts on the excess of density alone
-                weight = Atmosphere(system).weight(self.reconstruction.rest(tile, place), tile.dt)
-                half -= 0.5 / half[0] * weight
+                rest, support = self.reconstruction.rest(tile, place), self.reconstruction.support(tile, place)
+                weight = Atmosphere(system).weight(rest, support, half[0], tile.dt)
+                half -= 0.5 * Atmosphere(system).fall(tile.dt)  # the prediction has it already
             half, slopes, loss, stiffness = integrate_source(system, half, slopes, self.dt_over_dx, tile.dt)
             if ti.static(self.reconstruction.curved):
                 loss += system.sources.bulge_increment(slopes, bulges, self.dt_over_dx)

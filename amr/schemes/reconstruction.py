@@ -63,14 +63,19 @@ class Linear(Traced):
             return slope + 0.5 * w * self.rise(tile, place, axis)
 
     @ti.func
-    def without_push(self, tile: Static, place: Index, half: State) -> State:
-        """The atmosphere's own pressure moves with the flow, but does not push it."""
+    def support(self, tile: Static, place: Index) -> State:
+        """The momentum that the atmosphere's pressures on a cell's faces would take from it in a step."""
+        support = ti.Vector([0.0] * self.layout.fields)
+        for axis in ti.static(range(self.axes)):
+            rise = self.rise(tile, place, axis)[self.atmosphere.pressure]
+            support[1 + axis] = self.dt_over_dx[axis] * self.atmosphere.pressure_of(self.rest(tile, place)) * rise
+        return support
+
+    @ti.func
+    def with_gravity(self, tile: Static, place: Index, half: State) -> State:
+        """In an equilibrium, gravity is the acceleration that its pressures bear."""
         if ti.static(bool(self.atmosphere)):
-            atmosphere, rest = self.atmosphere, self.rest(tile, place)
-            for axis in ti.static(range(self.axes)):
-                rise = self.rise(tile, place, axis)
-                push = 0.5 * self.dt_over_dx[axis] * atmosphere.pressure_of(rest) * rise[atmosphere.pressure]
-                half[1 + axis] += push / self.near(tile, place)[0]
+            half += 0.5 / self.rest(tile, place)[0] * self.support(tile, place)
         return half
 
     @ti.func
@@ -108,7 +113,7 @@ class Linear(Traced):
 
     @ti.func
     def half_state(self, tile: Static, place: Index, system: Static, w: State, increment: State, gain: State) -> State:
-        half = self.without_push(tile, place, system.predictor.half_step(w, increment))
+        half = self.with_gravity(tile, place, system.predictor.half_step(w, increment))
         if ti.static(self.layout.diffuses):
             half = Diffusion(system).changed(half, w, gain)
         return half

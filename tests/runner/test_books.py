@@ -10,7 +10,7 @@ from random_cases import CLASSES
 from running import command, no_picture, run_arguments, table  # noqa: F401
 
 import amr
-from amr.runner.audit import Audit
+from amr.runner.audit import Audit, Extremes
 
 STREAM = {"density": 2, "velocity_x": 3, "pressure": 1}
 
@@ -72,7 +72,7 @@ def audited(make_case):
         simulation = amr.Simulation(make_case(DAM, time__end=0.5))
         simulation.advance()
         change(simulation._stepper)
-        return Audit(simulation._stepper, top_speed).findings()["warnings"]
+        return Audit(simulation._stepper, Extremes(top_speed)).findings()["warnings"]
 
     return warnings
 

@@ -31,18 +31,34 @@ def test_an_equilibrium_stays_at_rest_while_the_mesh_changes(run, dimensions, is
     assert outcome.last.range("mach")[1] < 1e-12
 
 
-@pytest.mark.parametrize("levels", [0, 2])
+@pytest.mark.parametrize("side", ["wall", "outflow"])
+@pytest.mark.parametrize("share", [1e-4, 30])
+def test_a_multiple_of_an_equilibrium_rests_too(solve, share, side):
+    initial = {"density": f"{share} * (1 - x / 4)^2", "pressure": f"{share} * 4 / 3 * (1 - x / 4)^3"}
+    _, last = solve(atmosphere([32], initial, 1, boundary=side))
+    assert last.range("mach")[1] < 1e-9
+
+
+@pytest.mark.filterwarnings("ignore::amr.case.cautions.CaseWarning")
+@pytest.mark.parametrize(("density", "pressure", "warned"), [(1e-4, 1e-4, True), (1e-4, 1, False), (0.1, 0.1, False)])
+def test_a_gas_far_below_its_equilibrium_is_warned_of(run, density, pressure, warned):
+    initial = {"density": f"{density} * (1 - x / 4)^2", "pressure": f"{pressure} * 4 / 3 * (1 - x / 4)^3"}
+    warnings = run(atmosphere([32], initial, 0.01, levels=2, refine=WANDERING)).summary["warnings"]
+    assert any("of equations.equilibrium" in warning for warning in warnings) == warned
+
+
 @long
+@pytest.mark.parametrize("levels", [0, 2])
 def test_a_faint_wave_on_an_equilibrium_converges(solve, levels):
     """A standing wave between two walls, whose velocity is exp(x / 2) sin(pi x) cos(omega t) (Lamb 1909)."""
     errors, omega = [], np.sqrt(1.4 * (np.pi**2 + 1 / 4))
     equations = {"gravity": [-1], "equilibrium": {"density": "exp(-x)", "pressure": "exp(-x)"}}
-    for count in (32, 256):
+    for count in (64, 512):
         tables = {"levels": levels, "refine": WANDERING, "boundary": "wall", "equations": equations, "block": 8}
         _, last = solve(case_text([count], {"velocity_x": "1e-6 * exp(x / 2) * sin(pi * x)"}, 2, **tables))
         wave = 1e-6 * np.cos(2 * omega)
         errors.append(l1_error(last, "velocity_x", lambda x, a=wave: a * np.exp(x / 2) * np.sin(np.pi * x)) / 1e-6)
-    assert errors[1] < errors[0] / 3.3**3 < 1e-4
+    assert errors[1] < errors[0] / 3.3**3 < 1e-5
 
 
 @long

@@ -6,6 +6,8 @@ from flows import case_text, water
 
 import amr
 
+pytestmark = pytest.mark.long
+
 G = 9.81
 
 

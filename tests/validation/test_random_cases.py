@@ -26,7 +26,7 @@ ATMOSPHERES += [Family("euler", 2, "float32", terms=("rates", "diffusion", "equi
 UNEVEN = [*ATMOSPHERES, Family("euler", 2, terms=("rates", "diffusion", "weno"))]
 UNEVEN += [Family("euler", 3, terms=("rates", "diffusion")), Family("shallow_water", 2, terms=("rates", "weno"))]
 EVERY = WATER + GAS + OTHERS + UNEVEN
-QUICK = [*WATER[:2], *DYED[:2], OTHERS[1]]
+QUICK = [WATER[0], *DYED[:2]]
 ROUNDED = 1e-3  # where other rounding can move a shore or a regrid by a cell
 
 

@@ -26,10 +26,10 @@ class Extremes:
     thinnest: float = 1.0  # a cell's share of the equilibrium, in density or in energy, whichever is more
 
     def note(self, frame: Frame, stepper: Stepper) -> None:
-        fields = frame.fields
+        fields, case = frame.fields, stepper.case
         if stepper.setup.water:
             self.top_speed = float(fields["max_speed"].max())
-        if frame.kind == "checkpoint" and "equilibrium" in stepper.case.equations.terms:
+        if frame.kind == "checkpoint" and "equilibrium" in case.equations.terms and case.mesh.max_level:
             share = fields["density"] / fields["equilibrium_density"]
             if "energy" in fields:
                 share = np.maximum(share, fields["energy"] / fields["equilibrium_pressure"])
@@ -89,7 +89,7 @@ class Audit:
             )
 
     def on_gas(self) -> Iterator[str]:
-        if self.thinnest < THIN and self.stepper.case.mesh.max_level:
+        if self.thinnest < THIN:
             yield (
                 f"The gas fell to {self.thinnest:.2g} of equations.equilibrium, whose weight stirs it where levels "
                 "meet. Remove that key, which is for a gas that stays near it."

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import taichi as ti
 
-from solvers.bounds import Bounds, safe_share, share
+from solvers.bounds import Bounds, safe_share_of_parabolas, share
 from solvers.equations import Equations
 from solvers.levels import Transfer
 from solvers.scales import Ranges, Scales
 from solvers.subclassing import replaces, set_names
 from solvers.system import System
-from solvers.types import Bool, Pair, Real, Slopes, State, Static
+from solvers.types import Bool, Pair, Point, Real, Slopes, State, Static
 
 
 class AdvectionScales(Scales):
@@ -27,16 +27,28 @@ class AdvectionScales(Scales):
 
 
 class AdvectionBounds(Bounds):
+    @property
+    def knows_range(self) -> bool:
+        return not (self.system.replaces("source", "flux") or self.system.sources.is_stiff)
+
     @ti.func
     def limit_to_bounds(self, w: State, half: State, slopes: Slopes, dt_over_dx: Static) -> Pair:
-        if ti.static(self.system.replaces("source", "flux") or self.system.sources.is_stiff):  # no range is known
+        if ti.static(not self.knows_range):
             return half, slopes
         else:
-            kept = self.kept_share(w, half, slopes, dt_over_dx)
+            kept = self.kept_share(w, ti.Vector([half[0] - w[0]] * slopes.n), slopes, dt_over_dx)
             return w + kept * (half - w), kept * slopes
 
     @ti.func
-    def kept_share(self, w: State, half: State, slopes: Slopes, dt_over_dx: Static) -> Real:
+    def limit_parabolas(self, w: State, half: State, slopes: Slopes, bulges: Slopes, dt_over_dx: Static) -> Pair:
+        if ti.static(replaces(self, "limit_to_bounds") or not self.knows_range):
+            return Bounds.limit_parabolas(self, w, half, slopes, bulges, dt_over_dx)
+        else:
+            kept = self.kept_share(w, half[0] - w[0] + bulges[:, 0], slopes, dt_over_dx)
+            return w + kept * (half - w), kept * slopes, kept * bulges
+
+    @ti.func
+    def kept_share(self, w: State, drifts: Point, slopes: Slopes, dt_over_dx: Static) -> Real:
         """Flow without divergence keeps the initial range. Any other keeps only the sign."""
         below, above = ti.Vector([0.0] * self.dimensions), ti.Vector([0.0] * self.dimensions)
         for axis in ti.static(range(self.dimensions)):
@@ -47,7 +59,7 @@ class AdvectionBounds(Bounds):
         squeezed = abs((above - below).sum()) > 0.05 * abs(above - below).sum()
         if squeezed | (room.min() < -0.01 * (highest - lowest)):
             room = ti.Vector([ti.select(lowest < 0, 1e30, w[0]), ti.select(highest > 0, 1e30, -w[0])])
-        return safe_share(room, half[0] - w[0], slopes[:, 0], ti.max(-below, 0.0), ti.max(above, 0.0))
+        return safe_share_of_parabolas(room, drifts, slopes[:, 0], ti.max(-below, 0.0), ti.max(above, 0.0))
 
 
 class AdvectionTransfer(Transfer):

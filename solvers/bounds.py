@@ -28,6 +28,16 @@ class Bounds(Part):
         return half, slopes
 
     @ti.func
+    def limit_parabolas(self, w: State, half: State, slopes: Slopes, bulges: Slopes, dt_over_dx: Static) -> Pair:
+        """The same for faces that hold half + bulge -+ slope. The line through each face's value is judged in turn."""
+        for side in ti.static((-1, 1)):
+            line = slopes + side * bulges
+            half, kept = self.limit_to_bounds(w, half, line, dt_over_dx)
+            shares = ti.select(kept == line, 1.0, kept / line)
+            slopes, bulges = shares * slopes, shares * bulges
+        return half, slopes, bulges
+
+    @ti.func
     def overshoots(self, q: State, old: State) -> Bool:
         """Whether an admissible state has left bounds that a repair should restore if it can."""
         return False
@@ -54,17 +64,23 @@ def share(room: Real, wanted: Real) -> Real:
 
 @ti.func
 def safe_share(room: Pair, drift: Real, slopes: Point, out_below: Point, out_above: Point) -> Real:
+    """For straight lines, which have one drift along every axis."""
+    return safe_share_of_parabolas(room, ti.Vector([drift] * slopes.n), slopes, out_below, out_above)
+
+
+@ti.func
+def safe_share_of_parabolas(room: Pair, drifts: Point, slopes: Point, out_below: Point, out_above: Point) -> Real:
     """The share of a cell's predicted face values that keeps both what leaves and what stays within bounds.
 
-    `room` is the cell's distance from its lower and upper bound. A face's value lies `drift` plus or minus a slope
-    from the cell's, and at most the share `out_below` or `out_above` of the cell leaves through that face. The new
-    value is then a convex mean of values within bounds, as in Zhang and Shu (2010).
+    `room` is the cell's distance from its lower and upper bound. A face's value lies its axis's drift plus or minus a
+    slope from the cell's, and at most the share `out_below` or `out_above` of the cell leaves through that face. The
+    new value is then a convex mean of values within bounds, as in Zhang and Shu (2010).
     """
     most, least, excess, deficit, stays = 0.0, 0.0, 0.0, 0.0, 1.0
     for axis in ti.static(range(slopes.n)):
         for side in ti.static((-1, 1)):
             leaves = out_above[axis] if ti.static(side > 0) else out_below[axis]
-            offset = ti.select(leaves > 0, drift + side * slopes[axis], 0.0)
+            offset = ti.select(leaves > 0, drifts[axis] + side * slopes[axis], 0.0)
             most, least = ti.max(most, offset), ti.min(least, offset)
             excess += leaves * ti.max(offset, 0.0)
             deficit -= leaves * ti.min(offset, 0.0)
@@ -72,3 +88,12 @@ def safe_share(room: Pair, drift: Real, slopes: Point, out_below: Point, out_abo
     stays = ti.max(stays, 0.0)
     leaving = ti.min(share(room[1], most), share(room[0], -least))
     return ti.min(leaving, share(stays * room[0], excess), share(stays * room[1], deficit))
+
+
+@ti.func
+def clipped(room: Pair, drift: Real, slopes: Point, bulges: Point) -> Pair:
+    """Parabolas with every face within bounds: a trickle can leave by one that was expected to let in."""
+    least, most = -ti.max(room[0], 0.0), ti.max(room[1], 0.0)
+    lower, upper = drift + bulges - slopes, drift + bulges + slopes
+    below, above = ti.min(ti.max(lower, least), most) - lower, ti.min(ti.max(upper, least), most) - upper
+    return slopes + 0.5 * (above - below), bulges + 0.5 * (above + below)

@@ -9,12 +9,12 @@ import numpy as np
 import taichi as ti
 
 from solvers.arithmetic import epsilon, reciprocal
-from solvers.bounds import Bounds, safe_share
+from solvers.bounds import Bounds, clipped, safe_share_of_parabolas
 from solvers.gravity import GasPart
 from solvers.scales import Ranges, Scales
 from solvers.subclassing import built_in, replaces
 from solvers.system import System
-from solvers.types import Bool, Pair, Real, Slopes, State, Static
+from solvers.types import NOTHING, Bool, Pair, Real, Slopes, State, Static
 
 ROUNDING = 16  # an overshoot in one step of fewer rounding errors than this is not repaired
 STRAYED = 1e-6  # a tracer further out of its range than this share of it has been put there by a source
@@ -85,24 +85,40 @@ class TracerBounds(GasPart, Bounds):
 
     @ti.func
     def limit_to_bounds(self, w: State, half: State, slopes: Slopes, dt_over_dx: Static) -> Pair:
+        half, slopes, _ = self.shrink(w, half, slopes, ti.Matrix([[NOTHING] * w.n] * slopes.n), dt_over_dx, False)
+        return half, slopes
+
+    @ti.func
+    def limit_parabolas(self, w: State, half: State, slopes: Slopes, bulges: Slopes, dt_over_dx: Static) -> Pair:
+        if ti.static(replaces(self, "limit_to_bounds")):
+            return Bounds.limit_parabolas(self, w, half, slopes, bulges, dt_over_dx)
+        else:
+            return self.shrink(w, half, slopes, bulges, dt_over_dx, True)
+
+    @ti.func
+    def shrink(self, w: State, half: State, slopes: Slopes, bulges: Slopes, dt_over_dx: Static, curved: Static) -> Pair:
         """The outflow is not known yet, so it is overestimated. The repair pass catches what that misses."""
         if ti.static(self.gas.tracers):
-            varies = False
+            varies, spans = False, abs(slopes) + abs(bulges) if ti.static(curved) else slopes
             for field in ti.static(range(self.first_tracer, w.n)):
-                varies |= self.reach(w, half, slopes, field) > 0
+                varies |= self.reach(w, half, spans, field) > 0
             if varies:
-                below, above = self.outflow(w, half, slopes, dt_over_dx)
+                below, above = self.outflow(w, half, spans, dt_over_dx)
                 leaves = (below + above).sum()
                 stays = 1 - leaves
                 for field, lowest, highest in ti.static(self.ranges):
-                    room, reach = self.room_for(w[field], lowest, highest), self.reach(w, half, slopes, field)
+                    room, reach = self.room_for(w[field], lowest, highest), self.reach(w, half, spans, field)
                     # Far from its bounds a tracer keeps all of its prediction, and needs no closer look.
                     near = (stays <= 0) | (reach * ti.select(leaves > stays, leaves, stays) >= stays * room).any()
                     if (reach > 0) & near:
-                        kept = safe_share(room, half[field] - w[field], slopes[:, field], below, above)
+                        drifts = half[field] - w[field] + bulges[:, field]
+                        kept = safe_share_of_parabolas(room, drifts, slopes[:, field], below, above)
                         half[field] = w[field] + kept * (half[field] - w[field])
-                        slopes[:, field] = kept * slopes[:, field]
-        return half, slopes
+                        slopes[:, field], bulges[:, field] = kept * slopes[:, field], kept * bulges[:, field]
+                        if ti.static(curved):
+                            slope, bulge = clipped(room, half[field] - w[field], slopes[:, field], bulges[:, field])
+                            slopes[:, field], bulges[:, field] = slope, bulge
+        return half, slopes, bulges
 
     @ti.func
     def reach(self, w: State, half: State, slopes: Slopes, field: Static) -> Real:

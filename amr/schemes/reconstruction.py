@@ -18,7 +18,6 @@ from solvers.types import NOTHING, Bool, Index, Int, Pair, Slopes, State, Static
 from solvers.weno import parabola
 
 MARKED, BESIDE_MARK = 16, 32  # a cell's flags, from a repair's marks until the cell is predicted
-WIDER = 2.0  # a bulge counts so many times against a bound, since it also lowers what stays in the cell
 
 
 class Linear(Traced):
@@ -199,21 +198,12 @@ class Weno(Linear):
             slope = self.with_atmosphere(tile, place, w, slopes[axis, :] - 1 / 6 * bends[axis, :], axis)
             increment += h[axis] * predictor.predictor_increment(w, slope, axis)
         half = self.half_state(tile, place, system, w, increment, gain)
-        half, slopes, bulges = self.within_bounds(system, w, half, slopes - 0.25 * bends, bulges)
+        slopes -= 0.25 * bends
+        if ti.static(system.bounds.limits):
+            half, slopes, bulges = system.bounds.limit_parabolas(w, half, slopes, bulges, h)
         for axis in ti.static(range(self.axes)):
             good &= predictor.admissible_faces(half + bulges[axis, :], slopes[axis, :])
             good &= predictor.admissible_faces(half, slopes[axis, :])
         if not good:
             w, half, slopes, bulges, careful, pull = Linear.predict(self, tile, place, system, flags, gain)
         return w, half, slopes, bulges, careful, pull
-
-    @ti.func
-    def within_bounds(self, system: Static, w: State, half: State, slopes: Slopes, bulges: Slopes) -> Pair:
-        """Bounds know straight lines alone. So they judge one that holds the parabola, which then shrinks as much."""
-        if ti.static(system.bounds.limits):
-            wide = slopes + ti.select(slopes < 0, -1.0, 1.0) * WIDER * abs(bulges)
-            half, kept = system.bounds.limit_to_bounds(w, half, wide, self.dt_over_dx)
-            if (kept != wide).any():
-                shares = ti.select(kept == wide, 1.0, kept / wide)
-                slopes, bulges = shares * slopes, shares * bulges
-        return half, slopes, bulges

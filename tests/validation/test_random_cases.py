@@ -99,6 +99,12 @@ def test_nothing_crosses_a_wall_or_comes_in_by_an_outlet(begin, family, seed):
     assert max(books.balance().values()) < rounding(family)
 
 
+@families([UNEVEN[2]])
+def test_no_negative_dye_leaves_by_an_outlet_that_the_gas_draws_away_from(begin, family):
+    """This draw has a steep front of dye there, whose parabolas dip below zero."""
+    test_nothing_crosses_a_wall_or_comes_in_by_an_outlet(begin, family, seed=25)
+
+
 @families(EVERY)
 @pytest.mark.usefixtures("no_picture")
 def test_a_resumed_run_has_the_books_and_the_state_of_the_unbroken_one(make_case, tmp_path, family, seed):

@@ -11,12 +11,13 @@ def weights(a: Real, b: Real, c: Real, d: Real) -> Pair:
     """For the lower, the middle and the upper parabola, from the four steps between the cells.
 
     Each is 1 + (tau / beta)^2, up to a factor that they share, which takes no division. The betas are scaled to add up
-    to about 1, so that no product of them overflows, and no unit matters.
+    to about 1, so that no product of them overflows, and no unit matters. Their floor lies well above rounding, which
+    would else decide whether tau counts where the outer betas tie.
     """
     lower = 13 / 3 * (b - a) * (b - a) + (3 * b - a) * (3 * b - a)
     middle = 13 / 3 * (c - b) * (c - b) + (b + c) * (b + c)
     upper = 13 / 3 * (d - c) * (d - c) + (3 * c - d) * (3 * c - d)
-    scale, least = rough_reciprocal((lower + upper) + middle), ti.static(2e-20 if is_double() else 2e-6)
+    scale, least = rough_reciprocal((lower + upper) + middle), ti.static(1e-8 if is_double() else 2e-6)
     lower, middle, upper = lower * scale + least, middle * scale + least, upper * scale + least
     tau = (lower - upper) * (lower - upper)
     lower, middle, upper = lower * lower, middle * middle, upper * upper

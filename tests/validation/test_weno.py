@@ -26,6 +26,15 @@ def test_a_sound_wave(solve):
     assert sound_error(solve, [64], [1]) < 1e-10
 
 
+def test_rounding_does_not_choose_the_parabola_on_a_plateau_of_three_cells(solve):
+    def density(tilt):
+        initial = {"density": f"1 + (30 < 64 * x < 33) + {tilt} * (64 * x > 33)", "velocity_x": 1, "pressure": 1}
+        text = case_text([64], initial, 1e-3, boundary="periodic", equations={"gamma": "5/3"})
+        return solve(text, **WENO)[1].uniform("density")
+
+    assert abs(density(2e-15) - density(0)).max() < 1e-12
+
+
 @long
 def test_a_sound_wave_keeps_its_accuracy_across_a_levels_edge(solve):
     assert sound_error(solve, [64], [1], levels=1, refine=fixed("0.26 < x < 0.49")) < 1e-10

@@ -95,5 +95,5 @@ def clipped(room: Pair, drift: Real, slopes: Point, bulges: Point) -> Pair:
     """Parabolas with every face within bounds: a trickle can leave by one that was expected to let in."""
     least, most = -ti.max(room[0], 0.0), ti.max(room[1], 0.0)
     lower, upper = drift + bulges - slopes, drift + bulges + slopes
-    below, above = ti.min(ti.max(lower, least), most) - lower, ti.min(ti.max(upper, least), most) - upper
+    below, above = ti.math.clamp(lower, least, most) - lower, ti.math.clamp(upper, least, most) - upper
     return slopes + 0.5 * (above - below), bulges + 0.5 * (above + below)

@@ -70,22 +70,33 @@ class Blocks:
         tree = self.source.tree
         return tree.index[self.rows, axis, None] * tree.grid.block + np.arange(tree.grid.block)
 
+    def centres(self) -> dict[str, Reals]:
+        """By axis, in shapes that broadcast."""
+        grid = self.source.tree.grid
+        cells = spread([self.cells(axis) for axis in range(grid.dimensions)])
+        return {name: grid.lower[n] + (cells[n] + 0.5) * self.spacing[n] for n, name in enumerate(grid.axes)}
+
+    def neighbours(self, axis: int, side: int) -> tuple[NDArray[np.bool_], "Blocks"]:
+        """Which of these have a block of their own level beside them, below (-1) or above (1), and those blocks."""
+        tree = self.source.tree
+        index, count = tree.index[self.rows], tree.grid.root_blocks[axis] << self.level
+        index[:, axis] += side
+        inside = tree.grid.periodic[axis] | ((index[:, axis] >= 0) & (index[:, axis] < count))
+        index[:, axis] %= count
+        rows = tree.find(self.level, index)
+        found = inside & (tree.level[rows] == self.level)
+        return found, Blocks(self.source, rows[found], self.level)
+
     def derivative(self, quantity: str | Formula, axis: int) -> Reals:
         """Central differences, across block faces too; one-sided at a coarser neighbour and the domain's edge."""
-        tree, width = self.source.tree, self.spacing[axis]
+        width = self.spacing[axis]
         formula = itemgetter(quantity) if isinstance(quantity, str) else quantity
         values = np.moveaxis(formula(self), 1 + axis, 1)
         slope = np.gradient(values, width, axis=1)
-        count = tree.grid.root_blocks[axis] << self.level
         for side, edge, inner, facing in ((-1, 0, 1, -1), (1, -1, -2, 0)):
-            index = tree.index[self.rows]
-            index[:, axis] += side
-            inside = tree.grid.periodic[axis] | ((index[:, axis] >= 0) & (index[:, axis] < count))
-            index[:, axis] %= count
-            rows = tree.find(self.level, index)
-            level_with_us = inside & (tree.level[rows] == self.level)
-            beyond = formula(Blocks(self.source, rows[level_with_us], self.level)).take(facing, 1 + axis)
-            slope[level_with_us, edge] = side * (beyond - values[level_with_us, inner]) / (2 * width)
+            found, others = self.neighbours(axis, side)
+            beyond = formula(others).take(facing, 1 + axis)
+            slope[found, edge] = side * (beyond - values[found, inner]) / (2 * width)
         return np.moveaxis(slope, 1, 1 + axis)
 
 

@@ -72,6 +72,7 @@ def _gas(stored: Sequence[str], axes: str, equations: Mapping[str, Any]) -> dict
     return formulas | {
         "pressure": lambda q: (gamma - 1) * (q["energy"] - kinetic(q)),
         "energy": lambda q: q["pressure"] / (gamma - 1) + kinetic(q),
+        "entropy": lambda q: q["pressure"] / q["density"] ** gamma,
         "mach": lambda q: q["speed"] / np.sqrt(gamma * q["pressure"] / q["density"]),
     }
 

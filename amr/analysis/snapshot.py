@@ -12,8 +12,9 @@ from numpy.typing import ArrayLike
 
 from amr.analysis import points as at_points
 from amr.analysis import summary
-from amr.analysis.blocks import Source, spread
+from amr.analysis.blocks import Source
 from amr.analysis.derived import derived_fields, patchy_fields, per_volume_names
+from amr.analysis.field_expressions import FieldExpressions
 from amr.analysis.optional import import_extra
 from amr.analysis.region import CellRegion, Window, field_means
 from amr.errors import InputError
@@ -32,7 +33,7 @@ _SMALL_FIELD_BYTES = 16 << 20  # up to this size a field is read whole, checked 
 
 
 class Snapshot:
-    """A snapshot or a checkpoint. Wherever a method takes a field, a derived one will do."""
+    """A snapshot or a checkpoint. Wherever a method takes a field, a derived one or an expression will do."""
 
     def __init__(self, frame: Frame | FrameFile) -> None:
         stored = tuple(frame.fields)
@@ -53,6 +54,8 @@ class Snapshot:
         formulas = derived_fields(
             self.fields, self.tree.grid.axes, self.equations | ({"kind": "euler"} if ideal_gas else {})
         )
+        self._formulas, self._expressions = formulas, FieldExpressions(self.case, self.tree.grid, self.time)
+        self._expressions.add_defined(formulas, self.fields)
         self.source = Source(self.tree, self._read, formulas, patchy_fields(self.equations))
         self.derived_fields: tuple[str, ...] = tuple(self.source.formulas)
 
@@ -108,8 +111,7 @@ class Snapshot:
         columns: dict[str, Reals] = {name: np.empty(count) for name in (*grid.axes, "volume", *names)}
         for blocks in self.source.leaves():
             batch = {name: blocks[name] for name in names} | {"volume": blocks.spacing.prod()}
-            for axis, cell in enumerate(spread([blocks.cells(axis) for axis in range(grid.dimensions)])):
-                batch[grid.axes[axis]] = grid.lower[axis] + (cell + 0.5) * blocks.spacing[axis]
+            batch |= blocks.centres()
             size = math.prod(blocks.shape)
             for name, values in batch.items():
                 columns[name][done : done + size].reshape(blocks.shape)[...] = values
@@ -150,10 +152,17 @@ class Snapshot:
         return CellRegion.covering(self.tree.grid, self.tree.finest if level is None else level, window)
 
     def require(self, *fields: str) -> None:
-        """Raise InputError, naming the fields that exist, unless these are among them."""
+        """Raise InputError, naming the fields that exist, unless these are among them or are expressions in them."""
         known = self.fields + self.derived_fields
         for field in fields:
-            if field not in known:
+            if field in known or field in self._formulas:
+                continue
+            if isinstance(field, str) and not field.isidentifier():
+                try:
+                    self._formulas[field] = self._expressions.formula(field, known)
+                except ValueError as fault:
+                    raise InputError(f"The field {fault}") from None
+            else:
                 close = difflib.get_close_matches(str(field).lower(), known, 1)
                 hint = f" Did you mean {close[0]}?" if close else ""
                 raise InputError(

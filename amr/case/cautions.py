@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from amr.case.data_cautions import data_cautions
+from amr.case.parameters import names_in
 from amr.case.precision import precision_cautions
 from amr.case.record import HASHES, inputs_of
 from amr.case.stretches import misfits
@@ -34,6 +35,10 @@ def cautions(case: CaseTables, recorded: Any) -> Iterator[str]:
     yield from precision_cautions(case)
     yield from misfits(case)
     yield from term_cautions(case)
+    for number, region in enumerate(case.refine.regions):
+        if region.where.constant is not None and (hidden := names_in(region.where.text) & case.parameters.keys()):
+            for name in sorted(hidden & set(case.quantities().names)):
+                yield f"refine.regions[{number}].where uses the parameter {name}. To test the field, rename that."
     for key, series in case.outside_data().items():
         if isinstance(series, Series) and (series.times[0] > case.time.end > 0 or series.times[-1] <= 0):
             yield (

@@ -1,14 +1,17 @@
-"""The [output] table: snapshots, checkpoints and gauges."""
+"""The [output] table: snapshots, checkpoints, and what is measured during a run."""
 
 import math
 import re
 from fractions import Fraction
 from typing import Annotated, Any, Literal
 
+from amr.case.quantities import cell_formula, own_fields
 from amr.case.scope import EMPTY, Scope, TomlTable, read
-from amr.case.values import choice, has_control_characters, integer, point, real, table
+from amr.case.sections import Point, check_column_name, gauge_points, named_entries, section_lines
+from amr.case.values import choice, integer, real
+from amr.expressions.expression import Expression
 from amr.support.faults import read_each
-from amr.support.limits import MAX_GAUGES, MAX_SNAPSHOTS
+from amr.support.limits import MAX_GAUGE_ROWS, MAX_GAUGE_VALUES, MAX_INTEGRALS, MAX_SNAPSHOTS
 
 Precision = Annotated[Literal["float64", "float32"], read(choice, among=("float64", "float32"))]
 Positive = Annotated[float, read(real, above=0)]
@@ -16,13 +19,16 @@ Positive = Annotated[float, read(real, above=0)]
 NEARLY = 1e-5  # a snapshot this close to the end, as a share of the interval, is the one at the end
 
 
+def as_meant(every: float) -> Fraction:
+    """An interval as a fraction, so that three times 0.1 is 0.3 and three times 1/3 is 1."""
+    interval = Fraction(every).limit_denominator(10**6)
+    return interval if float(interval) == every else Fraction(repr(every))
+
+
 def snapshot_times(end: float, every: float | None) -> list[float]:
     if every is None or end == 0:
         return sorted({0.0, end})
-    # Multiples of the fraction that was meant, so that three times 0.1 is 0.3 and three times 1/3 is 1.
-    interval = Fraction(every).limit_denominator(10**6)
-    if float(interval) != every:
-        interval = Fraction(repr(every))
+    interval = as_meant(every)
     return [0.0, *(float(count * interval) for count in range(1, math.ceil(end / every - NEARLY))), end]
 
 
@@ -37,22 +43,29 @@ def snapshot_interval(value: Any, scope: Scope) -> float:
     return every
 
 
-def gauge_points(value: Any, scope: Scope) -> dict[str, tuple[float, ...]]:
-    def gauge(name: str, entry: Any) -> tuple[float, ...]:
-        if not re.fullmatch(r'\w[^,;"=]{0,63}', name) or has_control_characters(name):
-            raise ValueError(
-                "needs a name that a spreadsheet reads as plain text: at most 64 characters, "
-                "a letter or digit first, and no comma, semicolon, double quote or equals sign."
-            )
-        place = point(entry, scope)
-        for axis, at, low, high in zip(scope.axes, place, scope["mesh.lower"], scope["mesh.upper"], strict=True):
-            if not low <= at <= high:
-                raise ValueError(f"is outside the domain: {axis} = {at} is not between {low} and {high}.")
-        return place
+def gauge_interval(value: Any, scope: Scope) -> float:
+    every, gauges, sections = real(value, scope, above=0), scope["output.gauges"], scope["output.sections"]
+    if not gauges and not sections:
+        raise ValueError("has nothing to sample. Give output.gauges or output.sections.")
+    columns = 1 + len(gauges) * len(scope.physics.shown_fields) + len(sections)
+    most, end = min(MAX_GAUGE_ROWS, MAX_GAUGE_VALUES // columns), scope["time.end"]
+    if end / every > most:
+        raise ValueError(
+            f"gives more than {most} rows up to time.end. Use {1.01 * end / most:.3g} or more, not {every:.12g}."
+        )
+    return every
 
-    if len(table(value)) > MAX_GAUGES:
-        raise ValueError(f"has {len(value)} entries, and the limit is {MAX_GAUGES}.")
-    return read_each(value, gauge)
+
+def integrands(value: Any, scope: Scope) -> dict[str, Expression]:
+    def integrand(name: str, entry: Any) -> Expression:
+        check_column_name(name, alone=True)
+        account, _, field = name.partition("_")
+        booked = account in ("total", "inflow", "outflow", "source", "fix") and field in scope.physics.conserved_fields
+        if booked or re.fullmatch(r"step|time|dt|blocks_\d+|regrid_volume", name):
+            raise ValueError("has the name of one of history.csv's own columns. Rename it.")
+        return cell_formula(entry, scope)
+
+    return read_each(named_entries(value, MAX_INTEGRALS), integrand)
 
 
 class Output(TomlTable):
@@ -61,4 +74,8 @@ class Output(TomlTable):
     checkpoint_minutes: Positive = 30.0
     keep_checkpoints: Annotated[int, read(integer, least=1)] = 2
     precision: Precision | None = None  # of snapshots; None is the run's
-    gauges: Annotated[dict[str, tuple[float, ...]], read(gauge_points)] = EMPTY
+    gauges: Annotated[dict[str, Point], read(gauge_points)] = EMPTY
+    sections: Annotated[dict[str, tuple[Point, ...]], read(section_lines)] = EMPTY
+    gauge_every: Annotated[float, read(gauge_interval)] | None = None
+    fields: Annotated[dict[str, Expression], read(own_fields)] = EMPTY
+    integrals: Annotated[dict[str, Expression], read(integrands)] = EMPTY

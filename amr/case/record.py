@@ -23,6 +23,8 @@ def case_text(case: CaseTables, hashes: bool) -> str:
     document = dict.fromkeys(("name", "parameters", "equations")) | written(case)
     if case.compute.memory_limit is not None:
         document["compute"]["memory_limit"] = size_text(case.compute.memory_limit)
+    output = document["output"]
+    document["output"] = {key: value for key, value in output.items() if value != {} or key == "gauges"}
     if hashes:
         document[INPUTS] = inputs_of(case)
     return tomli_w.dumps({key: value for key, value in document.items() if value != {}})

@@ -1,30 +1,58 @@
 """The [refine] table: where and how often the mesh adapts."""
 
+import keyword
 import math
+from contextlib import suppress
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, model_validator
+from pydantic import AfterValidator, BeforeValidator, model_validator
 
+from amr.case.parameters import names_in
+from amr.case.quantities import quantities, slopes_in
 from amr.case.scope import DERIVED, Scope, TomlTable, read
 from amr.case.values import as_list, choice, expression, integer, real
 from amr.expressions.expression import Expression
+from amr.expressions.operations import VARIABLES
+from amr.expressions.parser import CALLS, CONSTANTS
 from amr.support.faults import read_each
-from amr.support.limits import MAX_REGIONS
+from amr.support.limits import MAX_FIELD_REGIONS, MAX_REGIONS
 
 
 def condition(value: Any, scope: Scope) -> Expression:
-    return expression(str(value).lower() if isinstance(value, bool) else value, scope, (*scope.axes, "t"))
+    """A parameter hides a field of its name."""
+    value, variables = str(value).lower() if isinstance(value, bool) else value, (*scope.axes, "t")
+    if names_in(value) <= {*VARIABLES, *scope.parameters, *CALLS, *CONSTANTS, *keyword.kwlist}:
+        return expression(value, scope, variables)
+    known = quantities(scope)
+    where = expression(value, scope, (*variables, *(name for name in known.names if name not in scope.parameters)))
+    known.expanded(where.program)
+    return where
 
 
 def error_tolerance(value: Any, scope: Scope) -> float:
     return math.inf if str(value).strip().lower() in ("inf", "infinity") else real(value, scope, above=0)
 
 
+def steering_field(value: Any, scope: Scope) -> str:
+    physics = scope.physics
+    with suppress(ValueError):
+        return choice(value, scope, physics.primitive_fields)
+    known = quantities(scope)
+    idle = "level", *known.counter, *physics.record_fields, physics.terrain_field
+    name = value if value in known.own else choice(value, scope, [name for name in known.names if name not in idle])
+    program = known.expanded((name,))
+    if name in known.own and (slopes_in(program) or "level" in program):
+        raise ValueError(
+            f"names {name}, which uses a gradient or the level, and so has no error to estimate. "
+            "Name vorticity or schlieren itself, or test it in a region."
+        )
+    return name
+
+
 def steering_fields(value: Any, scope: Scope) -> tuple[str, ...]:
     if value is DERIVED:
         return scope.physics.refine_fields
-    among = scope.physics.primitive_fields
-    names = read_each(dict(enumerate(as_list(value))), lambda _, name: choice(name, scope, among))
+    names = read_each(dict(enumerate(as_list(value))), lambda _, name: steering_field(name, scope))
     return tuple(dict.fromkeys(names.values()))
 
 
@@ -51,6 +79,10 @@ class RegionTable(TomlTable):
     min_level: Annotated[int, read(integer)] | None = None
     max_level: Annotated[int, read(integer)] | None = None
 
+    @property
+    def tests_fields(self) -> bool:
+        return not self.where.variables <= set(VARIABLES)
+
     @model_validator(mode="after")
     def _check_levels(self) -> "RegionTable":
         if self.min_level is None and self.max_level is None:
@@ -60,8 +92,14 @@ class RegionTable(TomlTable):
         return self
 
 
+def few_on_fields(regions: tuple[RegionTable, ...]) -> tuple[RegionTable, ...]:
+    if (count := sum(region.tests_fields for region in regions)) > MAX_FIELD_REGIONS:
+        raise ValueError(f"has {count} entries that test fields, and the limit is {MAX_FIELD_REGIONS}.")
+    return regions
+
+
 class Refine(TomlTable):
     tolerance: Annotated[float, read(error_tolerance)] = 0.01
     fields: Annotated[tuple[str, ...], read(steering_fields)] = DERIVED
     every: Annotated[int, read(regrid_interval)] = DERIVED
-    regions: Annotated[tuple[RegionTable, ...], BeforeValidator(region_list)] = ()
+    regions: Annotated[tuple[RegionTable, ...], BeforeValidator(region_list), AfterValidator(few_on_fields)] = ()

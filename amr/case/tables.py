@@ -10,6 +10,7 @@ from amr.case.fields import Initial, initial_fields
 from amr.case.mesh import MeshTable
 from amr.case.output import Output, snapshot_times
 from amr.case.parameters import parameter_values
+from amr.case.quantities import Quantities
 from amr.case.refine import Refine
 from amr.case.scope import EMPTY, TomlTable, read
 from amr.case.settings import Compute, Scheme, Time
@@ -42,6 +43,9 @@ class CaseTables(TomlTable):
 
     def physics(self) -> solvers.Equations:
         return self.equations.build(self.mesh.dimensions, self.scheme.riemann)
+
+    def quantities(self) -> Quantities:
+        return Quantities(self.physics(), self.equations.terms.get("gas_constant", 1.0), self.output.fields)
 
     def snapshot_times(self) -> list[float]:
         """Zero, the multiples of `output.snapshot_every`, and the end."""

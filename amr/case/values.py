@@ -8,7 +8,7 @@ from fractions import Fraction
 from typing import Any, TypeVar
 
 from amr.case.scope import Scope
-from amr.expressions.expression import Expression
+from amr.expressions.expression import Expression, root_cells
 from amr.support.faults import listed, read_each, shown
 from amr.support.limits import MAX_NAME_BYTES
 from amr.support.spelling import did_you_mean, loosely
@@ -24,7 +24,8 @@ def expression(value: Any, scope: Scope, variables: Collection[str] = ()) -> Exp
         raise ValueError(f"must be a number or an expression in quotes, not {shown(value)}.")
     if isinstance(value, float) and not math.isfinite(value):
         raise ValueError(f"must be finite, not {value}.")
-    return Expression.parse(str(value), variables, scope.parameters)
+    cells = root_cells(*(scope.accepted.get(f"mesh.{key}", ()) for key in ("lower", "upper", "cells")))
+    return Expression.parse(str(value), variables, scope.parameters, cells)
 
 
 def rule(least: float, above: float) -> str:

@@ -10,6 +10,7 @@ from amr.engine.log import strands_of
 from amr.engine.sequencer import Schedule
 from amr.errors import InputError
 from amr.mesh.batch import batch_record
+from amr.mesh.cell_formulas import RANGED, named
 from amr.mesh.layout import SIDE_ACCOUNTS, BlockLayout
 from amr.mesh.view import Model
 from amr.schemes.passes import MOST_TRACERS, Passes
@@ -20,6 +21,7 @@ from amr.schemes.tiling import Tiling
 MOST_BLOCKS = 32
 MOST_SCRATCH = 7 * 16**3  # values of each field for a task's halos, unless one block needs more
 AT_HAND = 1440  # bytes of addresses and records, besides those that grow with the fields
+PROBES_AT_HAND = 80
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class KernelConfig:
     interprets: bool  # whether the kernel can run expressions
     has_sides: bool  # whether it can have any boundary but a periodic one
     device: Device
+    probes: bool = False  # whether it reads sections, or gauges between root steps
 
     @cached_property
     def fingerprint(self) -> str | None:
@@ -91,7 +94,8 @@ class KernelConfig:
         shared, flags, private = self.scheme.workspace(tiling)
         reals, registers = max(groups * shared, batch * sums), self.scheme.registers(tiling.layout, self.model.real)
         values = self.layout.stored + (1 + self.layout.stiff) * self.layout.fields + self.constants
-        at_hand = AT_HAND + 8 * values + passes.at_hand
+        values += 2 * bool(self.layout.integrals) + bool(named(self.model.forms, RANGED))
+        at_hand = AT_HAND + 8 * values + passes.at_hand + PROBES_AT_HAND * self.probes
         return Workspace(tiling.lanes, reals, groups * flags, notes, private, groups, at_hand, registers)
 
     @cached_property

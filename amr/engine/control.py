@@ -8,6 +8,8 @@ from amr.device import Record, record
 from amr.mesh.layout import MAX_LEVELS
 from solvers.types import Int
 
+SAME_TIME = 1e-13  # times this close, relative to their size, are one time spelt in two ways
+
 
 class Status(IntEnum):
     RUNNING = 0
@@ -16,6 +18,7 @@ class Status(IntEnum):
     FULL = auto()  # the pool ran out of slots, and the root step was undone
     FAILED = auto()  # retries did not help, and the root step was undone
     STALLED = auto()  # a stiff source has held dt down for too long
+    BACKLOG = auto()  # the next root step has more samples than there is room for
 
 
 CONTROL = record(

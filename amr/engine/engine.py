@@ -13,16 +13,18 @@ from amr.engine.config import KernelConfig
 from amr.engine.control import CLOCK, CONTROL, Status
 from amr.engine.kernel import PersistentKernel
 from amr.engine.ledger import running_record
-from amr.engine.log import row_length
+from amr.engine.log import INTEGRAL_STRANDS, row_length
 from amr.engine.phase import Phase
 from amr.engine.problem import Problem
 from amr.engine.profile import PhaseProfile
 from amr.engine.programs import Programs
 from amr.engine.queue import QUEUE
+from amr.engine.samples import SampleRing
 from amr.engine.schedule import MEASURE, RESTRICT, SCHEDULE, SWEEP
 from amr.engine.sequencer import Label, Schedule
 from amr.engine.trial import blaming, try_methods
 from amr.errors import RunError
+from amr.mesh.cell_formulas import RANGED, named
 from amr.mesh.layout import PERIODIC
 from amr.mesh.monitor import DIGITS
 from amr.mesh.pool import Listing, Pool
@@ -47,9 +49,11 @@ class Engine:
         programs = Programs(problem)
         has_sides = programs.interpreted or set(programs.kinds) != {PERIODIC}
         features = {"stiff sources": layout.stiff, "diffusion": layout.diffuses, "sides": has_sides}
+        probes, ranged = bool(problem.sections or problem.last_sample), named(problem.coefficients, RANGED)
+        features |= {"probes": probes, "integrals": layout.integrals > 0, "ranges": bool(ranged)}
         self.schedule = schedule = Schedule(SCHEDULE, [name for name, present in features.items() if present])
         self.config = config = KernelConfig(
-            programs.model, problem.scheme, schedule, programs.interpreted, has_sides, device
+            programs.model, problem.scheme, schedule, programs.interpreted, has_sides, device, probes
         )
         self.own_kernels: dict[Any, Kernel] = {}  # those that have no fingerprint, and so serve no other run
         self.solver = self.kernel(
@@ -73,7 +77,7 @@ class Engine:
         pool.space.update(rate_tolerance=problem.rate_tolerance, diffusion_tolerance=problem.diffusion_tolerance)
         pool.space.push()
 
-        self.row_length = row_length(layout, problem.max_level, len(problem.gauges))
+        self.row_length = row_length(layout, problem.max_level, len(problem.gauges), len(problem.sections))
         row_limit = max(1, LOG_VALUES // self.row_length)
         self.control, self.clock, self.queue = Mirror(device, CONTROL), Mirror(device, CLOCK), Mirror(device, QUEUE)
         self.monitor = Mirror(device, layout.monitor_record)
@@ -100,6 +104,12 @@ class Engine:
             "nanoseconds": Buffer(device, "i8", 1 + len(schedule.phases)),
             "log": Buffer(device, "f8", row_limit * self.row_length),
         }
+        self.samples = SampleRing(device, problem) if probes else None
+        if ranged:
+            self.buffers["ranges"] = Buffer(device, "i4", 2 * len(ranged))
+        if layout.integrals:
+            parts = self.workers * config.batch * INTEGRAL_STRANDS * layout.integrals
+            self.buffers["integral_parts"] = Buffer(device, "f8", parts)
         if layout.stiff:
             self.buffers["cell_counts"] = Buffer(device, CELL_QUEUE, 1)
         if layout.diffuses:
@@ -119,7 +129,7 @@ class Engine:
         return kernels[key]
 
     def serve(self, workers: int) -> None:
-        self.solver.launch(workers, self.buffers | self.pool.buffers)
+        self.solver.launch(workers, self.buffers | self.pool.buffers | (self.samples.buffers if self.samples else {}))
 
     def send_parameters(self) -> None:
         """Tell the device the present values of the equations' parameters."""
@@ -170,7 +180,8 @@ class Engine:
             budget = -1  # only choose the phase, so that the next launch knows which one it times
         self.clock.update(work=0, budget=budget)
         pending = self.phase if self.control["pending"] else None
-        records = (self.control, self.clock, self.monitor, self.running, self.pool.tree, self.pool.sweep)
+        records = [self.control, self.clock, self.monitor, self.running, self.pool.tree, self.pool.sweep]
+        records += [self.samples.record] if self.samples else []
         for mirror in (*records, self.queue):
             mirror.push()
         try:

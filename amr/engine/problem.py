@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from amr.mesh.cell_formulas import INTEGRAND, named
 from amr.mesh.fields import Auxiliary
 from amr.mesh.layout import BlockLayout
 from amr.mesh.side_tables import FarTable, InletTable
@@ -30,7 +31,7 @@ class BoundaryPart:
 
 @dataclass(frozen=True)
 class Region:
-    where: Postfix
+    where: Postfix | int  # or the number of its form, if it tests fields
     min_level: int
     max_level: int
     middle: Sequence[float]  # of a box that holds it at all times
@@ -61,6 +62,9 @@ class Problem:
     timetable: np.ndarray  # rows of `amr.engine.timestep.TIMETABLE`
     far_fields: Sequence[FarTable | None]  # by side
     gauges: np.ndarray  # cells of the finest level, (gauge, axis)
+    sections: Sequence[np.ndarray]  # each as rows of `amr.mesh.sections.piece_record`
+    sample_every: float  # between the samples of both, or infinity if they are read after each root step
+    last_sample: int
     workers: int | None
     memory_limit: int | None
     auxiliary: type[Auxiliary]
@@ -68,7 +72,7 @@ class Problem:
 
     @property
     def layout(self) -> BlockLayout:
-        return BlockLayout.of(self.system, self.block)
+        return replace(BlockLayout.of(self.system, self.block), integrals=len(named(self.coefficients, INTEGRAND)))
 
     def tolerances(self) -> list[float]:
         return [self.tolerance.get(name, math.inf) for name in self.system.primitive_fields]

@@ -25,7 +25,8 @@ class Programs:
         forms = {name: self.form(postfix) for name, postfix in problem.coefficients.items()}
         self.model = Model(problem.layout, problem.real, problem.system, forms, problem.auxiliary)
 
-        starts = [self.program(region.where) for region in problem.regions]
+        tests = (region.where for region in problem.regions)
+        starts = [-1 - where if isinstance(where, int) else self.program(where) for where in tests]
         self.region_table = len(self.numbers)
         for start, region in zip(starts, problem.regions, strict=True):
             self.numbers += [start, region.min_level, region.max_level, *region.middle, *region.extent]

@@ -3,6 +3,7 @@
 import taichi as ti
 
 from amr.engine.phases.totals import GROUP
+from amr.engine.probes import Reading
 from amr.engine.super_steps import SuperSteps
 from amr.engine.timestep import TimeStep
 from amr.mesh.indexing import divide
@@ -179,6 +180,33 @@ class RootStep(SuperSteps):
         clock.fallbacks = clock.fallbacks + clock.trial_fallbacks
         clock.retries = clock.retries + ti.cast(control.retries, ti.f64)
         control.step = control.step + 1
+
+    def lacks_room_for_samples(self) -> Bool:
+        return self.state.probes.lacks_room()
+
+    @ti.func
+    def keep_samples(self) -> None:
+        self.state.probes.record.done = self.state.probes.record.due
+
+    @ti.func
+    def read_now(self) -> None:
+        self.state.probes.record.reading = Reading.NOW
+
+    @ti.func
+    def read_before(self) -> None:
+        self.state.probes.record.reading = Reading.BEFORE
+
+    @ti.func
+    def read_after(self) -> None:
+        self.state.probes.record.reading = Reading.AFTER
+
+    @ti.func
+    def read_before_all(self) -> None:
+        self.state.probes.record.reading = Reading.BEFORE_ALL
+
+    @ti.func
+    def read_after_all(self) -> None:
+        self.state.probes.record.reading = Reading.AFTER_ALL
 
     @ti.func
     def begin_sums(self) -> None:

@@ -8,6 +8,7 @@ stand at one time step in one phase. A root step is a transaction, which a retry
 from typing import Any
 
 from amr.engine.control import Status
+from amr.engine.phases.measures import FindRanges, ReadProbes, SumIntegrands
 from amr.engine.phases.regrid import ClearTags, Estimate, Prolong, Subdivide
 from amr.engine.phases.stiff import BookRates, Integrate, React
 from amr.engine.phases.super_step import Assess, BookSides, Diffuse, SynchroniseStage
@@ -27,9 +28,14 @@ def stiff_sources(half: Any, *more: Any) -> Any:
         half, React, Integrate, when(step.is_unsolved, Jump(REJECT)), *more)
 
 
+def probes(reading: Any) -> Any:
+    return only_with("probes", reading, ReadProbes)
+
+
 def second_half() -> Any:
     """Once a level's step is whole. Sources that speed the flow up past its limit have had too long a step."""
-    return stiff_sources(step.second_half, when(step.passes_cfl_limit, Jump(REJECT)), BookRates)
+    sources = stiff_sources(step.second_half, when(step.passes_cfl_limit, Jump(REJECT)), BookRates)
+    return [sources, probes(step.read_after)]
 
 
 SCHEDULE = [
@@ -42,9 +48,12 @@ SCHEDULE = [
     ATTEMPT,
     step.begin_attempt,
     when(step.dt_has_vanished, Status.FAILED),
+    only_with("probes", when(step.lacks_room_for_samples, Status.BACKLOG)),
+    only_with("ranges", FindRanges),
     Save,
 
     only_with("diffusion", when(step.takes_super_steps,
+        probes(step.read_before_all),
         SUPER_STEP,  # half a root step, before the flow and again after it
         step.choose_stages,
         STAGE,
@@ -74,6 +83,7 @@ SCHEDULE = [
             when(step.is_seeding, Status.REACHED),
             step.end_sweep,
             Estimate)),  # the new blocks, which may ask for more
+    probes(step.read_before),
     stiff_sources(step.first_half),
     when(step.passes_cfl_limit, Jump(REJECT)),
 
@@ -94,10 +104,15 @@ SCHEDULE = [
             repeat_while(step.has_faces_left, Redistribute, step.next_face),
             when(step.is_broken, Jump(REJECT))),
         second_half()),
-    only_with("diffusion", when(step.takes_super_steps, step.turn_late, Jump(SUPER_STEP)), ACCEPT),
+    only_with("diffusion", when(step.takes_super_steps, step.turn_late, Jump(SUPER_STEP)),
+        ACCEPT,
+        probes(step.read_after_all)),
+    only_with("probes", step.keep_samples),
     step.accept,
 
     MEASURE,
+    only_with("integrals", step.below_finest, repeat_while(step.is_finer_than_root, step.go_coarser, SumIntegrands)),
+    probes(step.read_now),
     step.begin_sums,
     repeat_while(step.is_finer_than_root, step.go_coarser, Sum),
     Reduce,

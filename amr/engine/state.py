@@ -8,8 +8,11 @@ from amr.device import Record, Traced, Worker
 from amr.engine.config import KernelConfig
 from amr.engine.control_cache import ControlCache
 from amr.engine.ledger import Ledger
+from amr.engine.probes import Probes
 from amr.mesh.batch import Batch
 from amr.mesh.boundary import BoundaryFill
+from amr.mesh.cell_formulas import RANGED, named
+from amr.mesh.criteria import Criteria, Ranges
 from amr.mesh.interpreter import Interpreter
 from amr.mesh.monitor import Monitor
 from amr.mesh.view import Mesh
@@ -39,6 +42,18 @@ class KernelState(Traced):
     @property
     def stage(self) -> Record:
         return Record(self.arrays.stage, STAGE)
+
+    @property
+    def ranges(self) -> Any:
+        return Ranges(self.batch, self.arrays.ranges) if named(self.mesh.forms, RANGED) else None
+
+    @property
+    def criteria(self) -> Criteria:
+        return Criteria(self.batch, self.ranges)
+
+    @property
+    def probes(self) -> Any:
+        return Probes(self.mesh, self.control, self.clock, self.arrays) if self.config.probes else None
 
     @property
     def stiff(self) -> StiffSources:

@@ -5,12 +5,12 @@ import math
 import taichi as ti
 
 from amr.device import Table, Traced, record
+from amr.engine.control import SAME_TIME
 from amr.engine.state import KernelState
 from solvers.types import Bool, Int, Real
 
 GROWTH = 1.2  # dt grows by at most this factor a step
 MARGIN = 0.7  # the share of the longest step that a source allows which is aimed for
-SAME_TIME = 1e-13  # times this close, relative to their size, are one time spelt in two ways
 SHORT = 0.01  # a step below this share of another is far shorter
 CRAWL, LONGEST_CRAWL = 1e-4, 10_000  # a run stops after so many steps below that share of what the flow allows
 

@@ -1,14 +1,14 @@
 """A formula in x, y, z, t and perhaps fields, which NumPy can evaluate and bound, and the device can interpret."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from amr.expressions.intervals import between, bound
-from amr.expressions.operations import OPERATIONS, VARIABLES, Array, Program, apply, interpret
-from amr.expressions.parser import parse
+from amr.expressions.operations import AXES, OPERATIONS, VARIABLES, Array, Program, apply, interpret
+from amr.expressions.parser import RootCells, parse
 
 
 @dataclass(frozen=True)
@@ -20,10 +20,14 @@ class Expression:
 
     @classmethod
     def parse(
-        cls, text: str, variables: Collection[str] = VARIABLES, parameters: Mapping[str, float | None] | None = None
+        cls,
+        text: str,
+        variables: Collection[str] = VARIABLES,
+        parameters: Mapping[str, float | None] | None = None,
+        cells: RootCells | None = None,
     ) -> "Expression":
         """Raises `ValueError` if `text` holds anything but the allowed operations and the names given."""
-        return cls(text, parse(text, variables, parameters or {}))
+        return cls(text, parse(text, variables, parameters or {}, cells))
 
     @property
     def variables(self) -> frozenset[str]:
@@ -48,6 +52,12 @@ class Expression:
         low, high = interpret(self.program, variables, lambda value: between(value, value), bound)
         inputs = [interval.low for interval in variables.values()]
         return spread(low, inputs), spread(high, inputs)
+
+
+def root_cells(lower: Sequence[float], upper: Sequence[float], counts: Sequence[int]) -> RootCells:
+    return {
+        axis: (float(low), (high - low) / n) for axis, low, high, n in zip(AXES, lower, upper, counts, strict=False)
+    }
 
 
 def as_array(values: ArrayLike) -> Array:

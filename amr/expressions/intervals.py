@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from amr.expressions.noise import SCRAMBLE
 from amr.expressions.operations import Array, apply
 
 Mask: TypeAlias = NDArray[np.bool_]
@@ -109,6 +110,11 @@ def choice(condition: Interval, a: Interval, b: Interval) -> Interval:
     return select(condition.excludes_zero, a, select(condition.is_zero, b, hull([*a, *b])))
 
 
+def scrambled(a: Interval, b: Interval) -> Interval:
+    value = apply(SCRAMBLE, a.low, b.low)
+    return select(a.is_point & b.is_point, between(value, value), between(-1.0, 1.0))
+
+
 # These are defined for any operand, NaN too.
 DECISIONS: dict[str, Callable[..., Interval]] = {
     "lt": lambda a, b: truth(a.high < b.low, a.low >= b.high),
@@ -121,6 +127,7 @@ DECISIONS: dict[str, Callable[..., Interval]] = {
     "or": lambda a, b: truth(a.excludes_zero | b.excludes_zero, a.is_zero & b.is_zero),
     "not": negation,
     "where": choice,
+    SCRAMBLE: scrambled,
 }
 
 CORRECTLY_ROUNDED: dict[str, Callable[..., Interval]] = {

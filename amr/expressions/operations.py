@@ -6,6 +6,8 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from amr.expressions.noise import SCRAMBLE, scramble
+
 Array: TypeAlias = NDArray[np.float64]
 Program: TypeAlias = tuple[float | str, ...]  # postfix: constants, variables and names of operations
 Value = TypeVar("Value")
@@ -52,10 +54,12 @@ FUNCTIONS: dict[str, Callable[..., Array]] = {
     "acosh": np.arccosh,
     "atanh": np.arctanh,
     "where": np.where,
+    SCRAMBLE: scramble,
 }
 
 OPERATIONS: dict[str, int] = {
-    name: function.nin if isinstance(function, np.ufunc) else 3 for name, function in FUNCTIONS.items()
+    name: function.nin if isinstance(function, np.ufunc) else 2 + (name == "where")
+    for name, function in FUNCTIONS.items()
 }
 
 

@@ -6,13 +6,17 @@ import re
 import warnings
 from collections.abc import Collection, Mapping
 from itertools import accumulate, pairwise
+from typing import TypeAlias
 
 import numpy as np
 
-from amr.expressions.operations import OPERATIONS, VARIABLES, Program, apply
+from amr.expressions.noise import NOISE, SCRAMBLE
+from amr.expressions.operations import AXES, OPERATIONS, VARIABLES, Program, apply
 from amr.support.faults import Undecided, listed, shown
 from amr.support.limits import MAX_EXPRESSION_DEPTH, MAX_EXPRESSION_LENGTH, MAX_STACK
 from amr.support.spelling import did_you_mean
+
+RootCells: TypeAlias = Mapping[str, tuple[float, float]]  # by axis, where the first starts and how wide each is
 
 OPERATORS: dict[type[ast.AST], str] = {
     ast.Add: "add",
@@ -33,7 +37,7 @@ OPERATORS: dict[type[ast.AST], str] = {
     ast.Not: "not",
 }
 CALLS = {
-    **{name: name for name in OPERATIONS if name not in OPERATORS.values()},
+    **{name: name for name in OPERATIONS if name not in (*OPERATORS.values(), SCRAMBLE)},
     **{f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")},
     **{"pow": "pow", "mod": "mod", "ln": "log", "minimum": "min", "maximum": "max"},
 }
@@ -65,12 +69,14 @@ ADVICE = {
 TOO_DEEP = f"has operations nested more than {MAX_EXPRESSION_DEPTH} deep, counting each term of a sum. Simplify it."
 
 
-def parse(text: str, variables: Collection[str], parameters: Mapping[str, float | None]) -> Program:
+def parse(
+    text: str, variables: Collection[str], parameters: Mapping[str, float | None], cells: RootCells | None = None
+) -> Program:
     """The program of `text`, with constants folded. A parameter that is None has a fault of its own."""
     if len(text) > MAX_EXPRESSION_LENGTH:
         raise ValueError(f"has {len(text)} characters, and the limit is {MAX_EXPRESSION_LENGTH}.")
     with np.errstate(all="ignore"):
-        program = Lowering(text, variables, parameters).lower(syntax_tree(text), depth=0)
+        program = Lowering(text, variables, parameters, cells or {}).lower(syntax_tree(text), depth=0)
     for item in program:
         if isinstance(item, float) and not math.isfinite(item):
             part = "it" if len(program) == 1 else "a part of it"
@@ -128,8 +134,10 @@ def chain(operation: str, operands: list[Program]) -> Program:
 class Lowering:
     """Turns the allowed nodes of a syntax tree into a program, and refuses all others."""
 
-    def __init__(self, text: str, variables: Collection[str], parameters: Mapping[str, float | None]) -> None:
-        self.text, self.variables, self.parameters = text, variables, parameters
+    def __init__(
+        self, text: str, variables: Collection[str], parameters: Mapping[str, float | None], cells: RootCells
+    ) -> None:
+        self.text, self.variables, self.parameters, self.cells = text, variables, parameters, cells
 
     def lower(self, node: ast.expr, depth: int) -> Program:
         if depth > MAX_EXPRESSION_DEPTH:
@@ -154,11 +162,29 @@ class Lowering:
                 return chain("and", tests)
             case ast.IfExp():
                 return combine("where", *[self.lower(part, depth) for part in (node.test, node.body, node.orelse)])
+            case ast.Call(func=ast.Name(id=name), keywords=[]) if name == NOISE:
+                return self.noise([self.lower(argument, depth) for argument in node.args])
             case ast.Call(func=ast.Name(id=name), keywords=[]):
                 operation = self.function(name, len(node.args))
                 arguments = [self.lower(argument, depth) for argument in node.args]
                 return chain(operation, arguments) if operation in VARIADIC else combine(operation, *arguments)
         raise unreadable(self.text, "only numbers, names, operators and plain calls are allowed")
+
+    def noise(self, arguments: list[Program]) -> Program:
+        """The seed, scrambled with the number of the box along each axis."""
+        if not 1 <= len(arguments) <= 2:
+            raise ValueError(f"calls noise with {len(arguments)} arguments. Write noise(seed) or noise(seed, size).")
+        program, *size = arguments
+        if not (axes := [axis for axis in AXES if axis in self.variables]):
+            raise ValueError("uses noise, which varies from place to place, but this value may not.")
+        if size and not (len(size[0]) == 1 and isinstance(size[0][0], float) and size[0][0] > 0):
+            raise ValueError("calls noise with a size that is not a constant above 0.")
+        for axis in axes:
+            if not size and axis not in self.cells:
+                raise Undecided
+            start, width = (0.0, float(size[0][0])) if size else self.cells[axis]
+            program = combine(SCRAMBLE, program, (axis, start, "sub", 1 / width, "mul", "floor"))
+        return program
 
     def operator(self, node: ast.AST) -> str:
         if type(node) not in OPERATORS:
@@ -169,7 +195,7 @@ class Lowering:
         if name in VARIABLES or name in CONSTANTS or name in self.parameters:
             raise ValueError(f"calls {name}, which is not a function. Write a product as {name}*(...).")
         if name not in CALLS:
-            raise ValueError(f"calls the unknown function {shown(name)}.{did_you_mean(name, CALLS)}")
+            raise ValueError(f"calls the unknown function {shown(name)}.{did_you_mean(name, [*CALLS, NOISE])}")
         operation = CALLS[name]
         arity = OPERATIONS[operation]
         if count < arity or (count > arity and operation not in VARIADIC):
@@ -193,6 +219,8 @@ class Lowering:
         if name in VARIABLES:
             allowed = f"may depend only on {listed(self.variables)}" if self.variables else "must be a constant"
             raise ValueError(f"uses {name}, but {allowed}.")
+        if name == NOISE:
+            raise ValueError("uses noise without a seed. Write noise(1), or define it under [parameters].")
         if name in CALLS:
             raise ValueError(f"uses the function {name} without arguments. Write {name}(...).")
         fields = [field for field in self.variables if field not in VARIABLES]

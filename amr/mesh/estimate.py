@@ -4,11 +4,13 @@ import taichi as ti
 
 from amr.device import Table, Traced
 from amr.mesh.batch import Batch
+from amr.mesh.cell_formulas import REGION, CellFormulas, named
+from amr.mesh.criteria import Criteria
 from amr.mesh.indexing import directions_met, divide, unflatten
 from amr.mesh.interpreter import Interpreter
 from amr.mesh.stencil import Stencil
 from solvers.levels import corner_offset
-from solvers.types import Index, Int, Pair, State, Static
+from solvers.types import Bool, Index, Int, Pair, Point, State, Static
 
 KEEP = 0.5  # children stay until the error falls below this share of the tolerance, so that the mesh settles
 
@@ -16,8 +18,9 @@ KEEP = 0.5  # children stay until the error falls below this share of the tolera
 class Estimator(Traced):
     """Each block is judged on its own cells, whether or not it has children, so the finest level is never read."""
 
-    def __init__(self, batch: Batch, interpreter: Interpreter) -> None:
-        self.batch, self.interpreter = batch, interpreter
+    def __init__(self, batch: Batch, interpreter: Interpreter, criteria: Criteria) -> None:
+        self.batch, self.interpreter, self.criteria = batch, interpreter, criteria
+        self.tests = [[name] for name in named(batch.mesh.forms, REGION)]
         self.mesh, self.layout, self.worker = batch.mesh, batch.layout, batch.worker
         self.stencil = Stencil(batch.mesh)
 
@@ -55,6 +58,9 @@ class Estimator(Traced):
                     slopes[axis, :], around[2 * axis], around[2 * axis + 1] = 0.125 * (above - below), below, above
         size = mesh.at(entry, first).magnitude(centre)
         bound = ti.cast(mesh.space.tolerance.load(), self.worker.real) * size
+        derived = ti.f64(0.0)
+        if ti.static(self.criteria.active):
+            derived = self.criteria.error(entry, first)
 
         for child in range(self.layout.family):
             cell = first + unflatten(child, 2, axes)
@@ -62,17 +68,21 @@ class Estimator(Traced):
             detail = mesh.system.transfer.detail(
                 mesh.system.primitive(q), centre + corner_offset(slopes, child), centre, around
             )
-            least, most = self.level_limits(entry, cell)
+            least, most, follows = self.level_limits(entry, cell, q)
+            kept, rough = (detail > KEEP * bound).any(), (detail > bound).any()
+            if ti.static(self.criteria.active or bool(self.tests)):  # a region that follows a field needs a buffer too
+                rough |= (derived > 1) | (follows & (entry.level < least))
+                kept |= (derived > KEEP) | rough
             if entry.level < least:
                 entry.pinned = 1
             if entry.level < most:
                 entry.allowed = 1
                 if mesh.system.transfer.keeps_children(q):
                     ti.atomic_or(entry.keep_mask, 1 << self.layout.centre)
-                if (detail > KEEP * bound).any():
+                if kept:
                     reach = self.touched(cell - mesh.tree.buffer, cell + mesh.tree.buffer)
                     ti.atomic_or(entry.keep_mask, reach)
-                    if (detail > bound).any():
+                    if rough:
                         ti.atomic_or(entry.refine_mask, reach)
                         for axis in ti.static(range(axes)):
                             ti.atomic_min(entry.low[axis], cell[axis])
@@ -83,13 +93,13 @@ class Estimator(Traced):
         return self.mesh.system.primitive(self.stencil.restricted(self.batch.address(entry, first)))
 
     @ti.func
-    def level_limits(self, entry: Static, cell: Index) -> Pair:
-        """The least and greatest level that the last region over a cell's centre allows.
+    def level_limits(self, entry: Static, cell: Index, q: State) -> Pair:
+        """The least and greatest level that the last region over a cell's centre allows, and if that tests fields.
 
         A region that is narrower than the cell, and lies in it, is tested at its own middle instead.
         """
         mesh = self.mesh
-        least, most = 0, mesh.tree.max_level
+        least, most, follows = 0, mesh.tree.max_level, False
         if ti.static(self.interpreter.compiled):
             regions = Table(mesh.programs.part(mesh.tree.region_table), self.layout.region_record)
             centre, spacing = mesh.geometry.centre_of(entry, cell), mesh.geometry.spacings(entry.level)
@@ -98,9 +108,19 @@ class Estimator(Traced):
                 middle, extent = region.middle.load(), region.extent.load()
                 point = ti.select((extent < spacing) & (2 * abs(middle - centre) <= spacing), middle, centre)
                 if (2 * abs(point - middle) <= extent).all():  # noqa: SIM102
-                    if self.interpreter.evaluate(ti.i32(region.where), point, mesh.space.now) != 0:
-                        least, most = ti.i32(region.min_level), ti.i32(region.max_level)
-        return least, most
+                    if self.holds(ti.i32(region.where), entry, cell, q, point):
+                        least, most, follows = ti.i32(region.min_level), ti.i32(region.max_level), region.where < 0
+        return least, most, follows
+
+    @ti.func
+    def holds(self, where: Int, entry: Static, cell: Index, q: State, point: Point) -> Bool:
+        value, now = ti.f64(0.0), self.mesh.space.now
+        if (where > 0) | ti.static(len(self.tests) == 0):
+            value = self.interpreter.evaluate(where, point, now)
+        for n in ti.static(range(len(self.tests))):
+            if where == -1 - n:
+                value = CellFormulas(self.batch).values(self.tests[n], entry, cell, q, now, point)[0]
+        return value != 0
 
     def touched(self, low: Index, high: Index) -> Int:
         return directions_met(low, high, self.layout.block)

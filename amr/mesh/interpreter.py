@@ -6,6 +6,7 @@ from typing import Any
 import taichi as ti
 
 from amr.device import Segment, Traced
+from amr.expressions.noise import INCREMENT, ROUNDS, SCRAMBLE
 from amr.mesh.tables import series_value
 from solvers.types import Int, Point, Real
 
@@ -52,6 +53,17 @@ def remainder(a: Any, b: Any) -> Any:
     return ti.select(ti.select(b < 0, rest > 0, rest < 0), rest + b, rest)
 
 
+@ti.func
+def scramble(a: Real, b: Real) -> Real:
+    """As `amr.expressions.noise.scramble`, to the bit."""
+    state = ti.u64(0)
+    for value in ti.static((a, b)):
+        state += ti.select(value == 0, ti.u64(0), ti.bit_cast(value, ti.u64)) + ti.u64(INCREMENT)
+        for shift, factor in ti.static(ROUNDS):
+            state = (state ^ state >> ti.u64(shift)) * ti.u64(factor)
+    return ti.cast(state >> ti.u64(11), ti.f64) * power_of_two(-52) - 1
+
+
 UNARY: dict[str, Callable[..., Any]] = {
     "neg": lambda a: -a,
     "not": lambda a: truth(a == 0),
@@ -93,6 +105,7 @@ BINARY: dict[str, Callable[..., Any]] = {
     "ne": lambda a, b: truth(ti.select(a == b, 0, 1)),
     "and": lambda a, b: truth(ti.select((a == 0) | (b == 0), 0, 1)),
     "or": lambda a, b: truth(ti.select((a == 0) & (b == 0), 0, 1)),
+    SCRAMBLE: scramble,
 }
 CODES = {name: n for n, name in enumerate(["end", "constant", "x", "y", "z", "t", "where", "series", *UNARY, *BINARY])}
 FIRST_UNARY, FIRST_BINARY = CODES["series"] + 1, CODES["series"] + 1 + len(UNARY)

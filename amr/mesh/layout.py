@@ -52,6 +52,7 @@ class BlockLayout(Traced):
     rests: bool  # whether still blocks are left as they are: see `amr.schemes.rest`
     stiff: bool  # whether sources are split off from the step: see `amr.physics.stiff`
     diffuses: bool
+    integrals: int = 0  # of the case's own
 
     @classmethod
     def of(cls, system: System, block: int) -> "BlockLayout":
@@ -195,7 +196,10 @@ class BlockLayout(Traced):
 
     @cached_property
     def region_record(self) -> np.dtype:
-        """Among the programs. `middle` and `extent` give a box that holds the region at all times."""
+        """Among the programs. `middle` and `extent` give a box that holds the region at all times.
+
+        `where` is the start of a program, or for a region that tests fields -1 less the number of its form.
+        """
         return record("f8", "where", "min_level", "max_level", middle=self.dimensions, extent=self.dimensions)
 
     @cached_property

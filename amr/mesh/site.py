@@ -57,6 +57,10 @@ class Site(Traced):
         return ti.cast(self.moment(), float)
 
     def coefficient(self, name: str, state: Mapping[str, Any] = NO_STATE) -> Any:
+        return ti.cast(self.value(name, state), float)
+
+    def value(self, name: str, state: Mapping[str, Any] = NO_STATE) -> Any:
+        """In float64."""
         form, numbers = self.forms[name], self.programs
         point = evaluated(self.point()) if {"x", "y", "z", "raster"} & set(form) else None
         stack: list[Any] = []
@@ -86,7 +90,7 @@ class Site(Traced):
                 right = stack.pop()
                 value = BINARY[item](stack.pop(), right)
             stack.append(evaluated(value))
-        return ti.cast(stack.pop(), float)
+        return stack.pop()
 
 
 def power(base: Any, exponent: float) -> Any:

@@ -7,6 +7,7 @@ import warnings
 from amr.case import Case
 from amr.case.cautions import CaseWarning
 from amr.runner.job import Result, Run
+from amr.runner.loop import Callback
 
 __all__ = ["Result", "Run", "run"]
 
@@ -18,14 +19,17 @@ def run(
     resume: bool = False,
     overwrite: bool = False,
     trace: bool = False,
+    callback: Callback | None = None,
 ) -> Result:
     """Do what `amr run` does, quietly. A run that fails raises RunError, after saving its last good state.
 
     What the run found wrong with itself is raised as warnings, and is in the summary.
 
+    `callback(snapshot)` is called at each snapshot. If it returns False or raises, the run stops with a checkpoint.
+
     A signal is answered with a checkpoint, and then takes its usual course: Ctrl-C raises KeyboardInterrupt.
     """
-    result = Run(case, output, resume=resume, overwrite=overwrite, trace=trace).execute()
+    result = Run(case, output, resume=resume, overwrite=overwrite, trace=trace, callback=callback).execute()
     for warning in result.findings:
         warnings.warn(warning, CaseWarning, stacklevel=2)
     if result.signal:

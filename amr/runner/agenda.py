@@ -14,6 +14,7 @@ class Agenda:
         limits = stepper.case.time
         self.last_step = LAST_STEP if limits.max_steps is None else min(limits.max_steps, LAST_STEP)
         self.deadline = began + 60 * (limits.max_minutes or math.inf)
+        self.called_off = False
         self.plan_checkpoint()
 
     def plan_checkpoint(self) -> None:
@@ -34,6 +35,8 @@ class Agenda:
         """Empty if there is none. Even if compiling used up the minutes a step is taken, so that resumes get on."""
         if self.signals.caught:
             return self.signals.caught.name
+        if self.called_off:
+            return "callback"
         if self.stepper.step >= self.last_step:
             return "time.max_steps"
         if time.perf_counter() >= self.deadline and self.stepper.step > self.first_step:

@@ -54,7 +54,7 @@ class RecordedCase:
             return {name: None if name in ("file", "function") else entry for name, entry in options.items()}
         parameters = self.document.get("parameters", {})
         fields = names_in(str(value)) - {*parameters, *CONSTANTS, *CALLS, *OPERATIONS}
-        return Expression.parse(str(value), fields, parameters)
+        return Expression.parse(str(value), {*fields, *AXES}, parameters, dict.fromkeys(AXES, (0.0, 1.0)))
 
     def periodic_axes(self) -> list[str]:
         sides, axes = self.document["boundary"], AXES[: len(self.document["mesh"]["cells"])]

@@ -13,7 +13,7 @@ from amr.case import Case
 from amr.device import start
 from amr.errors import InputError, RunError
 from amr.runner.agenda import Agenda
-from amr.runner.loop import Loop
+from amr.runner.loop import Callback, Loop
 from amr.runner.observer import Observer
 from amr.runner.outputs import Outputs
 from amr.runner.resume import Start, find_start
@@ -21,7 +21,7 @@ from amr.runner.signals import Signals
 from amr.runner.summary import Account, Summary, earlier_summary
 from amr.runner.timeline import Timeline
 from amr.simulation.stepper import SAME_TIME, StepError, Stepper, memory_advice
-from amr.storage.folder import GAUGES, PICTURE, SUMMARY, TRACE, RunFolder
+from amr.storage.folder import GAUGES, PICTURE, SECTIONS, SUMMARY, TRACE, RunFolder
 from amr.storage.writer import Writer, write_error
 from amr.support.painter import Painter
 from amr.support.progress import reporting_to
@@ -52,18 +52,22 @@ class Run:
         overlap: bool = True,
         observer: Observer | None = None,
         painter: Painter | None = None,
+        callback: Callback | None = None,
     ) -> None:
         """Without `overlap`, the solver waits for each file, which shows what the overlap saves."""
         if resume and overwrite:
             raise InputError("Choose one of --resume and --overwrite.")
+        if callback is not None and not callable(callback):
+            raise InputError(f"The callback must be a function that takes a snapshot, not {type(callback).__name__}.")
         self.case, self.resume, self.overwrite, self.overlap = case, resume, overwrite, overlap
         self.path = Path("output", case.name) if output is None else Path(output)
         self.observer, self.timeline, self.signals = observer or Observer(), Timeline(trace), Signals()
-        self.painter, self.began = painter, time.perf_counter()
+        self.painter, self.callback, self.began = painter, callback, time.perf_counter()
 
     def execute(self, since: float | None = None) -> Result:
         """The summary's times count from `since` on the clock of `time.perf_counter`, by default the run's making."""
-        extras = [GAUGES] * bool(self.case.output.gauges) + [TRACE] * self.timeline.enabled
+        output = self.case.output
+        extras = [GAUGES] * bool(output.gauges) + [SECTIONS] * bool(output.sections) + [TRACE] * self.timeline.enabled
         with (
             self.signals,
             closing(RunFolder(self.path, self.case.name, self.resume or self.overwrite, extras)) as folder,
@@ -78,7 +82,7 @@ class Run:
             self.set_up(folder, writer, checkpoint)
             del checkpoint  # it can be most of the host's memory
             self.account = Account(self.stepper, earlier, self.timeline.enabled, since or self.began)
-            self.loop = Loop(self.outputs, Agenda(self.stepper, self.signals, self.began), self.observer)
+            self.loop = Loop(self.outputs, Agenda(self.stepper, self.signals, self.began), self.observer, self.callback)
             try:
                 reason = self.loop.run()
                 self.write_last_picture()
@@ -86,6 +90,8 @@ class Run:
                 summary = self.write_summary("stopped" if reason else "finished", reason)
             except Exception as error:
                 raise self.fail(error) from error
+        if self.loop.callback_error:
+            raise self.loop.callback_error
         return self.result(summary)
 
     def result(self, summary: Summary) -> Result:

@@ -2,7 +2,11 @@
 
 import math
 import time
+from collections.abc import Callable
 
+import numpy as np
+
+from amr.analysis import Snapshot
 from amr.runner.agenda import Agenda
 from amr.runner.observer import Observer
 from amr.runner.outputs import Outputs
@@ -11,12 +15,15 @@ from amr.runner.timeline import SOLVER
 ATTEND_SECONDS = 0.05  # the least time between visits to the tables and the display, however short the launches
 WRITER_TURN = 0.1  # seconds. A CPU's workers spin on every core, so the writer gets a turn at each visit
 
+Callback = Callable[[Snapshot], object]
+
 
 class Loop:
-    def __init__(self, outputs: Outputs, agenda: Agenda, observer: Observer) -> None:
+    def __init__(self, outputs: Outputs, agenda: Agenda, observer: Observer, callback: Callback | None = None) -> None:
         self.stepper, self.outputs, self.agenda, self.observer = outputs.stepper, outputs, agenda, observer
         self.began = self.attended = self.last_launched = time.perf_counter()
-        self.announced = False
+        self.callback, self.announced = callback, False
+        self.callback_error: Exception | None = None
 
     @property
     def seconds(self) -> float:
@@ -28,12 +35,12 @@ class Loop:
         stepper, outputs, agenda = self.stepper, self.outputs, self.agenda
         reason, target = "", stepper.next_snapshot_time()
         if outputs.snapshots == 0 or (target == math.inf and outputs.snapshot_time < stepper.time):
-            outputs.snapshot()
+            self.snapshot()
         self.observer.progress(stepper)
         while target < math.inf and not (reason := agenda.reason_to_stop()):
             self.advance(target)
             if stepper.has_reached(target):
-                outputs.snapshot()
+                self.snapshot()
                 target = stepper.next_snapshot_time()
             if agenda.checkpoint_due():
                 outputs.checkpoint()
@@ -42,6 +49,18 @@ class Loop:
         outputs.checkpoint()
         return reason
 
+    def snapshot(self) -> None:
+        self.outputs.snapshot()
+        if self.callback:
+            self.outputs.tables.flush()
+            snapshot = self.outputs.snapshot_in_memory()
+            try:
+                answer = self.callback(snapshot)
+            except Exception as error:  # the caller gets it once the state has been saved
+                self.agenda.called_off, self.callback_error = True, error
+            else:
+                self.agenda.called_off = answer is False or answer is np.False_
+
     def advance(self, target: float) -> None:
         """Take whole root steps, until a file is due or there is a reason to stop."""
         stepper, agenda = self.stepper, self.agenda
@@ -49,7 +68,7 @@ class Loop:
         for launch in stepper.launches():
             self.last_launched = time.perf_counter()
             self.outputs.timeline.add(SOLVER, "launch", launch.span, step=stepper.step, time=stepper.time)
-            self.outputs.log(launch.log)
+            self.outputs.tables.log(launch.log, launch.samples)
             if self.last_launched - self.attended >= ATTEND_SECONDS:
                 self.attend()
             if agenda.reason_to_stop() or agenda.checkpoint_due():
@@ -57,7 +76,7 @@ class Loop:
 
     def attend(self) -> None:
         self.announce_signal()
-        self.outputs.flush()
+        self.outputs.tables.flush()
         self.outputs.writer.wait(0 if self.stepper.device.runs_beside_host else WRITER_TURN)
         self.observer.progress(self.stepper)
         self.attended = time.perf_counter()

@@ -3,23 +3,20 @@
 import math
 import time
 from collections.abc import Callable
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
-
-import numpy as np
-from numpy.typing import NDArray
 
 from amr.analysis import Snapshot
 from amr.device import HostCopy, Span
 from amr.runner.audit import Extremes
+from amr.runner.changes import RecordedCase
 from amr.runner.resume import Start
+from amr.runner.tables import Tables
 from amr.runner.timeline import COPIES, WRITES, Timeline
-from amr.simulation.logbook import Rows
 from amr.simulation.stepper import Stepper
 from amr.storage import checkpoint_name, list_frames, snapshot_name, write_frame
-from amr.storage.folder import GAUGES, HISTORY, RunFolder
+from amr.storage.folder import RunFolder
 from amr.storage.frame import Frame, Kind
-from amr.storage.tables import CsvTable
 from amr.storage.writer import Action, Writer
 
 
@@ -27,11 +24,7 @@ class Outputs:
     def __init__(self, folder: RunFolder, stepper: Stepper, writer: Writer, timeline: Timeline, overlap: bool) -> None:
         self.folder, self.stepper, self.writer, self.timeline = folder, stepper, writer, timeline
         self.overlap = overlap
-        self.rows: list[NDArray[np.float64]] = []  # of the engine's log, not yet handed to the writer
-        self.case, self.logbook = stepper.case, stepper.books.logbook
-        self.tables = [CsvTable(folder, HISTORY, self.logbook.history_columns)]
-        if self.case.output.gauges:
-            self.tables.append(CsvTable(folder, GAUGES, self.logbook.gauge_columns))
+        self.case, self.tables = stepper.case, Tables(folder, stepper, writer)
         self.snapshots, self.checkpoints = 0, 0  # the next one's number
         self.snapshot_time = -math.inf  # of the latest
         self.saved: tuple[int, int] | None = None  # the step and the count of snapshots in the latest checkpoint
@@ -42,10 +35,8 @@ class Outputs:
 
     def begin(self) -> None:
         self.folder.clear()
-        for table in self.tables:
-            table.start()
+        self.tables.start(self.stepper.engine.take_log())
         self.folder.write_case(self.case.to_toml())
-        self.log(self.stepper.engine.take_log())
 
     def rewind(self, start: Start, say: Callable[[str], None]) -> None:
         """Put the folder back as it was when a checkpoint was written."""
@@ -60,12 +51,7 @@ class Outputs:
             path.replace(path.with_name(path.name + ".damaged"))
         self.remove(snapshot_name, lambda number: number >= self.snapshots)
         self.prune(start.number)
-        if not self.tables[0].rewind(frame.step):
-            say(f"{self.tables[0].path} has lost rows up to step {frame.step}, and will have a gap.")
-        if self.case.output.gauges or folder.opening(GAUGES):
-            gauges = self.tables[1] if self.case.output.gauges else CsvTable(folder, GAUGES, [])
-            if not gauges.rewind(frame.time) and Snapshot(frame).case.get("output", {}).get("gauges"):
-                say(f"{gauges.path} has lost rows up to t = {frame.time:g}, and will have a gap.")
+        self.tables.rewind(frame.step, frame.time, RecordedCase(frame.case).document.get("output", {}), say)
 
     def remove(self, name_of: Callable[[str, int], str], unwanted: Callable[[int], bool]) -> None:
         for _, number, path in list_frames(self.folder.path):
@@ -74,22 +60,6 @@ class Outputs:
 
     def prune(self, newest: int) -> None:
         self.remove(checkpoint_name, lambda number: number <= newest - self.case.output.keep_checkpoints)
-
-    def log(self, rows: NDArray[np.float64]) -> None:
-        if len(rows):
-            self.rows.append(rows)
-
-    def flush(self) -> None:
-        """Add the rows logged so far to history.csv and gauges.csv."""
-        if not self.rows:
-            return
-        rows, self.rows = np.concatenate(self.rows), []
-
-        def write(table: CsvTable, lines: Callable[[NDArray[np.float64]], Rows]) -> None:
-            table.append(lines(rows))
-
-        for table, lines in zip(self.tables, (self.logbook.history, self.logbook.gauges), strict=False):
-            self.writer.submit(table.path, partial(write, table, lines))
 
     def snapshot(self) -> None:
         self.send("snapshot", self.folder.path / snapshot_name(self.case.name, self.snapshots))
@@ -101,9 +71,7 @@ class Outputs:
             return
         number = self.checkpoints
         path = self.folder.path / checkpoint_name(self.case.name, number)
-        self.flush()
-        for table in self.tables:
-            self.writer.submit(table.path, table.sync)
+        self.tables.sync()
         self.send("checkpoint", path, snapshots=self.snapshots, snapshot_time=self.snapshot_time)
         self.checkpoints, self.saved = number + 1, (self.stepper.step, self.snapshots)
 
@@ -133,6 +101,13 @@ class Outputs:
         self.writer.submit_early(path, write, host_copy.release)
         if not self.overlap:
             self.writer.wait()
+
+    def snapshot_in_memory(self) -> Snapshot:
+        """A copy of the snapshot that has just been sent."""
+        assert self.latest is not None
+        frame, host_copy = self.latest
+        host_copy.wait()
+        return Snapshot(replace(frame, fields={name: values.copy() for name, values in frame.fields.items()}))
 
     def checkpoint_in_memory(self) -> Frame | None:
         """The latest capture if it was a checkpoint, which may not be on disk yet. It lasts until the next capture."""

@@ -1,4 +1,4 @@
-"""The engine's log, as the rows of history.csv and gauges.csv, in the case's units."""
+"""The engine's log, as the rows of history.csv, gauges.csv and sections.csv, in the case's units."""
 
 import math
 
@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from amr.case import Case
+from amr.case.output import as_meant
 from amr.case.units import Units
 from amr.engine.log import ROW_HEAD
 from amr.mesh.layout import ACCOUNTS, BlockLayout
@@ -27,13 +28,16 @@ class Logbook:
         levels = [f"blocks_{level}" for level in range(case.mesh.max_level + 1)]
         self.amount_columns = [f"total_{field}" for field in self.fields] + ["regrid_volume"] * self.has_terrain
         self.amount_columns += [f"{account}_{field}" for field in self.booked for account in self.accounts]
-        self.history_columns = ["step", "time", "dt", *levels, *self.amount_columns]
+        self.history_columns = ["step", "time", "dt", *levels, *self.amount_columns, *case.output.integrals]
         names = [gauge for gauge in case.output.gauges for _ in range(self.layout.gauged)]
         self.gauge_columns = ["time", *map("{}.{}".format, names, self.gauged)]
+        self.section_columns = ["time", *case.output.sections]
+        self.interval = as_meant(case.output.gauge_every or 1.0)
 
         self.counts = slice(ROW_HEAD, ROW_HEAD + len(levels))
         self.sums = slice(self.counts.stop, self.counts.stop + len(self.fields))
         self.entries = slice(self.sums.stop, self.sums.stop + self.layout.entries)
+        self.integrals = slice(self.entries.stop, self.entries.stop + len(case.output.integrals))
         self.volume, self.cells = float(grid_of(case).spacing(0).prod()), math.prod(case.mesh.cells)
 
     def amounts(self, log: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -50,12 +54,27 @@ class Logbook:
         return self.volume * self.units.density * np.hstack(columns)
 
     def history(self, log: NDArray[np.float64]) -> Rows:
-        rows = zip(log.tolist(), self.amounts(log).tolist(), strict=True)
+        rows = zip(
+            log.tolist(), np.hstack([self.amounts(log), self.volume * log[:, self.integrals]]).tolist(), strict=True
+        )
         return [[int(row[0]), *row[1:3], *map(int, row[self.counts]), *sums] for row, sums in rows]
 
-    def gauges(self, log: NDArray[np.float64]) -> Rows:
-        readings = log[:, self.entries.stop :]
+    def readings(self, log: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The time, the gauges and the sections, after each root step."""
+        return np.column_stack([log[:, 1], log[:, self.integrals.stop :]])
+
+    def timed(self, samples: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The same of samples, which come with their numbers."""
+        return np.column_stack([[float(int(number) * self.interval) for number in samples[:, 0]], samples[:, 1:]])
+
+    def gauges(self, readings: NDArray[np.float64]) -> Rows:
+        values = readings[:, 1 : len(self.gauge_columns)]
         if self.units:
-            readings = readings * [*map(self.units.scale, self.gauged)] + [*map(self.units.offset, self.gauged)]
-        rows: Rows = np.column_stack([log[:, 1], readings]).tolist()
+            values = values * [*map(self.units.scale, self.gauged)] + [*map(self.units.offset, self.gauged)]
+        rows: Rows = np.column_stack([readings[:, 0], values]).tolist()
+        return rows
+
+    def sections(self, readings: NDArray[np.float64]) -> Rows:
+        flows = self.units.density * readings[:, len(self.gauge_columns) :] + 0.0
+        rows: Rows = np.column_stack([readings[:, 0], flows]).tolist()
         return rows

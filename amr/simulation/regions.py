@@ -25,9 +25,10 @@ MOST_BOXES = 16  # on one side
 def box_where(grid: Grid, expression: Expression, possible: Callable[[Any, Any], Any]) -> tuple[Any, Any]:
     """The middle and extent of a box around the thin slabs of the domain whose bounds pass a test."""
     box = dict(zip(grid.axes, zip(grid.lower, grid.upper, strict=True), strict=True))
+    others = dict.fromkeys(expression.variables - set(box), (-math.inf, math.inf)) | {"t": (0.0, 1e30)}
     for axis in 3 * grid.axes:
         edges = np.linspace(*box[axis], SLABS + 1)
-        found = np.flatnonzero(possible(*expression.bounds(t=(0.0, 1e30), **(box | {axis: (edges[:-1], edges[1:])}))))
+        found = np.flatnonzero(possible(*expression.bounds(**(others | box | {axis: (edges[:-1], edges[1:])}))))
         if len(found):
             box[axis] = edges[found[0]], edges[found[-1] + 1]
     low, high = np.transpose(list(box.values()))
@@ -118,8 +119,10 @@ def regions_of(case: Case, grid: Grid) -> list[Region]:
         regions += specks(case, grid)
         regions += [region for side in case.boundary.by_name().items() for region in narrows(case, grid, *side)]
         regions.sort(key=lambda region: region.min_level)
+    forms = itertools.count()
     for region in case.refine.regions:
+        where = next(forms) if region.tests_fields else region.where.program
         most = finest if region.max_level is None else min(finest, region.max_level)
         box = box_where(grid, region.where, lambda low, high: (low != 0) | (high != 0))
-        regions.append(Region(region.where.program, min(finest, region.min_level or 0), most, *box))
+        regions.append(Region(where, min(finest, region.min_level or 0), most, *box))
     return regions

@@ -11,6 +11,7 @@ from amr.case.boundary import WALLS, Side
 from amr.case.survey import finite, lattice
 from amr.case.timetable import timetable_of
 from amr.case.units import Units, units_of
+from amr.engine.probes import last_sample
 from amr.engine.problem import BoundaryPart, Postfix, Problem
 from amr.errors import InputError
 from amr.mesh.fields import Auxiliary
@@ -19,9 +20,11 @@ from amr.mesh.pool import bytes_per_slot
 from amr.mesh.tables import RasterTable, SeriesTable
 from amr.physics.terrain import Terrain
 from amr.schemes.scheme import MusclHancock, WenoHancock
+from amr.simulation.cell_formulas import CaseFormulas
 from amr.simulation.far_field import far_tables
 from amr.simulation.inlets import Inlet, inlets_of
 from amr.simulation.regions import regions_of
+from amr.simulation.sections import section_pieces
 from amr.simulation.terms import TermFormulas
 from amr.simulation.water_scales import WaterSurvey, water_scales
 from amr.storage import Grid
@@ -162,9 +165,11 @@ class Setup:
         case, grid, finest = self.case, grid_of(self.case), self.case.mesh.max_level
         coefficients = {name: postfix_of(source) for name, source in case.equations.coefficients.items()}
         longest, first = self.longest_steps()
+        coefficients |= TermFormulas(case, self.system, self.units).all(postfix_of)
+        every = case.output.gauge_every or math.inf
         return Problem(
             system=self.system,
-            coefficients=coefficients | TermFormulas(case, self.system, self.units).all(postfix_of),
+            coefficients=coefficients | CaseFormulas(case, self.system, self.units).all(),
             scheme=SCHEMES[case.scheme.reconstruction](LIMITERS[case.scheme.limiter]),
             real=np.dtype(case.compute.precision),
             lower=grid.lower,
@@ -185,6 +190,9 @@ class Setup:
             timetable=self.timetable.rows(),
             far_fields=far_tables(case, self.terrain, self.units),
             gauges=grid.cell_at(np.reshape(list(case.output.gauges.values()), (-1, grid.dimensions)), finest),
+            sections=[section_pieces(points, grid, finest) for points in case.output.sections.values()],
+            sample_every=every,
+            last_sample=last_sample(case.time.end, every),
             workers=case.compute.workers,
             memory_limit=case.compute.memory_limit,
             auxiliary=Terrain if self.system.has_terrain else Auxiliary,

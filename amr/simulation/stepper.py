@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from amr.case import Case
 from amr.device import Buffer, HostCopy, Span, Stager, solver_arithmetic, start
 from amr.engine.cells import CellAccess
-from amr.engine.control import Status
+from amr.engine.control import SAME_TIME, Status
 from amr.engine.engine import Engine
-from amr.engine.timestep import LONGEST_CRAWL, SAME_TIME
+from amr.engine.timestep import LONGEST_CRAWL
 from amr.errors import InputError, RunError
 from amr.mesh.monitor import INFINITY
 from amr.physics.stiff import MOST_SUBSTEPS
@@ -56,6 +56,7 @@ class Launch:
 
     span: Span
     log: NDArray[np.float64]  # a row for each root step that it finished
+    samples: NDArray[np.float64]  # and for each sample in those, with `output.gauge_every`
 
 
 class Stepper:
@@ -154,10 +155,10 @@ class Stepper:
                 engine.make_room()
             except MemoryError as reason:
                 shortage = reason
-            log = engine.take_log()
+            log, samples = engine.take_log(), engine.samples.take() if engine.samples else np.empty((0, 0))
             self.loop_seconds += time.perf_counter() - began
             self.books.note(log)
-            yield Launch(span, log)
+            yield Launch(span, log, samples)
             if shortage:
                 pool = engine.pool
                 cause = f"At t = {self.time:.6g} the mesh outgrew {pool.slots} blocks"
@@ -248,6 +249,8 @@ class Stepper:
             **{name: checkpoint.resume.get(name, 0) for name in CARRIED_IF_THERE | CARRIED_FOR_DIFFUSION}
         )
         engine.control.update(step=checkpoint.step)
+        if engine.samples:
+            engine.samples.start_at(checkpoint.time)
 
 
 def memory_advice(reason: MemoryError) -> str:

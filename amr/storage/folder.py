@@ -12,14 +12,15 @@ from amr.errors import InputError
 from amr.storage.lock import FileLock
 from amr.support.atomic import replacing
 
-CASE, HISTORY, GAUGES = "case.toml", "history.csv", "gauges.csv"
+CASE, HISTORY, GAUGES, SECTIONS = "case.toml", "history.csv", "gauges.csv", "sections.csv"
 SUMMARY, PICTURE, TRACE = "summary.json", "mesh.png", "trace.json"
-ALWAYS, SOMETIMES = (SUMMARY, PICTURE, HISTORY, CASE), (GAUGES, TRACE)
+ALWAYS, SOMETIMES = (SUMMARY, PICTURE, HISTORY, CASE), (GAUGES, SECTIONS, TRACE)
 CASE_HEADING = "# The case of the run {name}, with its defaults filled in.\n"
 OPENINGS = {  # by which a run's file is told from someone else's of the same name
     CASE: re.escape(CASE_HEADING).replace(r"\{name\}", "(.+)"),
     HISTORY: r"step,time,dt,blocks_0,",
     GAUGES: r"time,[^,]+\.\w+[,\n]|$|(t|ti|tim|time|time,[^,\n]*)\Z",  # or is cut short before that
+    SECTIONS: r"time,[^\W\d]|$|(t|ti|tim|time|time,)\Z",
     TRACE: r'\{"traceEvents": \[\{"ph": "M"',
 }
 

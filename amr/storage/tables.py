@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -20,12 +21,12 @@ class CsvTable:
             file.truncate(0)
         self.append([])
 
-    def rewind(self, last: float) -> bool:
-        """Drop the rows past `last` in the first column, and one that was cut short. Says if the row `last` is there.
+    def rewind(self, last: float) -> float:
+        """Drop the rows past `last` in the first column, and one that was cut short. Returns the last that is left.
 
         If the case now has other columns, the file gets both the old and the new ones.
         """
-        reached = None
+        reached = math.nan
         with io.BufferedRandom(self.folder.open(self.path.name)) as file:
             file.seek(0)
             header = file.readline()
@@ -42,7 +43,7 @@ class CsvTable:
             if old != self.columns:
                 self.folder.replace(self.path.name, self.copy_under_columns)
         self.append([])
-        return reached == last
+        return reached
 
     def copy_under_columns(self, target: Path) -> None:
         with (

@@ -17,7 +17,14 @@ MAX_BLOCK_CELLS = 2**24
 
 MAX_SNAPSHOTS = 10_000  # file names have four digits
 MAX_GAUGES = 1000
+MAX_GAUGE_ROWS, MAX_GAUGE_VALUES = 10**6, 10**8  # with output.gauge_every
+MAX_SECTIONS, MAX_SECTION_POINTS = 256, 64
+MAX_FIELDS = 64  # that a case defines
 MAX_REGIONS = 256
+# These are compiled into the solver.
+MAX_INTEGRALS = 32
+MAX_FIELD_REGIONS = 16
+MAX_FORMULA_LENGTH = 1000
 MAX_WORKERS = 4096
 
 MAX_DATA_BYTES = 2**30  # of a raster or series, packed or unpacked

@@ -34,7 +34,7 @@ class Estimate(Phase):
             self.on_items(0, self.control.filled, True)
 
     def run(self, share: Static) -> None:
-        Estimator(self.batch, self.state.interpreter).run(share.count, self.control.base)
+        Estimator(self.batch, self.state.interpreter, self.state.criteria).run(share.count, self.control.base)
 
 
 class Subdivide(Phase):

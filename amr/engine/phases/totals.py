@@ -82,7 +82,7 @@ class Sum(Phase):
 
 
 class Reduce(Phase):
-    """Add each group of the roots' sums and books into its first. The last group's go into the log."""
+    """Add each group of the roots' sums, books and integrals into its first. The last group's go into the log."""
 
     reads, purpose = Reads.LIST, "totals"
 
@@ -102,6 +102,11 @@ class Reduce(Phase):
                         self.add_run(arrays.sums.part(column), stride * fields, start, step, stride)
                     else:
                         self.add_run(arrays.books.part(column - fields), stride * 2 * entries, start, step, stride)
+                if ti.static(self.layout.integrals):
+                    for turn in range(worker.turns(ti.select(again, 1, RUN) * self.layout.integrals)):
+                        run, column = divide(worker.item(turn), self.layout.integrals)
+                        start, step = group * GROUP + run * RUN, ti.select(again, RUN, 1)
+                        self.add_run(arrays.integrals.part(column), stride * self.layout.integrals, start, step, stride)
                 worker.barrier()
         if self.control.count == 1:
             append_row(self.state)

@@ -1,0 +1,59 @@
+"""A case's integrands, regions and derived refinement fields, as formulas in the device's values and units."""
+
+from typing import Any
+
+from amr.case import Case, Expression
+from amr.case.quantities import slope, slopes_in
+from amr.case.units import Units
+from amr.engine.problem import Postfix
+from amr.expressions.operations import Program
+from amr.mesh.cell_formulas import INTEGRAND, RANGED, REGION
+from amr.mesh.criteria import GRADIENT, KINDS, POSITIVE, ROTATION, SIGNED, TOLERANCE
+from amr.simulation.terms import TermFormulas, scaled
+from solvers.system import System
+
+
+class CaseFormulas:
+    def __init__(self, case: Case, system: System, units: Units) -> None:
+        self.case, self.system, self.units, self.quantities = case, system, units, case.quantities()
+        self.terms = terms = TermFormulas(case, system, units)
+        self.values: dict[str, list[Any]] = {"t": ["time"]}
+        for kind, names in (("shown", system.shown_fields), ("q", system.fields), ("w", system.primitive_fields)):
+            self.values |= {name: terms.in_case_units(f"{kind} {n}", name, kind == "q") for n, name in enumerate(names)}
+        for along, axis in enumerate(self.quantities.axes):
+            self.values[axis] = [f"point {along}"]
+            for n, name in enumerate(system.primitive_fields):
+                self.values[slope(name, axis)] = [f"slope {along} {n}", *scaled(units.scale(name))]
+
+    def numbered(self, kind: str, programs: list[Program]) -> dict[str, Postfix]:
+        formulas = (Expression("", self.quantities.expanded(program)) for program in programs)
+        return {f"{kind} {n}": self.terms.translated(formula, self.values) for n, formula in enumerate(formulas)}
+
+    def kind_of(self, name: str) -> str:
+        program = self.quantities.expanded((name,))
+        if slopes_in(program):
+            return GRADIENT if name == "schlieren" else ROTATION
+        return POSITIVE if self.quantities.is_positive(program) else SIGNED
+
+    def criteria(self) -> dict[str, Postfix]:
+        refine, forms = self.case.refine, dict[str, Postfix]()
+        derived = [name for name in refine.fields if name not in self.system.primitive_fields]
+        if not derived:
+            return forms
+        by_kind: dict[str, list[Program]] = {
+            kind: [(name,) for name in derived if self.kind_of(name) == kind] for kind in KINDS
+        }
+        for field in slopes_in(self.quantities.expanded(("schlieren",))) * len(by_kind[GRADIENT]):
+            by_kind[GRADIENT] = [("schlieren", 1 / self.units.scale(field), "mul")]  # as the magnitudes are
+        for kind, programs in by_kind.items():
+            forms |= self.numbered(kind, programs)
+        velocity: list[Program] = [(f"velocity_{axis}",) for axis in self.quantities.axes if by_kind[ROTATION]]
+        return forms | self.numbered(RANGED, by_kind[SIGNED] + velocity) | {TOLERANCE: [refine.tolerance]}
+
+    def all(self) -> dict[str, Postfix]:
+        case = self.case
+        forms = self.numbered(INTEGRAND, [formula.program for formula in case.output.integrals.values()])
+        if not case.mesh.max_level:
+            return forms
+        tests = [region.where.program for region in case.refine.regions if region.tests_fields]
+        return forms | self.numbered(REGION, tests) | self.criteria()

@@ -80,5 +80,5 @@ def known_keys(scope: Scope) -> dict[str, tuple[str, ...]]:
     keys["equations"] = scope.equation_keys
     keys["boundary"] = boundary_keys(scope.axes)
     with suppress(Undecided):
-        keys["initial"] = initial_names(scope)
+        keys["initial"] = (*initial_names(scope), "file")
     return keys

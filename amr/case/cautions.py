@@ -8,10 +8,14 @@ from amr.case.data_cautions import data_cautions
 from amr.case.parameters import names_in
 from amr.case.precision import precision_cautions
 from amr.case.record import HASHES, inputs_of
+from amr.case.stored import Stored
 from amr.case.stretches import misfits
 from amr.case.tables import CaseTables
 from amr.case.term_checks import term_cautions
-from amr.inputs import Series
+from amr.inputs import Raster, Series
+from amr.support.faults import listed
+
+FLASH_NAMES = ("dens", "velx", "vely", "velz", "pres", "temp", "eint", "ener")
 
 
 class CaseWarning(UserWarning):
@@ -29,12 +33,27 @@ def is_cut_short(series: Series, end: float) -> bool:
     return bool(series.times[-1] < end * (1 - 1e-9) and series.values[-1] > 0)
 
 
+def initial_cautions(case: CaseTables) -> Iterator[str]:
+    physics, mesh = case.physics(), case.mesh
+    shapes = [tuple(count << level for count in mesh.cells) for level in range(mesh.max_level + 1)]
+    for name, source in case.initial.items():
+        shape = source.values.shape if isinstance(source, Raster) and source.tiles else ()
+        if shape not in shapes and shape[::-1] in shapes:
+            yield f"initial.{name} has the shape {shape}, which is the mesh's reversed. Arrays are indexed [x, y, z]."
+    main = [name for name in case.initial if name not in (*physics.resting_fields, physics.terrain_field)]
+    if case.initial_file and main and not any(isinstance(case.initial[name], Stored) for name in main):
+        yield f"The case's own {listed(main)} will replace what initial.file holds. `amr run --from` drops such keys."
+    if taken := [name for name in physics.shown_fields if name in FLASH_NAMES]:
+        yield f"yt will take the field {taken[0]} for FLASH's field of that name. Rename it if you use yt's gas fields."
+
+
 def cautions(case: CaseTables, recorded: Any) -> Iterator[str]:
     """`recorded` is the [inputs] table of a case that was taken from an output file."""
     yield from data_cautions(case)
     yield from precision_cautions(case)
     yield from misfits(case)
     yield from term_cautions(case)
+    yield from initial_cautions(case)
     for number, region in enumerate(case.refine.regions):
         if region.where.constant is not None and (hidden := names_in(region.where.text) & case.parameters.keys()):
             for name in sorted(hidden & set(case.quantities().names)):

@@ -6,8 +6,11 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Any, TypeAlias, TypeVar
 
+from amr.case.arrays import GivenArray, array_raster
+from amr.case.parameters import names_in
 from amr.case.scope import Scope
 from amr.case.sources import RASTER_KEYS, FileSource
+from amr.case.stored import Stored, stored_field, stored_state
 from amr.case.values import expression, rule, table
 from amr.expressions.expression import Expression
 from amr.expressions.operations import AXES
@@ -16,7 +19,7 @@ from amr.support.faults import Faults, MissingKey, UnknownKey, listed, read_each
 from solvers import Euler
 from solvers.isothermal import Isothermal
 
-Initial: TypeAlias = Expression | Raster | Function
+Initial: TypeAlias = Expression | Raster | Function | Stored
 Value = TypeVar("Value")
 
 WATER_LEVELS = ("surface", "depth")
@@ -82,6 +85,8 @@ def initial_names(scope: Scope) -> tuple[str, ...]:
 
 def initial_fields(value: Any, scope: Scope) -> dict[str, Initial]:
     names, given = initial_names(scope), table(value)
+    if "file" in given:
+        return fields_with_file(given, names, scope)
     defaults = {name: 0 if name in scope.physics.resting_fields else None for name in names}
     if scope.has_terrain:
         defaults = {name: default for name, default in defaults.items() if name not in WATER_LEVELS} | {"bed": 0}
@@ -100,14 +105,39 @@ def initial_fields(value: Any, scope: Scope) -> dict[str, Initial]:
     return fields
 
 
+def fields_with_file(given: dict[str, Any], names: tuple[str, ...], scope: Scope) -> dict[str, Initial]:
+    """Each field is the file's unless a key replaces it, and that key may use the file's own."""
+    file = read_each({"file": given["file"]}, lambda _, path: stored_state(path, scope))["file"]
+    left = [name for name in names if name not in given and not (scope.has_terrain and name in WATER_LEVELS)]
+    left += [file.water_level] * (scope.has_terrain and not given.keys() & WATER_LEVELS)
+
+    def field(name: str, entry: Any) -> Initial:
+        if entry is file:
+            return stored_field(file, Expression(name, (name,)), given=False)
+        if isinstance(entry, str) and (used := names_in(entry) & set(names) - scope.parameters.keys()):
+            if scope.has_terrain and name == "bed" and used != {"bed"}:
+                raise ValueError("may use the file's bed, but none of its other fields.")
+            return stored_field(file, expression(entry, scope, (*scope.axes, *used)), given=True)
+        return initial_field(name, entry, scope)
+
+    entries = dict.fromkeys(left, file) | {name: entry for name, entry in given.items() if name != "file"}
+    fields = field_values(entries, names, scope, field)
+    if not any(isinstance(source, Stored) for source in fields.values()):
+        raise Faults({"file": ValueError("has no effect, since other keys replace all its fields. Remove those.")})
+    return fields
+
+
 def initial_field(name: str, entry: Any, scope: Scope) -> Initial:
+    if isinstance(entry, GivenArray):
+        return array_raster(entry, scope, **bound_of(name, scope))
     if callable(entry):
         function = Function(entry, f"initial.{name}", scope.axes)
         return replace(function, sha256=function.fingerprint(scope["mesh.lower"], scope["mesh.upper"]))
     if isinstance(entry, dict) and "function" in entry:
+        kind = "array" if str(entry["function"]).startswith("an array") else "function"
         raise ValueError(
-            "was a Python function, which a case file cannot hold. "
-            f'Pass it again, as in amr.load_case(path, {{"initial.{name}": function}}).'
+            f"was a Python {kind}, which a case file cannot hold. "
+            f'Pass it again, as in amr.load_case(path, {{"initial.{name}": {kind}}}).'
         )
     if isinstance(entry, dict):
         return FileSource(entry, scope, RASTER_KEYS).raster(**bound_of(name, scope))

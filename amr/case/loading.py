@@ -12,17 +12,23 @@ from amr.errors import InputError
 from amr.support.spelling import nearest
 
 
-def load_case(source: str | Path, overrides: Mapping[str, Any] | None = None) -> Case:
+def load_case(
+    source: str | Path, overrides: Mapping[str, Any] | None = None, *, start_from: str | Path | None = None
+) -> Case:
     """Read a TOML file or, if there is no such file, the bundled case of that name.
 
     `overrides` replaces values by dotted key, as in {"mesh.max_level": 3}. Raises `InputError` with every fault.
+
+    `start_from` becomes `initial.file`, and takes out the file's other initial fields, all but a bed.
     """
     path = Path(os.path.expanduser(source))
     if os.path.exists(path) and not os.path.isdir(path):
-        return read_case(read_text(path), path.stem, str(source), (path.absolute().parent,), overrides)
+        return read_case(read_text(path), path.stem, str(source), (path.absolute().parent,), overrides, start_from)
     name = str(source).lower()
     if name in bundled_paths():
-        return read_case(bundled_text(name), name, name, (Path.cwd(), bundled_paths()[name].parent), overrides)
+        return read_case(
+            bundled_text(name), name, name, (Path.cwd(), bundled_paths()[name].parent), overrides, start_from
+        )
     raise InputError(not_found(path))
 
 
@@ -35,9 +41,19 @@ def parse_case(text: str, name: str = "case", overrides: Mapping[str, Any] | Non
 
 
 def read_case(
-    text: str, name: str, source: str, folders: tuple[Path, ...], overrides: Mapping[str, Any] | None
+    text: str,
+    name: str,
+    source: str,
+    folders: tuple[Path, ...],
+    overrides: Mapping[str, Any] | None,
+    start_from: str | Path | None = None,
 ) -> Case:
-    return build_case({"name": plain(name), **parse_document(text, source)}, source, folders, overrides)
+    document = {"name": plain(name), **parse_document(text, source)}
+    if start_from is not None:
+        own = document.get("initial")
+        bed = {"bed": own["bed"]} if isinstance(own, dict) and "bed" in own else {}
+        document["initial"] = {"file": os.path.abspath(os.path.expanduser(start_from))} | bed
+    return build_case(document, source, folders, overrides)
 
 
 def not_found(path: Path) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from datetime import date, time
 from typing import Any
 
+from amr.case.arrays import with_arrays
 from amr.case.document import load_toml, plain
 from amr.case.messages import Fault
 from amr.case.parameters import names_in
@@ -81,7 +82,7 @@ def assign(document: dict[str, Any], parts: list[str], value: Any) -> Location:
                 holder[key] = {}
             holder = holder[key]
         elif value is not None:
-            holder[key] = plain(value, depth)
+            holder[key] = plain(with_arrays(value) if parts[0] == "initial" else value, depth)
         elif present:
             del holder[key]
     return location

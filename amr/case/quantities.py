@@ -102,7 +102,7 @@ class Quantities:
         for item in program:
             if item in self.counter:
                 raise ValueError(f"uses {item}, which only the files hold.")
-            inner = self.own[item].program if item in self.own else self.derived.get(str(item))
+            inner = self.own[str(item)].program if item in self.own else self.derived.get(str(item))
             items += self.expanded(inner) if inner and item not in OPERATIONS else [item]
             if len(items) > MAX_FORMULA_LENGTH:
                 raise ValueError(f"has over {MAX_FORMULA_LENGTH} terms and operations, with those of its fields.")

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from amr.case.boundary import Boundary
 from amr.case.equations import EquationsTable
+from amr.case.stored import Stored
 from amr.case.tables import CaseTables
 from amr.case.values import size_text
 from amr.expressions.expression import Expression
@@ -23,6 +24,9 @@ def case_text(case: CaseTables, hashes: bool) -> str:
     document = dict.fromkeys(("name", "parameters", "equations")) | written(case)
     if case.compute.memory_limit is not None:
         document["compute"]["memory_limit"] = size_text(case.compute.memory_limit)
+    if file := case.initial_file:
+        given = {name: entry for name, entry in document["initial"].items() if entry is not None}
+        document["initial"] = {"file": str(file.path)} | given
     output = document["output"]
     document["output"] = {key: value for key, value in output.items() if value != {} or key == "gauges"}
     if hashes:
@@ -35,6 +39,10 @@ def written(value: Any) -> Any:
     match value:
         case Expression():
             return value.constant if re.fullmatch(r"-?[\d.]+(e[-+]?\d+)?", value.text) else value.text
+        case Stored():
+            return value.formula.text if value.given else None
+        case Raster() if not value.path.name:
+            return {"function": "an array was passed from Python, and must be passed again as an override"}
         case Raster() | Series() | CoolingCurve():
             return {"file": str(value.path), **dict(value.options)}
         case Function():
@@ -51,9 +59,13 @@ def written(value: Any) -> Any:
 def inputs_of(case: CaseTables) -> dict[str, dict[str, str]]:
     sources = ({"equations.kind": case.equations.code} if case.equations.code else {}) | case.outside_data()
     inputs = {
-        key: ({} if isinstance(source, Function) else {"path": str(source.path)}) | {"sha256": source.sha256}
+        key: ({"path": str(source.path)} if not isinstance(source, Function) and source.path.name else {})
+        | {"sha256": source.sha256}
         for key, source in sources.items()
     }
+    if file := case.initial_file:
+        water = {"water": file.water_level} if file.water else {}
+        inputs["initial.file"] = {"path": str(file.path), "sha256": file.sha256} | water
     if case.equations.code and is_ideal_gas(case.physics()):  # readers, which never run the class, can then derive more
         inputs["equations.kind"]["gas"] = "ideal"
     for key, source in sources.items():

@@ -14,6 +14,7 @@ from amr.case.quantities import Quantities
 from amr.case.refine import Refine
 from amr.case.scope import EMPTY, TomlTable, read
 from amr.case.settings import Compute, Scheme, Time
+from amr.case.stored import Stored, StoredState
 from amr.case.values import file_name
 from amr.inputs import Function, Raster, Series
 from amr.inputs.cooling import CoolingCurve
@@ -39,7 +40,12 @@ class CaseTables(TomlTable):
     def crs(self) -> str | None:
         """The projection of the bed or else of another raster, as WKT."""
         data = (self.initial.get("bed"), *self.outside_data().values())
-        return next((raster.crs for raster in data if isinstance(raster, Raster) and raster.crs), None)
+        stored = self.initial_file.snapshot.tree.grid.crs if self.initial_file else None
+        return next((raster.crs for raster in data if isinstance(raster, Raster) and raster.crs), stored)
+
+    @property
+    def initial_file(self) -> StoredState | None:
+        return next((source.file for source in self.initial.values() if isinstance(source, Stored)), None)
 
     def physics(self) -> solvers.Equations:
         return self.equations.build(self.mesh.dimensions, self.scheme.riemann)

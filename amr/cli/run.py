@@ -42,11 +42,13 @@ DeviceOption = Annotated[
 ]
 
 
-def load(source: str, settings: list[str] | None, device: DeviceChoice | None = None) -> "Case":
+def load(
+    source: str, settings: list[str] | None, device: DeviceChoice | None = None, start: Path | None = None
+) -> "Case":
     from amr.case import load_case, parse_override
 
     overrides = dict(map(parse_override, settings or []))
-    return load_case(source, overrides | ({"compute.device": device.value} if device else {}))
+    return load_case(source, overrides | ({"compute.device": device.value} if device else {}), start_from=start)
 
 
 def run(
@@ -56,6 +58,12 @@ def run(
     ] = None,
     device: DeviceOption = None,
     settings: Settings = None,
+    start: Annotated[
+        Path | None,
+        typer.Option(
+            "--from", metavar="PATH", help="Start from a snapshot, checkpoint or run, in place of the case's fields."
+        ),
+    ] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Continue from the newest intact checkpoint.")] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the run in the folder.")] = False,
     trace: Annotated[bool, typer.Option("--trace", help="Write trace.json, a timeline for Perfetto.")] = False,
@@ -65,7 +73,7 @@ def run(
     with ExitStack() as stack:
         with no_collections():
             painter = stack.enter_context(closing(Painter())) if usable_cores() > 1 else None
-            case = load(source, settings, device)
+            case = load(source, settings, device, start)
 
             from amr.device.cuda import warm_up
 

@@ -27,6 +27,10 @@ def read_array(data: bytes, lower: Sequence[float], upper: Sequence[float], noda
         values = np.ascontiguousarray(np.load(io.BytesIO(data), allow_pickle=False), dtype=np.float64)
     except ValueError:
         raise ValueError("is a NumPy file that is cut short.") from None
-    spacing = tuple((high - low) / count for low, high, count in zip(lower, upper, shape, strict=True))
+    return tiling(values, lower, upper, Labels(guessed=clear_marks(values, (), nodata)))
+
+
+def tiling(values: np.ndarray, lower: Sequence[float], upper: Sequence[float], labels: Labels) -> Raster:
+    spacing = tuple((high - low) / count for low, high, count in zip(lower, upper, values.shape, strict=True))
     origin = tuple(low + step / 2 for low, step in zip(lower, spacing, strict=True))
-    return Raster(values, origin, spacing, labels=Labels(guessed=clear_marks(values, (), nodata)))
+    return Raster(values, origin, spacing, labels=labels, tiles=True)

@@ -33,6 +33,7 @@ class Raster(Opaque):
     floor: float = -math.inf  # which extrapolation does not go below
     labels: Labels = field(default_factory=Labels)
     side_cars: str = ""  # a SHA-256 of the place and the values, if files beside this one change them
+    tiles: bool = False  # whether it is an array, whose cells tile the domain
 
     def __eq__(self, other: object) -> bool:
         names = ("sha256", "side_cars", "options", "origin", "spacing")

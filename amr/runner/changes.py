@@ -43,6 +43,8 @@ class RecordedCase:
     def meaning(self, key: str, value: Any) -> Any:
         if key == "kind":
             return value.rpartition(":")[2], ":" in value
+        if key == "file":
+            return None
         if key == "tracers":
             return value
         if isinstance(value, list):
@@ -65,15 +67,14 @@ class RecordedCase:
 def spelled(value: Any) -> str:
     if isinstance(value, dict):
         entries = ", ".join(f"{key} = {entry}" for key, entry in value.items())
-        return "a Python function" if "function" in value else f"{{ {entries} }}"
+        return "a Python function or array" if "function" in value else f"{{ {entries} }}"
     return f"[{', '.join(map(spelled, value))}]" if isinstance(value, list) else str(value)
 
 
-def fixed_settings(record: RecordedCase, terrain: bool) -> dict[str, RecordedValue]:
-    """What the state in a checkpoint rests on, by key. The means of a terrain depend on the finest level."""
+def fixed_settings(record: RecordedCase) -> dict[str, RecordedValue]:
+    """What the state in a checkpoint rests on, by key."""
     mesh, periodic = record.settings("mesh"), record.periodic_axes()
-    if not terrain:
-        del mesh["mesh.max_level"]
+    del mesh["mesh.max_level"]
     boundary = {"boundary (which axes are periodic)": RecordedValue(periodic, ", ".join(periodic) or "none")}
     return record.settings("equations") | mesh | record.settings("initial") | boundary
 
@@ -93,7 +94,7 @@ def changed_inputs(old: RecordedCase, new: RecordedCase) -> Iterator[str]:
         if before is None or before["sha256"] == now["sha256"] or ("path" in before) != ("path" in now):
             continue
         if "path" not in now:
-            yield f"the function for {key} gives other values than before"
+            yield f"the function or array for {key} gives other values than before"
         elif before["path"] == now["path"]:
             yield f"{now['path']}, the file of {key}, has changed since then"
         else:

@@ -61,6 +61,10 @@ class Run:
             raise InputError(f"The callback must be a function that takes a snapshot, not {type(callback).__name__}.")
         self.case, self.resume, self.overwrite, self.overlap = case, resume, overwrite, overlap
         self.path = Path("output", case.name) if output is None else Path(output)
+        if case.initial_file and case.initial_file.path.parent == self.path.resolve():
+            raise InputError(
+                f"initial.file lies in {self.path}, which this run would write to. Choose another --output."
+            )
         self.observer, self.timeline, self.signals = observer or Observer(), Timeline(trace), Signals()
         self.painter, self.callback, self.began = painter, callback, time.perf_counter()
 

@@ -43,9 +43,8 @@ def find_start(folder: RunFolder, case: Case, say: Callable[[str], None]) -> Sta
 def check_changes(frame: Frame, path: Path, case: Case) -> None:
     """Both cases are compared as text, so that nothing which a checkpoint names is opened or run."""
     old, new = RecordedCase(frame.case), RecordedCase(case.to_toml(hashes=True))
-    terrain = case.physics().terrain_field is not None
-    faults = [*changed_settings(fixed_settings(old, terrain), fixed_settings(new, terrain)), *changed_inputs(old, new)]
-    if not terrain and case.mesh.max_level < frame.tree.finest:
+    faults = [*changed_settings(fixed_settings(old), fixed_settings(new)), *changed_inputs(old, new)]
+    if case.mesh.max_level < frame.tree.finest:
         faults.append(
             f"mesh.max_level is {case.mesh.max_level}, but the checkpoint has blocks on level {frame.tree.finest}"
         )

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 import solvers
-from amr.case import Case, Expression, Function, Raster, Series
+from amr.case import Case, Series
+from amr.case.fields import Initial
 from amr.case.stretches import sampled_level
 from amr.case.survey import midpoints
 from amr.case.units import Units
@@ -38,7 +39,7 @@ class SideCells:
         """The last cells and then the second, each flat with x varying fastest."""
         return np.stack([cells.take(n, self.axis).ravel("F") for n in ((-1, -2) if self.upper else (0, 1))])
 
-    def mean(self, source: Expression | Raster | Series | Function) -> Reals:
+    def mean(self, source: Initial | Series) -> Reals:
         values = source.evaluate(t=0.0, **self.points)
         boxes = np.reshape(values, [size for count in self.counts for size in (count, self.samples)])
         return self.last_two(boxes.mean(axis=tuple(range(1, boxes.ndim, 2))))

@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from amr.case import Case, Expression, Function, Raster
+from amr.case import Case, Expression, Function
 from amr.case.cautions import CaseWarning
+from amr.case.stored import Stored
 from amr.case.units import Units
 from amr.engine.cells import CellAccess
+from amr.engine.engine import Engine
 from amr.engine.sampler import Formula, Lattice, Sampler, Values
 from amr.errors import InputError
 from amr.mesh.pool import Listing
@@ -19,7 +21,9 @@ from amr.simulation import smooth
 from amr.simulation.formulas import program_of
 from amr.simulation.pyramid import terrain_pyramid
 from amr.simulation.setup import Setup, given_ranges, grid_of
-from amr.storage.tree import Reals
+from amr.simulation.stored import Fields, Transplant, as_in_files, by_level, centres_of, exact_arrays
+from amr.simulation.stored_mesh import tree_to_hold
+from amr.storage.tree import Integers, Reals
 from amr.support.progress import report
 from amr.support.wording import fault_in, place
 from solvers.system import System
@@ -39,7 +43,7 @@ def pieces(blocks: Listing, size: float) -> Iterator[Listing]:
 class InitialData:
     """Where blocks are sampled, and what is wrong with the values there."""
 
-    def __init__(self, case: Case) -> None:
+    def __init__(self, case: Case, terrain: Sequence[Reals] = ()) -> None:
         self.case, self.grid, self.system = case, grid_of(case), System(case.physics())
         absent = {field: Expression.parse(repr(value), ()) for field, value in self.system.records.absent.items()}
         self.sources = {field: (absent | case.initial)[field] for field in self.system.primitive_fields}
@@ -47,8 +51,15 @@ class InitialData:
             f"equations.equilibrium.{name}": one for name, one in case.equations.terms.get("equilibrium", {}).items()
         }
         self.sources |= self.rest  # sampled as the gas is, so that a gas which equals it does so in every cell
+        self.arrays, file = exact_arrays(case, self.sources, self.grid), case.initial_file
+        self.transplant = Transplant(case, file, self.grid, terrain) if file else None
+        self.sampled = {
+            name: source
+            for name, source in self.sources.items()
+            if name not in self.arrays and not isinstance(source, Stored)
+        }
         self.functions = [name for name, source in self.sources.items() if isinstance(source, Function)]
-        varying = {axis for source in self.sources.values() for axis in source.variables}
+        varying = {axis for source in self.sampled.values() for axis in source.variables}
         self.usual = [MIDPOINTS if axis in varying else MIDPOINTS[:1] for axis in self.grid.axes]
         self.cells = self.grid.block**self.grid.dimensions
         self.samples = self.cells * math.prod(map(len, self.usual))  # of a block
@@ -82,10 +93,12 @@ class InitialData:
         ends, box = np.array([MIDPOINTS[0], self.grid.block - 1 + MIDPOINTS[-1]]), {}
         for axis, name in enumerate(self.grid.axes):
             box[name] = tuple(self.positions(blocks.level, blocks.index[:, axis], axis, ends).T)
-        return {name: source.bounds(**box) for name, source in self.sources.items()}
+        return {name: source.bounds(**box) for name, source in self.sampled.items()}
 
     def evaluate(self, name: str, points: Sequence[Reals]) -> Reals:
-        values = self.sources[name].evaluate(**dict(zip(self.grid.axes, points, strict=True)))
+        return self.vetted(name, self.sources[name].evaluate(**dict(zip(self.grid.axes, points, strict=True))), points)
+
+    def vetted(self, name: str, values: Reals, points: Sequence[Reals]) -> Reals:
         floor, rule = self.rule(name)
         low, high = values.min(), values.max()
         self.seen[name] |= {low, high}
@@ -103,16 +116,38 @@ class InitialData:
             for some in islice(pieces(doubtful, SAMPLES_AT_ONCE / self.samples), most):
                 self.evaluate(name, self.lattice(some, self.usual).points())
 
+    def cell_values(self, level: int, index: Integers) -> Fields:
+        """Of the fields that are not sampled."""
+        fields = {name: array.means(level, index) for name, array in self.arrays.items()}
+        fields |= self.transplant.fields(level, index) if self.transplant else {}
+        points = list(centres_of(self.grid, level, index).values())
+        for name in fields.keys() - self.arrays.keys() - {"depth" if self.keeps_water else ""}:
+            self.vetted(name, fields[name], points)
+        return fields
+
+    @property
+    def keeps_water(self) -> bool:
+        return self.transplant is not None and self.transplant.keeps_water
+
     def batches(self, blocks: Listing, samples_at_once: float) -> Iterator[Batch]:
+        if len(self.sampled) == len(self.sources):
+            yield from self.sampled_batches(blocks, samples_at_once)
+            return
+        for some, lattice, given in self.sampled_batches(blocks, min(samples_at_once, SAMPLES_AT_ONCE)):
+            for name, values in by_level(some, self.cell_values).items():
+                given[name] = np.broadcast_to(as_in_files(values), (math.prod(lattice.samples), *values.shape))
+            yield some, lattice, given
+
+    def sampled_batches(self, blocks: Listing, samples_at_once: float) -> Iterator[Batch]:
         """A block where the data are provably constant takes one sample to a cell."""
         constant = {name: np.equal(*ends) for name, ends in self.bounds(blocks).items()}
-        plain = np.all(list(constant.values()), axis=0)
+        plain = np.all([np.ones(len(blocks), bool), *constant.values()], axis=0)
         for some in pieces(blocks[plain], samples_at_once / self.cells):
             yield some, self.lattice(some, [MIDPOINTS[:1]] * self.grid.dimensions), {}
         if self.functions:
             samples_at_once = min(samples_at_once, SAMPLES_AT_ONCE)
             if self.grid.dimensions > 1 and len(blocks) * self.samples > FEW_SAMPLES:
-                continuous = [name in self.functions or smooth.is_continuous(one) for name, one in self.sources.items()]
+                continuous = [name in self.functions or smooth.is_continuous(one) for name, one in self.sampled.items()]
                 hopeful = np.all(
                     [flat | sure for flat, sure in zip(constant.values(), continuous, strict=True)], axis=0
                 )
@@ -131,7 +166,7 @@ class InitialData:
         for axis in range(axes):
             along = self.positions(blocks.level, blocks.index[:, axis], axis, smooth.probes(block))
             points.append(np.expand_dims(along, [n for n in range(1, axes + 1) if n != axes - axis]))
-        values = {name: self.evaluate(name, points) for name, source in self.sources.items() if source.variables}
+        values = {name: self.evaluate(name, points) for name, source in self.sampled.items() if source.variables}
         found = np.all([smooth.is_smooth(field, block) for field in values.values()], axis=0)
         return found, {name: smooth.by_pairs(values[name][found], [block] * axes) for name in self.functions}
 
@@ -146,9 +181,9 @@ class InitialData:
 
     def formulas(self, lattice: Lattice, given: dict[str, Reals], units: Units) -> Iterator[Formula]:
         for name, source in self.sources.items():
-            known = isinstance(source, Expression | Raster)
-            program = program_of(source, lattice) if known else [Values(None, given[name])]  # type: ignore[arg-type]
-            yield Formula(program, self.rule(name)[0], units.offset(name), units.scale(name, name in self.rest))
+            program = [Values(None, given[name])] if name in given else program_of(source, lattice)  # type: ignore[arg-type]
+            floor = self.rule(name)[0] if name in self.sampled else -math.inf
+            yield Formula(program, floor, units.offset(name), units.scale(name, name in self.rest))
 
 
 def roots_of(case: Case) -> Listing:
@@ -160,20 +195,39 @@ def roots_of(case: Case) -> Listing:
 def check_initial_state(case: Case) -> None:
     """Raise InputError if the initial data are not admissible on the root level. This compiles nothing."""
     terrain = terrain_pyramid(case, max_level=0)
+    glance_at_initial_state(case)
     InitialData(case).check(roots_of(case))
     Setup(case, terrain)
 
 
 def glance_at_initial_state(case: Case) -> None:
     """The same for a few blocks, which finds most mistakes before the wait for the compiler."""
+    if case.initial_file:
+        case.initial_file.snapshot.verify()
     InitialData(case).check(roots_of(case), most=1)
 
 
-def set_initial_state(case: Case, cells: CellAccess, units: Units) -> list[str]:
-    """Sample the roots, then split and sample in rounds, since finer samples may show more. Returns any warnings."""
-    data, blocks, engine, equations = InitialData(case), roots_of(case), cells.engine, cells.problem.system
-    engine.pool.plant(blocks.level, blocks.index, np.full((len(blocks), engine.layout.family), -1))
-    sampler, ranges = Sampler(cells.device), given_ranges(case, units)
+def plant_first_leaves(case: Case, engine: Engine) -> Listing:
+    """The roots, or with `initial.file` those of a mesh that holds its detail."""
+    if not (case.initial_file and case.mesh.max_level):
+        roots = roots_of(case)
+        engine.pool.plant(roots.level, roots.index, np.full((len(roots), engine.layout.family), -1))
+        return roots
+    tree = tree_to_hold(case, grid_of(case), case.initial_file.snapshot.tree)
+    engine.pool.reserve(len(tree), min(2 * len(tree), engine.pool.most_blocks))
+    slots = engine.pool.plant(tree.level, tree.index, tree.children)
+    engine.link()
+    return Listing(slots, tree.level, tree.index)[tree.leaf]
+
+
+def set_initial_state(case: Case, cells: CellAccess, units: Units, terrain: Sequence[Reals]) -> list[str]:
+    """Sample the first leaves, then split and sample in rounds, since finer samples may show more. Returns warnings.
+
+    A state that comes whole from a file has no more to show, and new blocks keep what prolongation gives them.
+    """
+    data, engine, equations = InitialData(case, terrain), cells.engine, cells.problem.system
+    first = blocks = plant_first_leaves(case, engine)
+    sampler, ranges, cautions = Sampler(cells.device), given_ranges(case, units), list[str]()
     while len(blocks):
         done, level = 0, blocks.level.max()
         for some, lattice, given in data.batches(blocks, sampler.values_at_once / len(data.sources)):
@@ -188,13 +242,16 @@ def set_initial_state(case: Case, cells: CellAccess, units: Units) -> list[str]:
                     f"{case.name}: the initial {fault} becomes {value:g} at {place(bad.position)} when it is held "
                     f"as conserved values in {case.compute.precision}. Rescale the problem, or raise small values."
                 )
-        if level == 0:
+        if blocks is first:
             cells.check_conversions(blocks.slot)
+            cautions += [f"{case.name}: {caution}" for caution in data.transplant.cautions()] if data.transplant else []
         if equations.scales.measured:
-            equations.scales.calibrate(cells.read(engine.pool.listing().slot), ranges)
+            equations.scales.calibrate(cells.read((first if blocks is first else engine.pool.listing()).slot), ranges)
             engine.send_parameters()
         blocks = engine.sweep() if case.mesh.max_level else blocks[:0]
-    cautions = list(data.cautions()) if case.mesh.max_level else []
+        while len(blocks) and data.transplant and data.transplant.is_whole:
+            blocks = engine.sweep()
+    cautions += data.cautions() if case.mesh.max_level else []
     for caution in cautions:
         warnings.warn(caution, CaseWarning, stacklevel=1)
     return cautions

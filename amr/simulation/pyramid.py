@@ -1,17 +1,20 @@
 """A case's terrain as a pyramid of cell means. Each level is the mean of the next, so refining moves no earth."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from amr.case import Case, Expression, Raster
+from amr.case.stored import Stored
 from amr.device import Device
 from amr.engine.sampler import Formula, Lattice, Sampler
 from amr.errors import InputError
 from amr.expressions.operations import AXES
 from amr.simulation.formulas import program_of
 from amr.simulation.setup import grid_of
-from amr.storage.tree import Reals
+from amr.simulation.stored import stored_terrain
+from amr.storage.tree import Grid, Reals
 from amr.support.progress import report
 from amr.support.wording import place
 
@@ -29,6 +32,8 @@ def terrain_pyramid(case: Case, max_level: int | None = None, device: Device | N
     level = 0 if source.constant is not None else case.mesh.max_level if max_level is None else max_level
     while level > 0 and math.prod(grid.cells) << axes * level > MOST_CELLS:
         level -= 1
+    if isinstance(source, Stored):
+        return pyramid_over(finite_heights(case, stored_terrain(source, grid, level)).T, grid)
     cells, spacing = [count << level for count in grid.cells], grid.spacing(level)
 
     if isinstance(source, Raster):  # a sample for each of the raster's own, so a mesh that matches it gets its values
@@ -56,10 +61,37 @@ def terrain_pyramid(case: Case, max_level: int | None = None, device: Device | N
         if not sampler or faulty:
             slab[...] = means_on_host(case, field, lattice).reshape(slab.shape)
 
-    pyramid: list[Reals] = [finest]
-    for _ in range(level):
+    return pyramid_over(finest, grid)
+
+
+def pyramid_over(finest: Reals, grid: Grid) -> list[Reals]:
+    """From heights that are indexed [y, x]."""
+    pyramid = [finest]
+    while pyramid[0].shape[-1] > grid.cells[0]:
         pyramid.insert(0, coarsened(pyramid[0]))
     return [heights.T for heights in pyramid]
+
+
+def finite_heights(case: Case, heights: Reals) -> Reals:
+    if not np.isfinite(heights).all():
+        raise InputError(f"{case.name}: initial.bed is not finite everywhere, as it follows from initial.file.")
+    return heights
+
+
+def raised_pyramid(case: Case, max_levels: Sequence[int], device: Device) -> list[Reals]:
+    """For a run whose mesh.max_level has risen through these values.
+
+    Each adds detail to the terrain, and leaves the means of the levels before it as they were.
+    """
+    pyramid = terrain_pyramid(case, max_levels[0], device)
+    for level in max_levels[1:]:
+        finer, top = terrain_pyramid(case, level, device), len(pyramid)
+        excess = pyramid[-1] - finer[top - 1] if pyramid else np.zeros(0)
+        for heights in finer[top:]:
+            for axis in range(excess.ndim):
+                excess = excess.repeat(2, axis)
+            pyramid.append(heights + excess)
+    return pyramid[: case.mesh.max_level + 1]
 
 
 def means_on_host(case: Case, field: str, lattice: Lattice) -> Reals:

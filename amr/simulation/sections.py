@@ -46,7 +46,7 @@ def over_rectangle(corners: Reals, spacing: Reals) -> Iterator[Piece]:
 
 
 def off_faces(piece: Piece, cells: np.ndarray) -> Iterator[Piece]:
-    """A piece that lies on the faces of cells takes the mean of the two sides, or at the domain's edge the inner one."""
+    """A piece that lies on the faces of cells takes the mean of the two sides, or of those in the domain."""
     axis, top, start, step, normal = piece
     on_face = (step == 0) & (normal != 0) & (start % 1 == 0)
     if not on_face.any():

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from amr.case import Case
+from amr.case.document import tomllib
 from amr.device import Buffer, HostCopy, Span, Stager, solver_arithmetic, start
 from amr.engine.cells import CellAccess
 from amr.engine.control import SAME_TIME, Status
@@ -21,7 +22,7 @@ from amr.mesh.monitor import INFINITY
 from amr.physics.stiff import MOST_SUBSTEPS
 from amr.simulation.books import Books
 from amr.simulation.initial import glance_at_initial_state, set_initial_state
-from amr.simulation.pyramid import terrain_pyramid
+from amr.simulation.pyramid import raised_pyramid
 from amr.simulation.setup import Setup, grid_of
 from amr.storage import Frame, Tree
 from amr.storage.frame import Kind
@@ -34,6 +35,7 @@ CARRIED_IF_THERE = {name: name for name in ("usual_dt", "short_steps", "stiff_st
 CARRIED_FOR_DIFFUSION = {
     name: name for name in ("explicit_rate", "stiffest_rate", "super_dt", "most_motion", "most_heat")
 }
+MAX_LEVELS = "terrain.max_levels"  # a bit for each that has shaped the terrain
 RESTORED_AT_ONCE = 2**24  # cells
 STIFF_ADVICE = "A `source` is explicit. Name it `stiff_source` instead, and it takes substeps of its own."
 RATES_ADVICE = (
@@ -67,7 +69,8 @@ class Stepper:
         self.case = case
         self.device = start(case.compute.device)
         self.grid, self.snapshot_times, self.case_text = grid_of(case), case.snapshot_times(), case.to_toml(hashes=True)
-        terrain = terrain_pyramid(case, device=self.device)
+        self.max_levels = max_levels_of(case, checkpoint)
+        terrain = raised_pyramid(case, self.max_levels, self.device)
         if not checkpoint:
             glance_at_initial_state(case)
         self.setup = Setup(case, terrain)
@@ -88,7 +91,7 @@ class Stepper:
             if checkpoint:
                 self.restore(checkpoint)
             else:
-                self.warnings += set_initial_state(case, self.cells, self.units)
+                self.warnings += set_initial_state(case, self.cells, self.units, terrain)
             self.books = Books(case, self.cells, self.units, checkpoint.resume if checkpoint else None)
         except MemoryError as reason:
             raise RunError(f"The mesh to start from does not fit in {reason}.\n{memory_advice(reason)}") from None
@@ -224,6 +227,8 @@ class Stepper:
         if kind == "checkpoint":
             carried = CARRIED | CARRIED_IF_THERE | (CARRIED_FOR_DIFFUSION if engine.layout.diffuses else {})
             resume |= {key: engine.clock[name] for key, name in carried.items()} | self.books.carried()
+            if self.system.has_terrain and self.max_levels != [self.case.mesh.max_level]:
+                resume[MAX_LEVELS] = sum(1 << level for level in self.max_levels)
             resume |= {f"equations.{name}": getattr(self.system.scales, name) for name in self.system.scales.measured}
         fields = dict(zip(names, arrays, strict=True))
         return Frame(kind, self.time, self.step, tree, fields, self.case_text, resume), copy
@@ -251,6 +256,15 @@ class Stepper:
         engine.control.update(step=checkpoint.step)
         if engine.samples:
             engine.samples.start_at(checkpoint.time)
+
+
+def max_levels_of(case: Case, checkpoint: Frame | None) -> list[int]:
+    """The run's first mesh.max_level, and each to which it has been raised."""
+    if checkpoint is None:
+        return [case.mesh.max_level]
+    bits = int(checkpoint.resume.get(MAX_LEVELS, 1 << tomllib.loads(checkpoint.case)["mesh"]["max_level"]))
+    levels = [level for level in range(bits.bit_length()) if bits >> level & 1]
+    return levels + [case.mesh.max_level] * (case.mesh.max_level > levels[-1])
 
 
 def memory_advice(reason: MemoryError) -> str:

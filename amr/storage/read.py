@@ -52,7 +52,7 @@ class FrameFile:
             self._check_version(file)
             self.frame, self.fields = layout.decode({name: self._checked(file, name) for name in layout.DESCRIPTION})
             self.dtypes: dict[str, np.dtype] = {name: file[name].dtype for name in self.fields}
-            self._checksums = {name: int(file[name].attrs["crc32"]) for name in self.fields}
+            self.checksums = {name: int(file[name].attrs["crc32"]) for name in self.fields}
             for name in self.fields:
                 if file[name].shape != (len(self.frame.tree), *self.frame.tree.grid.block_shape):
                     raise DamagedFileError(self.path, f"the shape of {name!r} does not fit the mesh")
@@ -101,7 +101,7 @@ class FrameFile:
             raise DamagedFileError(self.path, f"{name!r} does not match its checksum")
 
     def _field(self, file: h5py.File, name: str) -> h5py.Dataset:
-        if name not in file or file[name].attrs["crc32"] != self._checksums[name]:
+        if name not in file or file[name].attrs["crc32"] != self.checksums[name]:
             raise InputError(f"{self.path} has been replaced since it was opened. Open it again.")
         return file[name]
 

@@ -1,0 +1,140 @@
+"""`initial.file`: the state in a snapshot or a checkpoint, as the source of a case's initial fields."""
+
+import hashlib
+import os
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from amr.analysis import runs
+from amr.analysis.derived import dry_depth
+from amr.analysis.region import extent
+from amr.analysis.remap import Bounded, sample_linear
+from amr.analysis.remap_profiles import Water
+from amr.analysis.snapshot import Snapshot
+from amr.case.scope import Scope
+from amr.case.values import has_control_characters
+from amr.errors import InputError
+from amr.expressions.expression import Expression, Opaque, as_array
+from amr.expressions.operations import AXES, Array
+from amr.inputs import raster
+from amr.inputs.files import find_file
+from amr.storage import FrameFile, list_frames
+from amr.storage.tree import Reals
+from amr.support.faults import shown
+from solvers.water_records import NO_WATER
+
+SLACK = 1e-6  # of the file's finest cell, by which a domain may pass its edge
+
+
+@dataclass(frozen=True)
+class StoredState:
+    sha256: str  # of its mesh and its fields' checksums
+    path: Path = field(compare=False)
+    snapshot: Snapshot = field(compare=False)
+
+    def has(self, name: str) -> bool:
+        """A field that its case merely defined does not count."""
+        defined = self.snapshot.case.get("output", {}).get("fields", {})
+        return name in self.snapshot.fields or (name in self.snapshot.derived_fields and name not in defined)
+
+    @property
+    def water_level(self) -> str:
+        """The field by which its water was first given. Only a surface makes a sea."""
+        case = self.snapshot.case
+        inherited = case.get("inputs", {}).get("initial.file", {}).get("water", "depth")
+        return next((name for name in ("surface", "depth") if name in case.get("initial", {})), inherited)
+
+    @cached_property
+    def water(self) -> Water | None:
+        grid = self.snapshot.tree.grid
+        whole = all(map(self.has, ("depth", "bed", *(f"velocity_{axis}" for axis in grid.axes))))
+        return Water(grid.axes, dry_depth(self.snapshot.equations)) if whole else None
+
+    def sample(self, name: str, points: Array) -> Reals:
+        """Dry land has no surface."""
+        source = self.snapshot.source
+        if self.water and name in ("depth", "surface", "bed"):
+            fields = self.water.over(sample_linear(source, self.water, points))
+            return np.maximum(fields["level"], NO_WATER) if name == "surface" else fields[name]
+        return sample_linear(source, Bounded({name: self.snapshot.range(name)}), points)[:, 0]
+
+
+@dataclass(frozen=True)
+class Stored(Opaque):
+    """An initial field that is one of the file's, or an expression in them."""
+
+    file: StoredState
+    formula: Expression
+    given: bool  # by the case, rather than left to the file
+
+    @property
+    def variables(self) -> frozenset[str]:
+        return frozenset(self.file.snapshot.tree.grid.axes)
+
+    @property
+    def fields(self) -> frozenset[str]:
+        return self.formula.variables - set(AXES)
+
+    def evaluate(self, **arrays: ArrayLike) -> Array:
+        """At points, for a first look. The mesh itself takes means: see `amr.simulation.stored`."""
+        axes = self.file.snapshot.tree.grid.axes
+        points = np.stack(np.broadcast_arrays(*(as_array(arrays[axis]) for axis in axes)), axis=-1)
+        flat = points.reshape(-1, len(axes))
+        fields = {name: self.file.sample(name, flat).reshape(points.shape[:-1]) for name in self.fields}
+        return self.formula.evaluate(**arrays, **fields)
+
+
+def latest_file(folder: Path) -> FrameFile:
+    """A run's latest state. Its checkpoint may have more digits than its snapshot of the same time."""
+    latest = FrameFile(runs.open(folder).path or folder)
+    checkpoints = [path for kind, _, path in list_frames(folder) if kind == "checkpoint"]
+    if checkpoints and latest.dtypes[latest.fields[0]].itemsize == 4:
+        other = FrameFile(checkpoints[-1])
+        finer = other.dtypes[other.fields[0]].itemsize > 4 and other.frame.time == latest.frame.time
+        if finer and set(latest.fields) <= {*(state := Snapshot(other)).fields, *state.derived_fields}:
+            return other
+    return latest
+
+
+def stored_state(value: Any, scope: Scope) -> StoredState:
+    """A relative path is looked for beside the case, and then in the working folder, where runs write."""
+    if not isinstance(value, str) or not value.strip() or has_control_characters(value):
+        raise ValueError(f"must be the path of a snapshot, a checkpoint or a run's folder, not {shown(value)}.")
+    name, folders = os.path.expanduser(value.strip()), (*scope.folders, Path.cwd())
+    places = [folder / spelling for folder in folders for spelling in (name, name.replace("\\", "/"))]
+    path = next(filter(os.path.isdir, places), None) or find_file(name, folders)
+    if path.suffix.lower() in (".npy", ".asc", ".csv", ".txt", ".tif", ".tiff") and path.is_file():
+        raise ValueError(
+            f'takes a run\'s state. Say which field {path.name} gives, as in density = {{ file = "..." }}.'
+        )
+    try:
+        file = latest_file(path.resolve()) if path.is_dir() else FrameFile(path)
+        snapshot = Snapshot(file)
+    except InputError as fault:
+        raise ValueError(f"cannot be used: {fault}") from None
+    grid, lower, upper = snapshot.tree.grid, scope["mesh.lower"], scope["mesh.upper"]
+    if grid.dimensions != scope.dimensions:
+        raise ValueError(f"names {file.path}, which is {grid.dimensions}D, but the mesh is {scope.dimensions}D.")
+    slack = SLACK * grid.spacing(snapshot.tree.finest)
+    if (lower < grid.lower - slack).any() or (upper > grid.upper + slack).any():
+        raise ValueError(
+            f"names {file.path}, which covers {extent(grid)}, but the domain is {raster.extent(lower, upper)}. "
+            "Move mesh.lower and mesh.upper inside it."
+        )
+    content = repr((grid, file.checksums)).encode() + snapshot.tree.index.astype("<i8").tobytes()
+    return StoredState(hashlib.sha256(content).hexdigest(), file.path, snapshot)
+
+
+def stored_field(file: StoredState, formula: Expression, given: bool) -> Stored:
+    source = Stored(file, formula, given)
+    for name in sorted(source.fields):
+        if not file.has(name):
+            held = f"{file.path} has no {name}: it holds {', '.join(file.snapshot.fields)}."
+            other = " A snapshot of its run may have it." * (file.snapshot.kind == "checkpoint")
+            raise ValueError(f"cannot be worked out, since {held}" if given else f"must be given, since {held}{other}")
+    return source

@@ -56,9 +56,9 @@ class FrameFile:
             for name in self.fields:
                 if file[name].shape != (len(self.frame.tree), *self.frame.tree.grid.block_shape):
                     raise DamagedFileError(self.path, f"the shape of {name!r} does not fit the mesh")
-            stored = [name for name, item in file.items() if "crc32" in item.attrs]
+            stored = [name for name in file if _stores_bytes(file, name)]
             boxes = [f"{views.VTK_GROUP}/{level}/AMRBox" for level in file[views.VTK_GROUP]]
-        self.tables = tuple(name for name in stored + boxes if name not in (*self.fields, views.VTK_ZEROS))
+        self.tables = tuple(name for name in stored + boxes if name not in self.fields)
 
     def read(self, name: str, verify: bool = True) -> Reals:
         """All of a field."""
@@ -141,3 +141,11 @@ class FrameFile:
         if len(start) < _SUPERBLOCK_BYTES or "truncated file" in str(error):
             return BrokenFileError(f"{self.path} is cut short. Copy it again, or use an earlier file of the run.")
         return DamagedFileError(self.path, "its HDF5 structure cannot be read")
+
+
+def _stores_bytes(file: h5py.File, name: str) -> bool:
+    """Whether it is a dataset of ours, and neither a link nor a mere fill value."""
+    if not isinstance(file.get(name, getlink=True), h5py.HardLink):
+        return False
+    item = file[name]
+    return "crc32" in item.attrs and item.id.get_storage_size() > 0

@@ -9,14 +9,15 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from amr.storage.checksum import crc32, crc32_repeated
 from amr.storage.frame import Frame
+from amr.storage.gas import GasView
 
 VTK_GROUP = "VTKHDF"
 VTK_ZEROS = "vtk zeros"
 HIDDEN_CELL = 32  # VTK blanks parents by itself only in 3D, and clears the REFINEDCELL flag
 
 
-def flash_tables(frame: Frame) -> dict[str, NDArray]:
-    """Unused axes have one cell and span [0, 1]."""
+def flash_tables(frame: Frame, gas: GasView) -> dict[str, NDArray]:
+    """Unused axes have one cell and span [0, 1]. They are periodic, since yt looks along all axes for a gradient."""
     tree, grid = frame.tree, frame.tree.grid
     lower, upper = tree.bounds()
 
@@ -38,12 +39,24 @@ def flash_tables(frame: Frame) -> dict[str, NDArray]:
             **per_axis("nblock{}", grid.root_blocks, 1),
         ),
         "real scalars": table(
-            "<f8", time=frame.time, **per_axis("{}min", grid.lower, 0.0), **per_axis("{}max", grid.upper, 1.0)
+            "<f8",
+            time=frame.time,
+            **per_axis("{}min", grid.lower, 0.0),
+            **per_axis("{}max", grid.upper, 1.0),
+            **({"gamma": gas.gamma} if gas.gamma else {}),
         ),
-        "string scalars": table("S80", geometry="cartesian", **per_axis("{}l_boundary_type", boundaries, "outflow")),
-        "unknown names": np.array([[name.encode()] for name in frame.fields]),
+        "string scalars": table("S80", geometry="cartesian", **per_axis("{}l_boundary_type", boundaries, "periodic")),
+        "unknown names": np.array([[name.encode()] for name in (*frame.fields, *gas.names)]),
         "bounding box": np.stack([_padded(lower, 0.0), _padded(upper, 1.0)], axis=-1),
     }
+
+
+def add_gas_names(file: h5py.File, gas: GasView) -> None:
+    """Those that take no space: links, and datasets that hold only their fill value."""
+    for name, target in gas.links.items():
+        file[name] = h5py.SoftLink(target)
+    for name, value in gas.constants.items():
+        _add_constant(file, name, file["density"].shape, file["density"].dtype.type(value))
 
 
 def add_vtk_group(file: h5py.File, frame: Frame, level_checksums: Mapping[str, Sequence[int]]) -> None:
@@ -57,8 +70,7 @@ def add_vtk_group(file: h5py.File, frame: Frame, level_checksums: Mapping[str, S
     # VTK counts cells in 32 bits, so it sees deeper levels only through their parents.
     levels = [rows for level, rows in enumerate(tree.level_rows()) if max(grid.cells) << level < 2**31]
     shown = [int(tree.leaf[rows].sum()) for rows in levels[:-1]] + [levels[-1].stop - levels[-1].start]
-    zeros = file.create_dataset(VTK_ZEROS, (max(shown) * cells,), "u1")  # never written, so never stored
-    zeros.attrs["crc32"] = np.uint32(crc32_repeated(0, zeros.size))
+    zeros = _add_constant(file, VTK_ZEROS, (max(shown) * cells,), np.uint8(0))
 
     for level, rows in enumerate(levels):
         group = top.create_group(f"Level{level}")
@@ -77,7 +89,15 @@ def add_vtk_group(file: h5py.File, frame: Frame, level_checksums: Mapping[str, S
         if visible:
             _point(view, visible, VTK_ZEROS, zeros.shape, slice(0, visible))
         ghosts = arrays.create_virtual_dataset("vtkGhostType", view, fillvalue=HIDDEN_CELL)
-        ghosts.attrs["crc32"] = np.uint32(crc32_repeated(HIDDEN_CELL, size - visible, crc32_repeated(0, visible)))
+        start = crc32_repeated(np.uint8(0), visible)
+        ghosts.attrs["crc32"] = np.uint32(crc32_repeated(np.uint8(HIDDEN_CELL), size - visible, start))
+
+
+def _add_constant(file: h5py.File, name: str, shape: tuple[int, ...], value: np.generic) -> h5py.Dataset:
+    """Never written, so never stored."""
+    dataset = file.create_dataset(name, shape, value.dtype, fillvalue=value)
+    dataset.attrs["crc32"] = np.uint32(crc32_repeated(value, int(dataset.size)))
+    return dataset
 
 
 def _timeless_layout(size: int, dtype: DTypeLike) -> h5py.VirtualLayout:

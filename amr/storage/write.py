@@ -8,18 +8,19 @@ Threads share out the checksums and the fields' bytes.
 import errno
 import io
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
-from zlib_ng import zlib_ng
 
 from amr.storage import layout, views
-from amr.storage.checksum import crc32, raw_bytes
+from amr.storage.checksum import crc32, crc32_joined, raw_bytes
 from amr.storage.frame import Frame
+from amr.storage.gas import Formula, gas_view
 from amr.storage.tree import Reals
 from amr.support.atomic import replacing
 
@@ -27,6 +28,9 @@ from amr.support.atomic import replacing
 _HDF5_VERSIONS = ("v108", "v110")
 _THREADS = 8
 _PIECE_BYTES = 32 << 20
+_PART_CELLS = 1 << 16  # of a computed field at a time, so that they stay in the cache
+
+_Piece = tuple[int, Iterable[memoryview]]  # an offset, and the bytes from there on
 
 
 def write_frame(path: str | os.PathLike[str], frame: Frame, before_naming: Callable[[], None] = lambda: None) -> None:
@@ -86,42 +90,74 @@ class _Image(io.RawIOBase):
         return self.size
 
 
-def _lay_out(frame: Frame, threads: Executor) -> tuple[_Image, list[tuple[int, memoryview]]]:
-    """The file without its fields, and each field's offset and bytes."""
+def _lay_out(frame: Frame, threads: Executor) -> tuple[_Image, list[_Piece]]:
+    """The file without its fields, and the pieces that fill the gaps."""
     shape = (len(frame.tree), *frame.tree.grid.block_shape)
     for name, values in frame.fields.items():
         if values.shape != shape:
             raise ValueError(f"field {name} has shape {values.shape}, but the tree needs {shape}")
-    levels = frame.tree.level_rows()
+    levels, gas = frame.tree.level_rows(), gas_view(frame)
     checksums = threads.map(lambda values: [crc32(values[rows]) for rows in levels], frame.fields.values())
+    computed = {name: _Computed(formula, frame.fields["density"], threads) for name, formula in gas.computed.items()}
     level_checksums = dict(zip(frame.fields, checksums, strict=True))
 
-    image, gaps = _Image(), []
+    image = _Image()
+    gaps: list[_Piece] = []
     with h5py.File(image, "w", libver=_HDF5_VERSIONS) as file:
         file.attrs.update(format_version=layout.FORMAT_VERSION, time=float(frame.time), step=int(frame.step))
-        for name, table in (layout.encode(frame) | views.flash_tables(frame)).items():
+        for name, table in (layout.encode(frame) | views.flash_tables(frame, gas)).items():
             file.create_dataset(name, data=table).attrs["crc32"] = np.uint32(crc32(table))
         for name, values in frame.fields.items():
-            checksum = 0
-            for rows, part in zip(levels, level_checksums[name], strict=True):
-                checksum = zlib_ng.crc32_combine(checksum, part, values[rows].nbytes)
-            gaps.append((_reserve(file, name, values, checksum), raw_bytes(values)))
+            checksum = crc32_joined(zip(level_checksums[name], (values[rows].nbytes for rows in levels), strict=True))
+            offset, data = _reserve(file, name, values, checksum), raw_bytes(values)
+            gaps += [(offset + n, [data[n : n + _PIECE_BYTES]]) for n in range(0, len(data), _PIECE_BYTES)]
+        for name, field in computed.items():
+            gaps[:0] = field.pieces(_reserve(file, name, field.like, field.checksum()))  # the slowest go first
+        views.add_gas_names(file, gas)
         views.add_vtk_group(file, frame, level_checksums)
     return image, gaps
 
 
-def _fill(descriptor: int, gaps: list[tuple[int, memoryview]], threads: Executor) -> None:
+class _Computed:
+    """A field that is never whole in memory. It is worked out twice: for its checksum, and as it is written."""
+
+    def __init__(self, formula: Formula, like: Reals, threads: Executor) -> None:
+        self.formula, self.like = formula, like
+        self.starts = range(0, like.size, _PIECE_BYTES // like.itemsize)
+        self.checksums = threads.map(
+            lambda start: [(crc32(part), part.nbytes) for part in self.parts(start)], self.starts
+        )
+
+    def parts(self, start: int) -> Iterator[Reals]:
+        """The piece that starts at a cell. Each part overwrites the last."""
+        stop = min(start + self.starts.step, self.like.size)
+        buffer = np.empty(min(_PART_CELLS, stop - start))
+        for first in range(start, stop, _PART_CELLS):
+            out = buffer[: stop - first]
+            with np.errstate(all="ignore"):
+                part = self.formula(slice(first, first + len(out)), out).astype(self.like.dtype, copy=False)
+            yield part
+
+    def checksum(self) -> int:
+        return crc32_joined(chain.from_iterable(self.checksums))
+
+    def pieces(self, offset: int) -> list[_Piece]:
+        return [(offset + start * self.like.itemsize, map(raw_bytes, self.parts(start))) for start in self.starts]
+
+
+def _fill(descriptor: int, gaps: list[_Piece], threads: Executor) -> None:
     """Each full piece is synced at once, so that the disk works while the next are still being copied."""
 
-    def write(offset: int, piece: memoryview) -> None:
+    def write(offset: int, parts: Iterable[memoryview]) -> None:
         done = 0
-        while done < len(piece):
-            done += os.pwrite(descriptor, piece[done:], offset + done)
+        for part in parts:
+            while part:
+                count = os.pwrite(descriptor, part, offset + done)
+                part, done = part[count:], done + count
         if done == _PIECE_BYTES:
             os.fsync(descriptor)
 
-    pieces = [(at + n, data[n : n + _PIECE_BYTES]) for at, data in gaps for n in range(0, len(data), _PIECE_BYTES)]
-    list(threads.map(lambda placed: write(*placed), pieces))
+    list(threads.map(lambda piece: write(*piece), gaps))
 
 
 def _reserve(file: h5py.File, name: str, values: Reals, checksum: int) -> int:

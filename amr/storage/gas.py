@@ -1,0 +1,84 @@
+"""A gas under FLASH's names, from which yt makes its ("gas", ...) fields. See docs/file-format.md."""
+
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from amr.storage.frame import Frame
+from amr.storage.tree import Reals
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+# yt combines these with each other. If a user's field has such a name, any that we added would give wrong results.
+_COMBINED = {"dens", "velx", "vely", "velz", "pres", "eint", "ener"}
+
+Formula = Callable[[slice, Reals], Reals]  # puts some cells, counted through all blocks, in a float64 array
+
+
+@dataclass
+class GasView:
+    """The datasets to add, by FLASH's name. Only `computed` ones take space."""
+
+    links: dict[str, str] = field(default_factory=dict)
+    constants: dict[str, float] = field(default_factory=dict)
+    computed: dict[str, Formula] = field(default_factory=dict)
+    gamma: float | None = None  # without it, yt derives no speed of sound
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.links, *self.constants, *self.computed]
+
+
+def gas_view(frame: Frame) -> GasView:
+    """Empty unless the frame is of a gas. What a checkpoint or the equation of state does not give is left out."""
+    case, fields, axes = tomllib.loads(frame.case), frame.fields, frame.tree.grid.axes
+    equations = case.get("equations", {})
+    ideal = equations.get("kind") == "euler" or case.get("inputs", {}).get("equations.kind", {}).get("gas") == "ideal"
+    if "density" not in fields or _COMBINED & set(fields) or not (ideal or _extends_euler(frame, equations)):
+        return GasView()
+
+    view = GasView({"dens": "density"})
+    if all(f"velocity_{axis}" in fields for axis in axes):
+        view.links |= {f"vel{axis}": f"velocity_{axis}" for axis in axes}
+        view.constants |= {f"vel{axis}": 0.0 for axis in "xyz" if axis not in axes}
+    if "pressure" in fields:
+        view.links["pres"] = "pressure"
+    if ideal and frame.kind == "snapshot":
+        _add_state(view, fields, equations)
+    if "temp" in fields:
+        view.constants.pop("temp", None)
+        view.computed.pop("temp", None)
+    return view
+
+
+def _extends_euler(frame: Frame, equations: Mapping[str, Any]) -> bool:
+    """Whether a user's class has a gamma and just the fields of a gas, whatever its equation of state."""
+    motion, heat = ("velocity", "pressure") if frame.kind == "snapshot" else ("momentum", "energy")
+    tracers = equations.get("tracers")
+    own = set(frame.fields) - {"substeps", *(tracers if isinstance(tracers, list) else ())}
+    return "gamma" in equations and own == {"density", heat, *(f"{motion}_{axis}" for axis in frame.tree.grid.axes)}
+
+
+def _add_state(view: GasView, fields: Mapping[str, Reals], equations: Mapping[str, Any]) -> None:
+    """yt derives no temperature, and no pressure from a density."""
+    density, gas_constant = fields["density"].reshape(-1), equations.get("gas_constant", 1)
+
+    def density_times(factor: float, cells: slice, out: Reals) -> Reals:
+        return np.multiply(density[cells], factor, out, dtype=float)
+
+    if "gamma" in equations and "pressure" in fields:
+        pressure, view.gamma = fields["pressure"].reshape(-1), equations["gamma"]
+        view.computed["temp"] = lambda cells, out: np.divide(
+            pressure[cells], density_times(gas_constant, cells, out), out
+        )
+    elif "gamma" not in equations and "sound_speed" in equations:
+        squared, view.gamma = equations["sound_speed"] ** 2, 1.0
+        view.computed["pres"] = partial(density_times, squared)
+        view.constants["temp"] = squared / gas_constant

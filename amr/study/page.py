@@ -19,10 +19,10 @@ from amr.analysis.files import saving
 from amr.analysis.plots.figure import DPI, label
 from amr.study.meshes import cells_text
 from amr.study.results import Outcome, Results, Setting
-from amr.study.text import RECONSTRUCTIONS, describe, recommendation, reference_text, rival_text
+from amr.study.text import RECONSTRUCTIONS, describe, recommendation, reference_text, rival_text, stall_text
 
 WIDTH, HEAD, PANELS, CAPTION_LINE = 11, 1.1, 6.2, 0.17  # inches
-CAPTION_COLUMNS = 165
+CAPTION_COLUMNS, WARNING_COLUMNS, TICK_COLUMNS = 165, 155, 30
 STYLE: dict[Any, Any] = {"font.size": 9, "axes.spines.top": False, "axes.spines.right": False, "legend.frameon": False}
 LEVEL_COLOURS = ("#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")  # Okabe and Ito's, finest first
 BLOCK_MARKERS = "^vDPX<>"
@@ -54,10 +54,12 @@ class Page:
     def draw(self) -> Figure:
         caption = self.caption()
         foot = CAPTION_LINE * (len(caption.splitlines()) + 1)
-        height = HEAD + PANELS + foot
+        warning = textwrap.fill(stall_text(self.results), WARNING_COLUMNS, break_on_hyphens=False)
+        gap = CAPTION_LINE * len(warning.splitlines()) + 0.1 * bool(warning)
+        height = HEAD + gap + PANELS + foot
         figure = Figure((WIDTH, height), dpi=DPI)
         FigureCanvasAgg(figure)
-        layout = {"left": 0.07, "right": 0.97, "top": 1 - HEAD / height, "bottom": (foot + 0.65) / height}
+        layout = {"left": 0.07, "right": 0.97, "top": 1 - (HEAD + gap) / height, "bottom": (foot + 0.65) / height}
         panels = figure.subplots(2, 3, gridspec_kw=layout | {"wspace": 0.36, "hspace": 0.38}).ravel()
         self.error_against(panels[0], lambda run: run.loop_seconds, "time in the main loop (s)")
         self.error_against(panels[1], lambda run: run.leaf_cell_updates, "cell updates")
@@ -72,11 +74,12 @@ class Page:
             ax.set_title(f"({letter}) {title}", loc="left", fontsize=10)
         heading = f"What refinement buys: {self.results.name} on {self.results.subject['device_name']}"
         figure.text(0.02, 1 - 0.2 / height, heading, size=13, weight="bold", va="top", parse_math=False)
+        figure.text(0.02, 1 - 0.5 / height, warning, color="#A33000", va="top", linespacing=1.4, parse_math=False)
         keys = self.keys()
         figure.legend(
             handles=keys,
             loc="upper left",
-            bbox_to_anchor=(0.013, 1 - 0.45 / height),
+            bbox_to_anchor=(0.013, 1 - (0.45 + gap) / height),
             ncols=len(keys),
             columnspacing=1.2,
         )
@@ -139,7 +142,7 @@ class Page:
 
     def gain(self, ax: Axes, ratio: Measure, name: str) -> None:
         if not any(map(ratio, self.adaptive)):
-            ax.text(0.5, 0.5, "No adaptive run is as accurate\nas the root level alone", ha="center", va="center")
+            ax.text(0.5, 0.5, "No adaptive run is clearly better\nthan the root level alone", ha="center", va="center")
             ax.set(xticks=[], yticks=[])
             return
         tolerances = sorted({run.tolerance or 0 for run in self.adaptive}, reverse=True)
@@ -148,7 +151,9 @@ class Page:
         low, high = ax.get_ylim()
         ax.set(xlabel="tolerance", xlim=(-0.4, len(tolerances) - 0.6))
         ax.set(ylabel=name, ylim=(min(low, 0.85), max(high, 1.2)))
-        ax.set_xticks(range(len(tolerances)), [f"{tolerance:g}" for tolerance in tolerances])
+        names = [f"{tolerance:g}" for tolerance in tolerances]
+        crowded = len(names) * max(map(len, names)) > TICK_COLUMNS
+        ax.set_xticks(range(len(names)), names, rotation=35 * crowded)
         plain_log_ticks(ax.yaxis)
 
     def blocks(self, ax: Axes, detail: dict[str, Any]) -> None:
@@ -196,7 +201,8 @@ class Page:
             method.append(f"Speed-up by mechanism: {', '.join(gains)}.")
         if results.reconstruction:
             method.append(rival_text(results.reconstruction).partition(" That takes")[0])
-        paragraphs = " ".join(method), " ".join(recommendation(results)[:-1])
+        edges = [edge["message"] for edge in results.edges]
+        paragraphs = " ".join(method), " ".join(recommendation(results)[:-1]), *edges
         text = "\n".join(textwrap.fill(paragraph, CAPTION_COLUMNS) for paragraph in paragraphs)
         return superscripts(text)
 

@@ -15,6 +15,7 @@ TOLERANCE_FACTORS = (30, 10, 3, 1, 0.3)  # times the case's own
 MOST_LEVELS = 4  # of adaptive runs, counted down from the finest
 OTHER_BLOCKS = 2
 MOST_HALVINGS, FEWEST_ROOT_CELLS = 3, 32  # for the root level that is put under a uniform case
+FINE_ENOUGH = "it is finer than every adaptive run"  # a reason for the reference's level
 
 # A root step means something else on each mesh, so every run has to reach the end.
 TO_THE_END = {"time.max_steps": None, "time.max_minutes": None, "output.precision": None}
@@ -78,9 +79,13 @@ class Plan:
         own = self.base.mesh.block
         if self.options.blocks:
             return sorted(set(self.options.blocks) - {own})
+        return sorted(self.blocks_near(own)[:OTHER_BLOCKS])
+
+    def blocks_near(self, own: int) -> list[int]:
+        """Other valid sizes, those nearest to half and to twice it first."""
         sizes = [size for size in range(4, 4 * own + 1, 2) if math.gcd(*self.base.mesh.cells) % size == 0]
         valid = [size for size in sizes if size != own and if_valid(self.base, {"mesh.block": size})]
-        return sorted(sorted(valid, key=lambda size: abs(abs(math.log2(size / own)) - 1))[:OTHER_BLOCKS])
+        return sorted(valid, key=lambda size: abs(abs(math.log2(size / own)) - 1))
 
     def rivals(self, reference_level: int) -> list[list[Setting]]:
         """Runs with the other reconstruction, from coarse to fine: uniform ones, and ones at the case's tolerance."""

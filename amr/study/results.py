@@ -67,6 +67,8 @@ class Results:
     detail: dict[str, Any] | None = None  # the blocks over time and the time by phase of one adaptive run
     mechanisms: dict[str, dict[str, Any]] = field(default_factory=dict)
     reconstruction: dict[str, Any] | None = None  # how the one that the case does not use fares
+    refinement: dict[str, Any] | None = None  # whether it lowered the error, and where it stopped doing so
+    edges: list[dict[str, Any]] = field(default_factory=list)  # recommended values that are at an end of those tried
 
     def finished(self, kind: str | None = None) -> list[Outcome]:
         return [run for run in self.runs if run.failure is None and kind in (None, run.kind)]

@@ -15,10 +15,12 @@ from amr.errors import InputError, RunError
 from amr.simulation.setup import memory_range
 from amr.storage import Frame, write_frame
 from amr.study import verdict
+from amr.study.edges import find_edges
 from amr.study.folder import StudyFolder
 from amr.study.meshes import cells_text, finest_cells, if_valid
-from amr.study.plan import Plan
+from amr.study.plan import FINE_ENOUGH, Plan
 from amr.study.results import Outcome, Setting
+from amr.study.stall import judge_refinement
 from amr.study.text import describe
 from amr.study.trial import Timing, Trial, l1_difference
 from amr.support.host import free_host_bytes
@@ -50,7 +52,10 @@ class Sweep:
         self.try_rival(central)
         if results.detail is None and alike:
             self.look_closer(results.find(central) or best or alike[0])
-        results.recommended = verdict.recommend(results, plan, target)
+        verdict.drop_idle_gains(results)
+        results.recommended = found = verdict.recommend(results, plan, target)
+        results.refinement = judge_refinement(results, plan, central)
+        results.edges = find_edges(results, plan, Setting(found["level"], found["block"], found["tolerance"]))
 
     @property
     def reference_level(self) -> int:
@@ -89,7 +94,7 @@ class Sweep:
         if asked is not None and level > asked:
             return "--reference-level asks for it"
         if asked is None and level > plan.finest + 1:
-            return "it is finer than every adaptive run"
+            return FINE_ENOUGH
         mesh = f"{cells_text(finest_cells(plan.base, level))} cells"
         if not if_valid(plan.base, {"mesh.cells": finest_cells(plan.base, level), "mesh.max_level": 0}):
             return f"{mesh} are more than a mesh may have"

@@ -110,6 +110,12 @@ def rival_text(found: Mapping[str, Any]) -> str:
     return f"{name} does not reach {goal}: {times}.{rest}"
 
 
+def stall_text(results: Results) -> str:
+    """Empty unless refinement failed to lower the error."""
+    stall = results.refinement and results.refinement["stall"]
+    return stall["message"] if stall else ""
+
+
 def recommendation(results: Results) -> list[str]:
     """Sentences, the last of which holds the settings to use."""
     assert results.recommended is not None
@@ -119,9 +125,11 @@ def recommendation(results: Results) -> list[str]:
         f"Recommended: {describe(best)}. It takes {best.loop_seconds:.3g} s for an error of {best.error:.3g}, "
         f"the fastest within {ERROR_SLACK - 1:.0%} of the {found['target_error']:.3g} of {found['target_from']}."
     ]
+    stall = results.refinement and results.refinement["stall"]
+    stalled = stall and best.tolerance == stall["tolerance"] and best.level > stall["level"]
     if best.setting.uniform:
         lines.append("Refinement does not pay for this case at this error.")
-    elif best.speed_up is not None:
+    elif best.speed_up is not None and not stalled:
         lines.append(
             f"A uniform mesh of equal error takes {'an estimated ' * bool(best.estimated)}{best.speed_up:.2f} times "
             f"the time and {best.memory_saving:.2f} times the memory."
@@ -174,6 +182,10 @@ def study_text(results: Results) -> str:
         parts.append(mechanisms_text(results.mechanisms.values()))
     if results.reconstruction:
         parts.append([rival_text(results.reconstruction)])
+    if stall := stall_text(results):
+        parts.append([stall])
+    if results.edges:
+        parts.append(["A better setting may lie beyond those tried.", *(edge["message"] for edge in results.edges)])
     if results.recommended:
         parts.append(recommendation(results))
     return "\n\n".join(map("\n".join, parts))

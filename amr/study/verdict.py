@@ -37,6 +37,23 @@ def compare_with_uniform(run: Outcome, uniform: Sequence[Outcome]) -> None:
             return
 
 
+def root_run(results: Results) -> Outcome:
+    return min(results.finished("uniform"), key=lambda run: run.level)
+
+
+def improves(run: Outcome, other: Outcome) -> bool:
+    """Whether a run's error is appreciably below another's."""
+    assert run.error is not None and other.error is not None
+    return ERROR_SLACK * run.error < other.error
+
+
+def drop_idle_gains(results: Results) -> None:
+    """An adaptive run that is no better than the root level has saved nothing, whatever the timings say."""
+    for run in results.finished():
+        if not run.setting.uniform and not improves(run, root_run(results)):
+            run.speed_up = run.update_saving = run.memory_saving = run.estimated = None
+
+
 def target_error(results: Results, own: Setting, central: Setting, norm: str = "error") -> tuple[float, str]:
     """The error that a recommended run has to match, and where it comes from."""
     if error := getattr(results.find(own), norm, None):
@@ -88,6 +105,8 @@ def recommend(results: Results, plan: Plan, target: tuple[float, str]) -> dict[s
     own = results.find(plan.own)
     best = choose(results.own(), target, own)
     assert best is not None, "the reference meets any target"
+    if not improves(best, root := root_run(results)):  # then only noise in the timings could prefer it
+        best = choose([root], target, None) or best
     return asdict(best) | {
         "overrides": plan.overrides_for(best.setting),
         "target_error": target[0],

@@ -195,6 +195,24 @@ def test_a_run_that_fails_is_recorded_and_the_study_goes_on(tube, tmp_path, monk
     assert results.recommended["failure"] is None
 
 
+def test_a_study_says_that_refinement_did_nothing_and_its_advice_helps(tube, tmp_path):
+    blind = tube.with_overrides({"refine.tolerance": 3})
+    results = conduct(blind, tmp_path, replace(QUICK, tolerances=[math.inf]))
+    record = json.loads((tmp_path / "study.json").read_text())
+    stall = record["refinement"]["stall"]
+    assert not record["refinement"]["lowered_error"] and (stall["level"], stall["cause"]) == (0, "unrefined")
+    assert stall["message"] in study_text(results) and "(add --resume --tolerances 1,0.3)" in stall["message"]
+    assert [run["speed_up"] for run in record["runs"] if run["kind"] == "adaptive"] == [None] * 4
+    assert record["recommended"]["overrides"] == {"mesh.max_level": "0"} and not record["edges"]
+
+    found = conduct(blind, tmp_path, replace(QUICK, tolerances=[1, 0.3]), resume=True).refinement
+    assert found["lowered_error"] and found["stall"]["better_tolerance"] == 0.3
+
+
+def test_refinement_that_works_draws_no_warning(studied):
+    assert studied[1].refinement["lowered_error"] and studied[1].refinement["stall"] is None
+
+
 def test_a_field_with_no_error_is_refused(tube, tmp_path):
     with pytest.raises(InputError, match="no error to measure"):
         conduct(tube.with_overrides({"initial.density": 1, "initial.pressure": 1}), tmp_path, QUICK)

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from amr.case.quantities import cell_formula, own_fields
 from amr.case.scope import EMPTY, Scope, TomlTable, read
 from amr.case.sections import Point, check_column_name, gauge_points, named_entries, section_lines
+from amr.case.unit_labels import unit_labels
 from amr.case.values import choice, integer, real
 from amr.expressions.expression import Expression
 from amr.support.faults import read_each
@@ -79,3 +80,4 @@ class Output(TomlTable):
     gauge_every: Annotated[float, read(gauge_interval)] | None = None
     fields: Annotated[dict[str, Expression], read(own_fields)] = EMPTY
     integrals: Annotated[dict[str, Expression], read(integrands)] = EMPTY
+    units: Annotated[dict[str, str], read(unit_labels)] | None = None

@@ -1,6 +1,7 @@
 """Writing fields on a uniform grid. A new format is one function and a line in `_WRITERS`."""
 
 import csv
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,8 +11,10 @@ import numpy as np
 
 from amr.analysis.files import saving
 from amr.analysis.optional import import_extra
+from amr.analysis.projection import Projection
 from amr.analysis.region import CellRegion, field_means
 from amr.analysis.snapshot import Snapshot
+from amr.analysis.units import Unit, titled
 from amr.errors import InputError
 from amr.storage.tree import Reals
 
@@ -23,25 +26,43 @@ class Export:
     snapshot: Snapshot
     region: CellRegion
     fields: Sequence[str]
+    projection: Projection | None
 
     def values(self, field: str) -> Reals:
-        return field_means(self.snapshot.source, field, self.region)
+        return (self.projection.values if self.projection else field_means)(self.snapshot.source, field, self.region)
+
+    def name(self, field: str) -> str:
+        """On one line. An expression is put in brackets if it could pass for a coordinate or a spreadsheet formula."""
+        name = " ".join((self.projection.name(field) if self.projection else field).split())
+        return f"({name})" if re.match(r"[-+=@]|(x|y|z|time)$", name) else name
+
+    def unit(self, field: str) -> Unit:
+        units = self.snapshot.unit_labels()
+        return self.projection.unit(units, field) if self.projection else units.field(field)
 
 
-def export(snapshot: Snapshot, region: CellRegion, fields: Sequence[str], path: Path) -> None:
-    """Write the fields' means over the region's cells, in the format that the path's ending names."""
+def export(
+    snapshot: Snapshot, region: CellRegion, fields: Sequence[str], path: Path, projection: Projection | None = None
+) -> None:
+    """Write the fields' means over the region's cells, or their projections, in the format that the path names."""
     if path.suffix.lower() not in _WRITERS:
         raise InputError(f"{path}: an export must end in .npz, .csv or .tif.")
-    snapshot.require(*fields)
-    region.require_memory(len(fields))
+    weights = projection.weights if projection else ()
+    snapshot.require(*fields, *weights)
+    region.require_memory(len(fields) + len(weights))
     snapshot.verify()
     with saving(path) as partial:
-        _WRITERS[path.suffix.lower()](Export(snapshot, region, fields), partial)
+        _WRITERS[path.suffix.lower()](Export(snapshot, region, fields, projection), partial)
 
 
 def _write_npz(job: Export, path: Path) -> None:
-    arrays: dict[str, Any] = {"time": job.snapshot.time, **job.region.centres()}
-    arrays |= {field: job.values(field) for field in job.fields}
+    """The unit of an entry, where it is known, is the entry NAME.units."""
+    centres, labels = job.region.centres(), job.snapshot.unit_labels()
+    units = {"time": labels.time} | dict.fromkeys(centres, labels.length)
+    units |= {job.name(field): job.unit(field) for field in job.fields}
+    arrays: dict[str, Any] = {"time": job.snapshot.time, **centres}
+    arrays |= {job.name(field): job.values(field) for field in job.fields}
+    arrays |= {f"{name}.units": str(unit) for name, unit in units.items() if str(unit)}
     with path.open("wb") as file:
         np.savez(file, **arrays)
 
@@ -52,7 +73,8 @@ def _write_csv(job: Export, path: Path) -> None:
     columns = [*np.meshgrid(*centres.values(), indexing="ij", copy=False), *fields]
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow([*centres, *job.fields])
+        titles = [titled(axis, job.snapshot.unit_labels().length) for axis in centres]
+        writer.writerow(titles + [titled(job.name(field), job.unit(field)) for field in job.fields])
         for first in range(0, job.region.size, _CSV_ROWS_AT_ONCE):
             rows = slice(first, first + _CSV_ROWS_AT_ONCE)
             writer.writerows(zip(*(column.flat[rows].tolist() for column in columns), strict=True))
@@ -62,7 +84,9 @@ def _write_geotiff(job: Export, path: Path) -> None:
     """A band per field, north up, in the mesh's own coordinates."""
     region = job.region
     if len(region.axes) != 2:
-        raise InputError("A GeoTIFF holds a plane. Export this mesh as .npz or .csv, or give a 3D one a --slice.")
+        raise InputError(
+            "A GeoTIFF holds a plane. Export this mesh as .npz or .csv, or a 3D one with --slice or --project."
+        )
     rasterio = import_extra("rasterio", "geo", "GeoTIFF")
     (x, y), (dx, dy) = region.edges(), region.grid.spacing(region.level)[list(region.axes)]
     try:
@@ -85,7 +109,9 @@ def _write_geotiff(job: Export, path: Path) -> None:
         tif.update_tags(time=job.snapshot.time)
         for band, field in enumerate(job.fields, 1):
             tif.write(job.values(field).T[::-1], band)
-            tif.set_band_description(band, field)
+            tif.set_band_description(band, job.name(field))
+            if unit := str(job.unit(field)):
+                tif.set_band_unit(band, unit)
 
 
 _WRITERS: Mapping[str, Callable[[Export, Path], None]] = {

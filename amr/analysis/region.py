@@ -18,11 +18,12 @@ Window = Mapping[str, tuple[float, float]]  # {"x": (from, to)}; an axis left ou
 Slice = Mapping[str, float]  # {"z": position}
 
 _DEEPEST_LEVEL = 32
+_NOTHING: dict[np.ufunc, float] = {np.add: 0.0, np.maximum: -math.inf, np.minimum: math.inf}
 
 
 @dataclass(frozen=True)
 class CellRegion:
-    """Cells `first` to `stop` along each of `axes`. The other axes are cut at fixed positions."""
+    """Cells `first` to `stop` along each of `axes`. The other axes are cut at fixed positions, or looked through."""
 
     grid: Grid
     level: int
@@ -30,18 +31,23 @@ class CellRegion:
     first: tuple[int, ...]
     stop: tuple[int, ...]
     cut: Mapping[int, float]
+    through: Mapping[int, tuple[float, float]]  # the axis of a projection, and from where to where
 
     @classmethod
-    def covering(cls, grid: Grid, level: int, window: Window | None = None, cut: Slice | None = None) -> "CellRegion":
-        """The fewest whole cells of a level that cover a window."""
+    def covering(
+        cls, grid: Grid, level: int, window: Window | None = None, cut: Slice | None = None, along: str | None = None
+    ) -> "CellRegion":
+        """The fewest whole cells of a level that cover a window. `along` an axis, its ends stay where they are."""
         if not isinstance(level, Integral) or not 0 <= level <= _DEEPEST_LEVEL:
             raise InputError(f"The level must be a whole number from 0 to {_DEEPEST_LEVEL}, not {level}.")
         positions = cut_positions(grid, cut or {})
-        axes = tuple(axis for axis in range(grid.dimensions) if axis not in positions)
         lower, upper = window_corners(grid, window)
+        through = {axis: (float(lower[axis]), float(upper[axis])) for axis in _projected(grid, along, positions)}
+        axes = tuple(axis for axis in range(grid.dimensions) if axis not in (*positions, *through))
         first = grid.cell_at(lower, level)
         stop = np.maximum(np.ceil(grid.position(upper, level)).astype(np.int64), first + 1)
-        return cls(grid, level, axes, tuple(int(first[a]) for a in axes), tuple(int(stop[a]) for a in axes), positions)
+        ends = tuple(int(first[axis]) for axis in axes), tuple(int(stop[axis]) for axis in axes)
+        return cls(grid, level, axes, *ends, positions, through)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -81,6 +87,12 @@ class CellRegion:
         cell = self.grid.cell_at([self.cut.get(axis, lower) for axis, lower in enumerate(self.grid.lower)], level)
         return {axis: int(cell[axis]) for axis in self.cut}
 
+    def through_cells(self, level: int) -> dict[int, Reals]:
+        """Where a projection starts and ends, in units of a level's cells."""
+        return {
+            axis: self.grid.position(np.array(ends)[:, None], level)[:, axis] for axis, ends in self.through.items()
+        }
+
     def blocks(self, tree: Tree, level: int) -> Integers:
         """The rows of a level's blocks, parents included, that reach into the region."""
         here, rows, block = self.on(level), tree.level_rows()[level], self.grid.block
@@ -88,6 +100,8 @@ class CellRegion:
         inside = (((index + 1) * block > here.first) & (index * block < here.stop)).all(axis=1)
         for axis, cell in self.cut_cells(level).items():
             inside &= tree.index[rows, axis] == cell // block
+        for axis, (start, end) in self.through_cells(level).items():
+            inside &= ((tree.index[rows, axis] + 1) * block > start) & (tree.index[rows, axis] * block < end)
         return rows.start + np.flatnonzero(inside)
 
 
@@ -109,11 +123,16 @@ def resample(source: Source, formula: Formula, region: CellRegion) -> Reals:
     return resample_each(source, [formula], region)[0]
 
 
-def resample_each(source: Source, formulas: Sequence[Formula], region: CellRegion) -> list[Reals]:
-    """As `resample`, for several formulas in one pass over the blocks."""
+def resample_each(
+    source: Source, formulas: Sequence[Formula], region: CellRegion, combine: np.ufunc = np.add
+) -> list[Reals]:
+    """As `resample`, for several formulas in one pass over the blocks. An axis that is looked through is integrated.
+
+    With np.maximum or np.minimum to `combine` them, a cell gets that extreme of the leaves in it and behind it.
+    """
     tree = source.tree
     held = region.on(min(0, region.level))
-    means: list[Reals] = [np.zeros(held.shape) for _ in formulas]
+    means: list[Reals] = [np.full(held.shape, _NOTHING[combine]) for _ in formulas]
     for level in range(max(tree.finest, region.level) + 1):
         if held.level < level <= region.level:
             finer = region.on(level)
@@ -124,26 +143,38 @@ def resample_each(source: Source, formulas: Sequence[Formula], region: CellRegio
             rows = region.blocks(tree, level)
             for blocks in source.batches(rows[tree.leaf[rows]]):
                 for mean, formula in zip(means, formulas, strict=True):
-                    _deposit(mean, held, blocks, formula(blocks))
+                    _deposit(mean, held, blocks, formula(blocks), combine)
     return means
 
 
-def _deposit(means: Reals, region: CellRegion, blocks: Blocks, values: Reals) -> None:
+def _deposit(means: Reals, region: CellRegion, blocks: Blocks, values: Reals, combine: np.ufunc) -> None:
     """Add each cell's share to the cell of the region that holds it."""
     layers = {axis: cell % region.grid.block for axis, cell in region.cut_cells(blocks.level).items()}
     values = values[(slice(None), *(layers.get(axis, slice(None)) for axis in range(region.grid.dimensions)))]
+    for axis, ends in region.through_cells(blocks.level).items():
+        values = _collapsed(values, blocks, axis, ends, combine)
+    half = 0.5 if combine is np.add else 1.0
     shift, cells = blocks.level - region.level, [blocks.cells(axis) for axis in region.axes]
     # Merging pairs first is quicker, and keeps a constant exact.
     while shift and values.shape[1] % 2 == 0:
         for axis in range(1, values.ndim):
             pairs = values.swapaxes(0, axis)
-            values = ((pairs[::2] + pairs[1::2]) / 2).swapaxes(0, axis)
+            values = (combine(pairs[::2], pairs[1::2]) * half).swapaxes(0, axis)
         shift, cells = shift - 1, [cell[:, ::2] >> 1 for cell in cells]
     cells = spread([(cell >> shift) - first for cell, first in zip(cells, region.first, strict=True)])
     place, inside = np.zeros((), np.int64), np.ones((), bool)
     for cell, count in zip(cells, region.shape, strict=True):
         place, inside = place * count + cell, inside & (cell >= 0) & (cell < count)
-    np.add.at(means.reshape(-1), place[inside], values[inside] * 0.5 ** (shift * len(region.axes)))
+    with np.errstate(invalid="ignore"):  # of a NaN in a maximum
+        combine.at(means.reshape(-1), place[inside], values[inside] * half ** (shift * len(region.axes)))
+
+
+def _collapsed(values: Reals, blocks: Blocks, axis: int, ends: Reals, combine: np.ufunc) -> Reals:
+    """Each block's integral or extreme along an axis. A cell counts by the part of it that lies between the ends."""
+    cells = blocks.cells(axis)[:, None, None]
+    lengths = ((cells + 1).clip(*ends) - cells.clip(*ends)) * blocks.spacing[axis]
+    values = np.where(lengths > 0, np.moveaxis(values, 1 + axis, -1), _NOTHING[combine])
+    return combine.reduce(values * lengths if combine is np.add else values, axis=-1)
 
 
 def window_corners(grid: Grid, window: Window | None) -> tuple[Reals, Reals]:
@@ -172,6 +203,14 @@ def cut_positions(grid: Grid, cut: Slice) -> dict[int, float]:
 def extent(grid: Grid) -> str:
     spans = zip(grid.axes, grid.lower, grid.upper, strict=True)
     return ", ".join(f"{axis} = {lower:.10g} to {upper:.10g}" for axis, lower, upper in spans)
+
+
+def _projected(grid: Grid, along: str | None, cut: Mapping[int, float]) -> list[int]:
+    if along is not None and grid.dimensions < 3:
+        raise InputError(f"A projection needs a 3D mesh, and this one has only {', '.join(grid.axes)}.")
+    if along is not None and cut:
+        raise InputError("Give a slice or a projection, not both. A window along its axis limits a projection.")
+    return [] if along is None else [_axis(grid, along)]
 
 
 def _axis(grid: Grid, name: str) -> int:

@@ -16,7 +16,9 @@ from amr.analysis.blocks import Source
 from amr.analysis.derived import derived_fields, patchy_fields, per_volume_names
 from amr.analysis.field_expressions import FieldExpressions
 from amr.analysis.optional import import_extra
+from amr.analysis.projection import Projection
 from amr.analysis.region import CellRegion, Window, field_means
+from amr.analysis.units import Unit, UnitLabels
 from amr.errors import InputError
 from amr.storage import Frame, FrameFile
 from amr.storage.tree import Integers, Reals
@@ -118,17 +120,47 @@ class Snapshot:
             done += size
         return columns
 
+    def projection(
+        self,
+        field: str,
+        axis: str,
+        reduce: str | None = None,
+        weight: str | None = None,
+        level: int | None = None,
+        window: Window | None = None,
+    ) -> Reals:
+        """The integral along an axis of a 3D mesh, or the "mean", "max" or "min". A `weight` gives a weighted mean.
+
+        It is indexed by the other two axes, as `uniform` is. A window along the axis itself is kept exactly.
+        """
+        projection = Projection.along(axis, reduce, weight)
+        self.require(field, *projection.weights)
+        level = self.tree.finest if level is None else level
+        region = CellRegion.covering(self.tree.grid, level, window, along=projection.axis)
+        region.require_memory(1 + len(projection.weights))
+        return projection.values(self.source, field, region)
+
+    def unit_labels(self) -> UnitLabels:
+        """What the case's `output.units` says, and what follows from it."""
+        return UnitLabels(self.case, self.tree.grid.dimensions, self.fields[0])
+
     def to_xarray(
         self, fields: Sequence[str] | None = None, level: int | None = None, window: Window | None = None
     ) -> Any:
-        """The fields, resampled as by `uniform`, in an xarray Dataset."""
+        """The fields, resampled as by `uniform`, in an xarray Dataset. Known units are in each one's `attrs`."""
         xarray = import_extra("xarray", "xarray", "to_xarray()")
         names = [fields] if isinstance(fields, str) else fields or self.fields
         region = self.region(level, window)
         region.require_memory(len(names))
+        units, axes = self.unit_labels(), tuple(self.tree.grid.axes)
+
+        def attrs(unit: Unit) -> dict[str, str]:
+            return {"units": str(unit)} if str(unit) else {}
+
+        centres = {axis: (axis, along, attrs(units.length)) for axis, along in region.centres().items()}
         return xarray.Dataset(
-            {name: (tuple(self.tree.grid.axes), self.uniform(name, level, window)) for name in names},
-            coords={**region.centres(), "time": self.time},
+            {name: (axes, self.uniform(name, level, window), attrs(units.field(name))) for name in names},
+            coords={**centres, "time": ((), self.time, attrs(units.time))},
             attrs={"name": self.name, "step": self.step, "level": region.level},
         )
 
@@ -136,7 +168,8 @@ class Snapshot:
         """Draw a field (by default the first) with the mesh over it, into new matplotlib axes or into `ax`.
 
         Options: slice={"z": 0.1}, window={"x": (0, 0.2)}, line=[start, end], log=True, limits=(low, high),
-        cmap="magma", mesh=False.
+        cmap="magma", mesh=False, arrows=True, streamlines=True, contours=8 or [0.5, 1], contour_field="pressure",
+        and in 3D project="z", with reduce="integral", "mean", "max" or "min", or weight="density".
         """
         # The one import against the layers: the plots are built on this class, and need matplotlib.
         from amr.analysis.plots.plot import plot

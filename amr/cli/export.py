@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from amr.cli import options
 from amr.cli.options import Fields, OutputPath, SliceText, WindowText, parse_slice, parse_window
 
 
@@ -15,13 +16,18 @@ def export(
     fields: Fields = None,
     window: WindowText = None,
     cut: SliceText = None,
+    project: options.ProjectAxis = None,
+    reduce: options.Reduction = None,
+    weight: options.Weight = None,
 ) -> None:
     """Resample an output to a uniform grid, keeping its integrals."""
     from amr.analysis import export, open
+    from amr.analysis.projection import Projection
     from amr.analysis.region import CellRegion
 
-    snapshot = open(path)
+    projection, snapshot = Projection.asked(project, reduce, weight), open(path)
     level = snapshot.tree.finest if level is None else level
-    region = CellRegion.covering(snapshot.tree.grid, level, parse_window(window), parse_slice(cut))
-    export.export(snapshot, region, fields or snapshot.fields, output)
+    along = projection.axis if projection else None
+    region = CellRegion.covering(snapshot.tree.grid, level, parse_window(window), parse_slice(cut), along)
+    export.export(snapshot, region, fields or snapshot.fields, output, projection)
     print(f"Wrote {output}: {' x '.join(map(str, region.shape))} cells of level {level}")

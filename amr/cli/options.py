@@ -21,6 +21,15 @@ SliceText = Annotated[
 WindowText = Annotated[
     str | None, typer.Option("--window", "--zoom", metavar="x=0:1,y=0:1", help="Only this part of the domain.")
 ]
+ProjectAxis = Annotated[
+    str | None, typer.Option("--project", metavar="z", help="Integrate a 3D mesh along an axis; see --reduce.")
+]
+Reduction = Annotated[
+    str | None, typer.Option("--reduce", metavar="max", help="With --project: integral (default), mean, max or min.")
+]
+Weight = Annotated[
+    str | None, typer.Option("--weight", metavar="FIELD", help="With --project: the mean, weighted by this field.")
+]
 
 
 def parse_slice(text: str | None) -> dict[str, float]:

@@ -1,0 +1,116 @@
+"""The units that a case names under output.units, and those that follow from them. They are labels alone."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from amr.analysis.derived import is_water, per_volume_names
+
+_HEIGHTS = ("depth", "bed", "surface", "max_depth", "max_surface", "start_surface")
+
+
+@dataclass(frozen=True)
+class Unit:
+    """A product of powers of the user's labels. If one of them was not given, it is unknown and has no text."""
+
+    powers: tuple[tuple[str | None, int], ...] = ()
+
+    def __mul__(self, other: "Unit") -> "Unit":
+        powers = dict(self.powers)
+        for label, power in other.powers:
+            powers[label] = 1 if label is None else powers.get(label, 0) + power
+        return Unit(tuple(item for item in powers.items() if item[1]))
+
+    def __pow__(self, exponent: int) -> "Unit":
+        return Unit(tuple((label, power * exponent) for label, power in self.powers))
+
+    def __truediv__(self, other: "Unit") -> "Unit":
+        return self * other**-1
+
+    def __str__(self) -> str:
+        """As in kg/(m s^2)."""
+        powers = {label: power for label, power in self.powers if label is not None}
+        if not powers or len(powers) < len(self.powers):
+            return ""
+        if list(powers.values()) == [1]:
+            return next(iter(powers))
+        above = [_factor(label, power) for label, power in powers.items() if power > 0]
+        below = [_factor(label, -power) for label, power in powers.items() if power < 0]
+        divisor = f"({' '.join(below)})" if len(below) > 1 else "".join(below)
+        return "/".join(filter(None, [" ".join(above) or "1", divisor]))
+
+
+UNKNOWN, NUMBER = Unit(((None, 1),)), Unit()
+
+
+class UnitLabels:
+    """Of a stored case, given as its tables. A name's own unit comes before the one that would follow."""
+
+    def __init__(self, case: Mapping[str, Any], dimensions: int, first_field: str) -> None:
+        self.output: Mapping[str, Any] = case.get("output", {})
+        self.given = {name: Unit(((str(label), 1),)) for name, label in self.output.get("units", {}).items()}
+        self.length, self.time, mass = (self.given.pop(base, UNKNOWN) for base in ("length", "time", "mass"))
+        self.volume, self.first_field = self.length**dimensions, first_field
+        equations = case.get("equations", {})
+        self.per_volume = per_volume_names(equations)
+        # A user's class that extends the gas has its keys.
+        is_gas = equations.get("kind") == "euler" or ("gamma" in equations and first_field == "density")
+        self.fields = self._water() if is_water(equations) else self._gas(mass) if is_gas else {}
+        velocity = self.field("velocity_x")
+        self.fields = (
+            dict.fromkeys(("vorticity", *_along_axes("vorticity")), velocity / self.length)
+            | {"speed": velocity, "level": NUMBER}
+            | {"schlieren": self.field("surface" if is_water(equations) else first_field) / self.length}
+            | self.fields
+        )
+
+    def field(self, name: str) -> Unit:
+        """An expression's is unknown."""
+        return self.given.get(name, self.fields.get(name, UNKNOWN))
+
+    def total(self, field: str) -> Unit:
+        """Of a conserved field's integral, and of its books. A tracer is conserved as its mass per volume."""
+        return self.field(self.per_volume.get(field, field)) * self.volume
+
+    def integral(self, name: str) -> Unit:
+        """Of one that the case names. It follows only if its expression is a single field."""
+        return self.given.get(name, self.field(str(self.output["integrals"][name]).strip()) * self.volume)
+
+    def section(self, name: str) -> Unit:
+        """Of the rate at which the first field crosses it."""
+        return self.given.get(name, self.total(self.first_field) / self.time)
+
+    def _water(self) -> dict[str, Unit]:
+        velocity, depth = self.length / self.time, self.given.get("depth", self.length)
+        return (
+            dict.fromkeys(_HEIGHTS, self.length)
+            | dict.fromkeys((*_along_axes("velocity"), "max_speed"), velocity)
+            | dict.fromkeys(_along_axes("momentum"), depth * velocity)
+            | {"arrival_time": self.time, "froude": NUMBER}
+        )
+
+    def _gas(self, mass: Unit) -> dict[str, Unit]:
+        velocity, density = self.length / self.time, self.given.get("density", mass / self.length**3)
+        return (
+            dict.fromkeys(("density", "equilibrium_density"), density)
+            | {name: density * self.given.get(tracer, NUMBER) for tracer, name in self.per_volume.items()}
+            | dict.fromkeys(_along_axes("velocity"), velocity)
+            | dict.fromkeys(_along_axes("momentum"), density * velocity)
+            | dict.fromkeys(("pressure", "energy", "equilibrium_pressure"), density * velocity**2)
+            | dict.fromkeys(("mach", *self.per_volume), NUMBER)
+        )
+
+
+def titled(name: str, unit: Unit) -> str:
+    """As in depth [m]."""
+    return f"{name} [{unit}]" if str(unit) else name
+
+
+def _along_axes(stem: str) -> list[str]:
+    return [f"{stem}_{axis}" for axis in "xyz"]
+
+
+def _factor(label: str, power: int) -> str:
+    text = f"({label})" if re.search(r"[\s/*^\d]", label) else label
+    return text if power == 1 else f"{text}^{power}"

@@ -1,6 +1,9 @@
 """What all pictures share: their size, their title, the colours of levels, and saving without a display."""
 
 import os
+import re
+import textwrap
+from collections.abc import Sequence
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -18,11 +21,14 @@ from amr.analysis.derived import per_volume_names
 from amr.analysis.files import saving
 from amr.analysis.plots.view import View
 from amr.analysis.snapshot import Snapshot
+from amr.analysis.units import Unit
 from amr.errors import InputError
 
 DPI = 200
 PICTURE_FORMATS = (".png", ".pdf", ".svg", ".jpg", ".jpeg", ".eps")
 _LABELS = {"mach": "Mach number", "froude": "Froude number", "schlieren": "schlieren (size of the gradient)"}
+_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+_LONGEST_LABEL = 48  # characters to a line
 _MARGIN = 1.5  # inches round the axes, cropped to the labels on saving
 
 
@@ -61,15 +67,49 @@ def time_label(time: float) -> str:
     return f"t = {time:.6g}"
 
 
-def set_title(ax: Axes, snapshot: Snapshot, view: View) -> None:
-    cuts = [f"{axis} = {position:.8g}" for axis, position in (view.slice or {}).items()]
-    parts = [snapshot.name, *cuts, time_label(snapshot.time)]
+def set_title(ax: Axes, snapshot: Snapshot, view: View, notes: Sequence[str] = ()) -> None:
+    """Each note gets a line of its own."""
+    units = snapshot.unit_labels()
+    cuts = [amount(f"{axis} = {position:.8g}", units.length) for axis, position in (view.slice or {}).items()]
+    if view.projection and view.projection.axis in (view.window or {}):
+        ((low, high),) = view.region(snapshot).through.values()
+        cuts.append(amount(f"{view.projection.axis} = {low:.8g} to {high:.8g}", units.length))
+    parts = [snapshot.name, *cuts, amount(time_label(snapshot.time), units.time)]
     separator = ",  " if inches(ax)[0] > 2.5 else "\n"
-    ax.set_title(separator.join(filter(None, parts)), loc="left", fontsize="medium", pad=9, parse_math=False)
+    lines = [separator.join(filter(None, parts)), *notes]
+    ax.set_title("\n".join(lines), loc="left", fontsize="medium", pad=9, parse_math=False)
 
 
 def label(field: str | None) -> str:
-    return _LABELS.get(str(field), str(field).replace("_", " "))
+    """An expression stays as it was written."""
+    name = str(field)
+    return _LABELS.get(name, name.replace("_", " ")) if re.fullmatch(r"\w+", name) else " ".join(name.split())
+
+
+def unit_text(unit: Unit) -> str:
+    """With whole powers raised, as in kg/m³."""
+    return re.sub(r"\^(-?[0-9]+)(?![.\d])", lambda power: power[1].translate(_RAISED), str(unit))
+
+
+def with_unit(text: str, unit: Unit, gap: str = " ") -> str:
+    return f"{text}{gap}[{unit_text(unit)}]" if str(unit) else text
+
+
+def amount(number: str, unit: Unit) -> str:
+    return f"{number} {unit_text(unit)}".rstrip()
+
+
+def quantity(snapshot: Snapshot, view: View, field: str) -> str:
+    """What a scale shows: a field or its projection, and the unit."""
+    text, units = field_label(snapshot, field), snapshot.unit_labels()
+    unit = units.field(field)
+    if projection := view.projection:
+        text, unit = f"{projection.reduce} of {text} along {projection.axis}", projection.unit(units, field)
+        if weight := projection.weight:
+            text = f"{label(weight) if weight.isidentifier() else f'({label(weight)})'}-weighted {text}"
+    if projection or not field.isidentifier():
+        text = textwrap.fill(text, _LONGEST_LABEL, max_lines=3, placeholder=" ...")
+    return with_unit(text, unit)
 
 
 def field_label(snapshot: Snapshot, field: str | None) -> str:

@@ -14,6 +14,7 @@ from amr.analysis import runs
 from amr.analysis.files import saving
 from amr.analysis.optional import import_extra
 from amr.analysis.plots import figure
+from amr.analysis.plots.plane import MapPlot
 from amr.analysis.plots.plot import drawn, prepare
 from amr.analysis.plots.view import View
 
@@ -41,14 +42,22 @@ def save_film(paths: Sequence[Path], view: View, path: Path, rate: float, track:
 
 def _survey(paths: Iterable[Path], view: View) -> tuple[View, Path]:
     """The view that holds all frames' values and levels, and the last of the files with the longest title."""
-    extremes, finest, titles = [], 0, []
+    extremes, finest, titles, top_speed = [], 0, [], 0.0
+    contour_extremes: list[float] = []
     for path in paths:
         snapshot = runs.open(path)
-        shown = view.showable(prepare(snapshot, view).values)
+        picture = prepare(snapshot, view)
+        shown = view.showable(picture.values)
         extremes += [float(shown.min()), float(shown.max())] if shown.size else []
-        finest = max(finest, snapshot.tree.finest)
-        titles.append((len(figure.time_label(snapshot.time)), snapshot.time, path))
-    return replace(view, extremes=tuple(extremes), finest=finest), max(titles)[-1]
+        if isinstance(picture, MapPlot):
+            contour_extremes += picture.contours.extremes if picture.contours else ()
+            top_speed = max(top_speed, picture.flow.top_speed if picture.flow else 0)
+        finest, units = max(finest, snapshot.tree.finest), snapshot.unit_labels()
+        # A resume may have added units, and the labels that hold them need room.
+        labels = figure.amount(figure.time_label(snapshot.time), units.time) + str(units.length)
+        titles.append((len(labels), snapshot.time, path))
+    view = replace(view, extremes=tuple(extremes), finest=finest)
+    return replace(view, contour_extremes=tuple(contour_extremes), top_speed=top_speed), max(titles)[-1]
 
 
 def _render(path: Path, view: View, dpi: int) -> tuple[Image.Image, tuple[int, int, int, int]]:

@@ -37,6 +37,8 @@ def draw_mesh(ax: Axes, tree: Tree, region: CellRegion, finest: int) -> None:
     show_cells = cell_points(len(rows_by_level) - 1) >= _SMALLEST_CELL
     for level, rows in enumerate(rows_by_level):
         leaves = tree.index[rows[tree.leaf[rows]]][:, axes]
+        if region.through:  # of the blocks along a line of sight, only the finest
+            leaves = _distinct(leaves, without=tree.index[rows[~tree.leaf[rows]]][:, axes])
         size = grid.block * cell_points(level)
         if show_cells:
             draw(cell_edges(leaves, grid.block), level, 0.3, 0.55)
@@ -48,7 +50,7 @@ def draw_mesh(ax: Axes, tree: Tree, region: CellRegion, finest: int) -> None:
             merged = np.maximum(1, _FINEST_RIM // sides).astype(np.int64)
             draw(merged * outlines(_distinct(tree.index[rows][:, axes] // merged), rim_only=True), level, 0.25, 0.8)
     if finest:
-        _draw_key(ax, colours)
+        _draw_key(ax, colours, "finest blocks in sight, of level" if region.through else "blocks of level")
 
 
 def outlines(index: Integers, rim_only: bool = False) -> Reals:
@@ -71,9 +73,11 @@ def cell_edges(index: Integers, block: int) -> Reals:
     return (index[:, None, None] + np.concatenate([upright, upright[..., ::-1]])).reshape(-1, 2, 2)
 
 
-def _distinct(index: Integers) -> Integers:
+def _distinct(index: Integers, without: Integers | None = None) -> Integers:
     keys = np.sort(index[:, 0] << 32 | index[:, 1])
     keys = keys[np.diff(keys, prepend=-1) > 0]
+    if without is not None:
+        keys = np.setdiff1d(keys, without[:, 0] << 32 | without[:, 1])
     return np.stack([keys >> 32, keys & 0xFFFFFFFF], axis=-1)
 
 
@@ -85,12 +89,12 @@ def _bundled(lines: Reals) -> list[Reals]:
     return np.split(points, range(3 * _BUNDLE, len(points), 3 * _BUNDLE))
 
 
-def _draw_key(ax: Axes, colours: Reals) -> None:
+def _draw_key(ax: Axes, colours: Reals, title: str) -> None:
     handles = [Line2D([], [], color=colour, lw=2, label=str(level)) for level, colour in enumerate(colours)]
     per_row = max(6, int(figure.inches(ax)[0] / 0.5))
     ax.legend(
         handles=handles,
-        title="blocks of level",
+        title=title,
         loc="upper center",
         bbox_to_anchor=(0.5, 0),
         bbox_transform=offset_copy(ax.transAxes, figure.figure_of(ax), y=-32, units="points"),

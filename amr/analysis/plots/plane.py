@@ -1,7 +1,6 @@
 """A field on a plane in colours, with the mesh over it."""
 
 from dataclasses import replace
-from operator import itemgetter
 from typing import Any
 
 import matplotlib
@@ -12,14 +11,16 @@ from matplotlib.image import AxesImage
 from matplotlib.ticker import MaxNLocator
 
 from amr.analysis.plots import figure, terrain
+from amr.analysis.plots.contours import Contours
+from amr.analysis.plots.flow import Flow
 from amr.analysis.plots.mesh import draw_mesh
+from amr.analysis.plots.values import MOST_CELLS, is_on_water, plane_values
 from amr.analysis.plots.view import View
-from amr.analysis.region import CellRegion, resample, window_corners
+from amr.analysis.region import CellRegion, window_corners
 from amr.analysis.snapshot import Snapshot
 
 _LARGEST = np.array([7.0, 5.12])  # inches. That height has 1024 pixels, which most meshes' cells divide evenly
 _LONGEST = 10  # a window more elongated than this is stretched
-_MOST_CELLS = 6_000_000
 _SIGNED = ("velocity_", "momentum_", "vorticity")
 
 # Standard maps without the ends that would hide the mesh, or make water look like land.
@@ -34,7 +35,7 @@ class MapPlot:
     def __init__(self, snapshot: Snapshot, view: View) -> None:
         self.snapshot, self.view = snapshot, view
         grid, field = snapshot.tree.grid, str(view.field)
-        self.region = CellRegion.covering(grid, snapshot.tree.finest, view.window, view.slice)
+        self.region = view.region(snapshot)
         self.lower, self.upper = (corner[list(self.region.axes)] for corner in window_corners(grid, view.window))
         size = self.upper - self.lower
         self.to_scale = size.max() <= _LONGEST * size.min()
@@ -42,11 +43,11 @@ class MapPlot:
         self.inches = tuple(shape * (_LARGEST / shape).min())
 
         self.pixels = self._pixels()
-        self.is_water = terrain.has_terrain(snapshot) and field not in ("bed", "level")
-        if self.is_water:
-            (self.values,) = terrain.wet_means(snapshot, [field], self.pixels)
-        else:
-            self.values = resample(snapshot.source, itemgetter(field), self.pixels)
+        self.is_water = is_on_water(snapshot, field)
+        self.values = plane_values(snapshot, view, field, self.pixels)
+        corners, inches = np.array([self.lower, self.upper]), np.array(self.inches)
+        self.flow = Flow(snapshot, view, self.region, corners, inches) if view.arrows or view.streamlines else None
+        self.contours = Contours(snapshot, view, self.pixels) if view.contour_field else None
 
     def draw(self, ax: Axes) -> None:
         view, (x, y) = self.view, self.pixels.edges()
@@ -60,12 +61,14 @@ class MapPlot:
         ax.set(xlim=(self.lower[0], self.upper[0]), ylim=(self.lower[1], self.upper[1]))
         ax.set_aspect("equal" if self.to_scale else "auto")
         ax.apply_aspect()
-        inches = figure.inches(ax)
+        inches, unit = figure.inches(ax), self.snapshot.unit_labels().length
         for axis, along, length in zip((ax.xaxis, ax.yaxis), self.region.axes, inches, strict=True):
-            axis.set_label_text(self.region.grid.axes[along])
+            axis.set_label_text(figure.with_unit(self.region.grid.axes[along], unit), parse_math=False)
             axis.set_major_locator(MaxNLocator(max(2, round(1.1 * length)), steps=[1, 2, 2.5, 5, 10]))
         ax.ticklabel_format(useOffset=False, scilimits=(-4, 8))
-        figure.set_title(ax, self.snapshot, view)
+        notes = [self.contours.draw(ax, view.scale(self.values))] if self.contours else []
+        notes += self.flow.draw(ax) if self.flow else []
+        figure.set_title(ax, self.snapshot, view, notes)
         self._draw_colour_bar(ax, image, inches[0])
         if view.mesh:
             draw_mesh(ax, self.snapshot.tree, self.region, view.finest)
@@ -80,13 +83,13 @@ class MapPlot:
                 if ((counts % 1 > 0) & (coarser.shape < wanted / 2)).any():
                     return region
                 coarser = replace(coarser, stop=tuple(np.minimum(coarser.stop, counts).astype(int).tolist()))
-            if (coarser.shape < wanted).any() and region.size <= _MOST_CELLS:
+            if (coarser.shape < wanted).any() and region.size <= MOST_CELLS:
                 return region
             region = coarser
 
     def _colours(self) -> tuple[Colormap, Normalize]:
         view, field = self.view, str(self.view.field)
-        if field == "level" and not view.log:
+        if field == "level" and not view.log and (not view.projection or view.projection.picks_a_value):
             colours = matplotlib.colormaps[view.cmap or "YlGnBu"].resampled(view.finest + 2)
             steps = ListedColormap(colours(np.arange(view.finest + 1)))
             return steps, BoundaryNorm(np.arange(view.finest + 2) - 0.5, view.finest + 1)
@@ -117,7 +120,7 @@ class MapPlot:
             cax=ax.inset_axes((1 + 0.12 / width, 0, 0.16 / width, 1)),
             extend=("neither", "min", "max", "both")[int(below) + 2 * int(above)],
         )
-        bar.set_label(figure.field_label(self.snapshot, self.view.field), parse_math=False)
+        bar.set_label(figure.quantity(self.snapshot, self.view, str(self.view.field)), parse_math=False)
         if self.view.log:
             figure.tidy_log_ticks(bar.ax.yaxis, low, high)
         elif isinstance(image.norm, BoundaryNorm):

@@ -65,10 +65,10 @@ class ProfilePlot:
             bed = lines[1]
             ax.fill_between(middles, bed, line, color="#b9d7ee", lw=0)
             ax.fill_between(middles, ax.get_ylim()[0], bed, facecolor="#d5c7ab", edgecolor="#7d6b4a", lw=0.6)
-        ax.set_ylabel(figure.field_label(self.snapshot, view.field), parse_math=False)
+        ax.set_ylabel(figure.quantity(self.snapshot, view, str(view.field)), parse_math=False)
         figure.set_title(ax, self.snapshot, view)
         bottom = self._draw_levels(ax) if view.mesh and view.finest else ax
-        bottom.set_xlabel(self.along)
+        bottom.set_xlabel(figure.with_unit(self.along, self.snapshot.unit_labels().length), parse_math=False)
         bottom.ticklabel_format(axis="x", useOffset=False, scilimits=(-4, 8))
 
     def _padded(self, low: float, high: float) -> tuple[float, float]:

@@ -1,15 +1,20 @@
 """What to show in a plot."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from numbers import Integral, Real
 
 import matplotlib
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from amr.analysis.region import Slice, Window, cut_positions
+from amr.analysis.projection import Projection
+from amr.analysis.region import CellRegion, Slice, Window, cut_positions
 from amr.analysis.snapshot import Snapshot
 from amr.errors import InputError
 from amr.storage.tree import Reals
+
+_USUAL_CONTOURS, _MOST_CONTOURS = 8, 100
 
 
 @dataclass(frozen=True)
@@ -22,9 +27,18 @@ class View:
     limits: tuple[float | None, float | None] = (None, None)
     cmap: str | None = None
     mesh: bool = True
-    # So that all frames of a film share them: a level that the key must reach, and values that the scale must hold.
+    project: str | None = None  # an axis
+    reduce: str | None = None
+    weight: str | None = None
+    arrows: bool = False
+    streamlines: bool = False
+    contours: int | Sequence[float] | None = None  # a count, or their values
+    contour_field: str | None = None  # by default the one that is shown
+    # So that all frames of a film share them: a level that the key must reach, and values that the scales must hold.
     finest: int = 0
     extremes: tuple[float, ...] = ()
+    contour_extremes: tuple[float, ...] = ()
+    top_speed: float = 0.0
 
     def __post_init__(self) -> None:
         low, high = self.limits
@@ -38,16 +52,43 @@ class View:
             raise InputError(f"There is no colour map {self.cmap!r}. Try viridis, magma, RdBu_r or gray.")
         if self.line is not None and (self.slice or self.window):
             raise InputError("A line sets its own place and extent: leave out the slice and the window.")
+        if self.projection and self.line is not None:
+            raise InputError("Give a line or a projection, not both.")
+        if self.projection and (self.arrows or self.streamlines):
+            raise InputError("Arrows and streamlines need a slice: a projection has no one velocity at a point.")
+        if self.contours is not None:
+            _check_contours(self.contours)
+
+    @property
+    def projection(self) -> Projection | None:
+        return Projection.asked(self.project, self.reduce, self.weight)
 
     def of(self, snapshot: Snapshot) -> "View":
         """The view with its defaults filled in."""
         grid, cut = snapshot.tree.grid, self.slice or {}
-        if not cut and self.line is None and grid.dimensions == 3:
+        if not cut and self.line is None and grid.dimensions == 3 and not self.projection:
             cut = {"z": (grid.lower[2] + grid.upper[2]) / 2}
         cut_positions(grid, cut)
         field = self.field or snapshot.fields[0]
         snapshot.require(field)
-        return replace(self, field=field, slice=cut, finest=max(self.finest, snapshot.tree.finest))
+        view = replace(self, field=field, slice=cut, finest=max(self.finest, snapshot.tree.finest))
+        if self.projection:
+            view.region(snapshot)
+            snapshot.require(*self.projection.weights)
+        if self.contours is not None or self.contour_field is not None:
+            contours = _USUAL_CONTOURS if self.contours is None else self.contours
+            view = replace(view, contours=contours, contour_field=self.contour_field or field)
+            snapshot.require(str(view.contour_field))
+        overlays = {"Arrows": view.arrows, "Streamlines": view.streamlines, "Contours": view.contour_field}
+        for name, asked in overlays.items():
+            if asked and view.is_profile(snapshot):
+                raise InputError(f"{name} need a map of a plane, and this is a profile along a line.")
+        return view
+
+    def region(self, snapshot: Snapshot) -> CellRegion:
+        """The finest cells that cover a map."""
+        along = self.projection.axis if self.projection else None
+        return CellRegion.covering(snapshot.tree.grid, snapshot.tree.finest, self.window, self.slice, along)
 
     def is_profile(self, snapshot: Snapshot) -> bool:
         return self.line is not None or snapshot.tree.grid.dimensions - len(self.slice or {}) == 1
@@ -75,3 +116,16 @@ class View:
             return low, low + (0.1 * abs(low) or 1)
         margin = 0.1 * abs(high) or 1
         return high - margin, high if given_high is not None else high + margin
+
+
+def _check_contours(contours: int | Sequence[float]) -> None:
+    if isinstance(contours, Integral) and not isinstance(contours, bool):
+        count = int(contours)
+    elif np.ndim(contours) == 1 and all(isinstance(value, Real) for value in np.array(contours, object)):
+        count = np.size(contours)
+        if not np.isfinite(contours).all():
+            raise InputError("The values of contours must be finite.")
+    else:
+        raise InputError(f"Give contours as a count or as a list of values, such as 8 or [0.5, 1], not {contours!r}.")
+    if not 1 <= count <= _MOST_CONTOURS:
+        raise InputError(f"There may be 1 to {_MOST_CONTOURS} contours, not {count}.")

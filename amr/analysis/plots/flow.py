@@ -1,0 +1,111 @@
+"""Arrows and streamlines of the velocity in a map's plane."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patheffects import withStroke
+from numpy.typing import NDArray
+
+from amr.analysis.plots import figure, terrain
+from amr.analysis.plots.view import View
+from amr.analysis.region import CellRegion
+from amr.analysis.snapshot import Snapshot
+from amr.errors import InputError
+from amr.storage.tree import Reals
+
+# To the inch of the picture.
+_ARROWS = 4
+_SAMPLES = 60  # of the velocity, for streamlines
+_STREAMLINES = 7
+_SPACES = 23  # in the title
+
+_STILL = 1e-6  # of the top speed. The direction of anything slower is noise
+_CHECKS = 16  # for dry land, on each step of a streamline
+
+
+class Flow:
+    def __init__(self, snapshot: Snapshot, view: View, region: CellRegion, corners: Reals, inches: Reals) -> None:
+        """`corners` are the window's lower and upper one."""
+        self.snapshot, self.view, self.region, self.corners, self.inches = snapshot, view, region, corners, inches
+        self.components = [f"velocity_{region.grid.axes[axis]}" for axis in region.axes]
+        try:
+            snapshot.require(*self.components)
+        except InputError as error:
+            raise InputError(f"Arrows and streamlines need a velocity. {error}") from None
+        self.name = "velocity in the plane" if region.cut else "velocity"
+        self.arrows = self._lattice(_ARROWS) if view.arrows else None
+        self.top_speed = max(view.top_speed, _top(np.hypot(*self.arrows[2:])) if self.arrows else 0)
+
+    def draw(self, ax: Axes) -> list[str]:
+        """Returns the last lines of the title."""
+        notes = []
+        if self.view.streamlines:
+            self._draw_streamlines(ax)
+            notes.append(f"streamlines: {self.name}")
+        if self.arrows:
+            notes.append(self._draw_arrows(ax, *self.arrows) if self.top_speed else "no arrows: nothing moves")
+        return notes
+
+    def _lattice(self, to_the_inch: int) -> tuple[Reals, Reals, Reals, Reals]:
+        """x, y and the two components, indexed [y, x], of the leaves at evenly spaced points. NaN on dry land."""
+        counts = np.maximum(2, np.rint(to_the_inch * self.inches).astype(int))
+        spans = zip(*self.corners, counts, strict=True)
+        x, y = np.meshgrid(*(low + (high - low) * (np.arange(count) + 0.5) / count for low, high, count in spans))
+        points = np.stack([x, y], axis=-1)
+        wet = self._is_wet(points)
+        u, v = (np.where(wet, self._sample(name, points), np.nan) for name in self.components)
+        return x, y, u, v
+
+    def _sample(self, field: str, points: Reals) -> Reals:
+        for axis, position in self.region.cut.items():
+            points = np.insert(points, axis, position, axis=-1)
+        return self.snapshot.sample(field, points)
+
+    def _is_wet(self, points: Reals) -> NDArray[np.bool_]:
+        if not terrain.has_terrain(self.snapshot):
+            return np.ones(points.shape[:-1], bool)
+        return self._sample("depth", points) > terrain.dry_depth(self.snapshot.equations)
+
+    def _draw_arrows(self, ax: Axes, x: Reals, y: Reals, u: Reals, v: Reals) -> str:
+        """The top speed spans the gap between two arrows. On stretched axes they still point along the paths.
+
+        Returns the title's last line, which leaves room for the arrow that gives the scale.
+        """
+        speed = np.hypot(u, v)
+        moving = np.isfinite(speed) & (speed > _STILL * self.top_speed)
+        scale = self.top_speed * x.shape[1]  # the speed of an arrow as long as the axes are wide
+        sizes: dict[str, Any] = {"scale": scale, "scale_units": "width", "width": 0.019 / self.inches[0]}
+        style: dict[str, Any] = {"color": "k", "edgecolor": "w", "linewidth": 0.3, "pivot": "middle", "zorder": 3}
+        arrows = ax.quiver(*(each[moving] for each in (x, y, u, v)), angles="xy", minlength=0, **sizes, **style)
+
+        shown, (width, height) = float(f"{self.top_speed:.1g}"), figure.inches(ax)
+        ax.quiverkey(arrows, shown / scale, 1 + 0.17 / height, shown, "", labelpos="E")
+        unit = self.snapshot.unit_labels().field(self.components[0])
+        return " " * (3 + round(_SPACES * width * shown / scale)) + figure.amount(f"{self.name}: {shown:g}", unit)
+
+    def _draw_streamlines(self, ax: Axes) -> None:
+        x, y, u, v = self._lattice(_SAMPLES)
+        speed = np.hypot(u, v)
+        top = _top(speed)
+        if not top:
+            return
+        u, v = (np.ma.masked_where(~np.isfinite(speed) | (speed <= _STILL * top), each / top) for each in (u, v))
+        density = tuple(_STREAMLINES * self.inches / 30)
+        heads = len(ax.patches)
+        lines = ax.streamplot(x, y, u, v, density, linewidth=0.7, color="w", arrowsize=0.7, zorder=2.4).lines
+        if terrain.has_terrain(self.snapshot) and lines.get_segments():
+            lines.set_segments(self._off_land(lines.get_segments()))
+        for artist in (lines, *ax.patches[heads:]):
+            artist.set_path_effects([withStroke(linewidth=1.5, foreground="0.25")])
+
+    def _off_land(self, lines: list[Reals]) -> list[Reals]:
+        """With the pen lifted over dry land, since one step of a streamline can cross a dyke."""
+        lines = [np.concatenate(np.linspace(line[:-1], line[1:], _CHECKS, axis=1)) for line in lines if len(line) > 1]
+        points = np.concatenate(lines).clip(*self.corners)
+        points[~self._is_wet(points)] = np.nan
+        return np.split(points, np.cumsum([len(line) for line in lines])[:-1])
+
+
+def _top(speed: Reals) -> float:
+    return float(speed[np.isfinite(speed)].max(initial=0))

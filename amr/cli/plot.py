@@ -1,20 +1,30 @@
 """`amr plot`: pictures and films of an output."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from amr.cli import options
 from amr.errors import InputError
 
+_OVERLAYS, _AGAINST_TIME = "Over a map", "Against time"  # headings in the help
+_OPERATORS = {"+": "plus", "-": "minus", "*": "times", "/": "over", "^": "pow", "<": "lt", ">": "gt", "!": "not"}
+
+
+def _option(panel: str, name: str, text: str, metavar: str | None = None) -> Any:
+    return typer.Option(name, help=text, metavar=metavar, rich_help_panel=panel)
+
 
 def plot(
     path: options.OutputPath,
-    field: Annotated[
-        str | None,
-        typer.Option("--field", "-f", help="A stored field, or speed, mach, vorticity, schlieren, level..."),
+    fields: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--field", "-f", help="A stored field, or speed, mach, level... Against time, a column; repeat it for more."
+        ),
     ] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="A .png, .pdf or .svg; of a folder also a .gif or .mp4.")
@@ -22,47 +32,104 @@ def plot(
     cut: options.SliceText = None,
     window: options.WindowText = None,
     line: Annotated[str | None, typer.Option(metavar="0,0:1,1", help="A profile from one point to another.")] = None,
+    project: options.ProjectAxis = None,
+    reduce: options.Reduction = None,
+    weight: options.Weight = None,
     log: Annotated[bool, typer.Option("--log", help="Use a log scale.")] = False,
     limits: Annotated[str | None, typer.Option(metavar="LOW:HIGH", help="The ends of the scale.")] = None,
     cmap: Annotated[str | None, typer.Option(help="A matplotlib colour map.")] = None,
     mesh: Annotated[bool, typer.Option(help="Draw the blocks of each level.")] = True,
-    gauges: Annotated[bool, typer.Option("--gauges", help="Plot the run's gauges against time.")] = False,
-    history: Annotated[bool, typer.Option("--history", help="Plot dt, blocks and totals against time.")] = False,
+    arrows: Annotated[bool, _option(_OVERLAYS, "--arrows", "Arrows of the velocity.")] = False,
+    streamlines: Annotated[bool, _option(_OVERLAYS, "--streamlines", "Streamlines of the velocity.")] = False,
+    contours: Annotated[int | None, _option(_OVERLAYS, "--contours", "This many contours.", "N")] = None,
+    contour_values: Annotated[str | None, _option(_OVERLAYS, "--contour-values", "Contours at these.", "1,2")] = None,
+    contour_field: Annotated[str | None, _option(_OVERLAYS, "--contour-field", "Of another field.", "FIELD")] = None,
+    gauges: Annotated[bool, _option(_AGAINST_TIME, "--gauges", "Plot the run's gauges.")] = False,
+    sections: Annotated[bool, _option(_AGAINST_TIME, "--sections", "Plot the flow through its sections.")] = False,
+    history: Annotated[bool, _option(_AGAINST_TIME, "--history", "Plot dt, blocks, totals and integrals.")] = False,
+    gauge: Annotated[list[str] | None, _option(_AGAINST_TIME, "--gauge", "Only this gauge; repeat it.", "NAME")] = None,
+    absolute: Annotated[bool, _option(_AGAINST_TIME, "--absolute", "Show totals, not their change.")] = False,
+    measured: Annotated[
+        list[Path] | None, _option(_AGAINST_TIME, "--measured", "A table to lay over the curves; repeat it.", "FILE")
+    ] = None,
+    decimal: Annotated[str | None, _option(_AGAINST_TIME, "--decimal", "Their decimal mark, if in doubt.", ",")] = None,
     fps: Annotated[float, typer.Option(min=0.1, max=50, help="A film's frames per second.")] = 10,
 ) -> None:
-    """Draw a field with the refined mesh over it, a profile, a run's gauges or history, or a film."""
+    """Draw a field with the refined mesh over it, a profile, a projection, a run's tables against time, or a film."""
     from amr.analysis import runs
     from amr.analysis.plots import film, plot
-    from amr.analysis.plots import series as plot_series
     from amr.analysis.plots.view import View
 
-    place = options.parse_slice(cut), options.parse_window(window), options.parse_line(line)
-    view = View(field, *place, log=log, limits=options.parse_limits(limits), cmap=cmap, mesh=mesh)
-    if table := _table(path, gauges, history):
-        if any(place):
+    names, is_film = fields or [], output is not None and output.suffix.lower() in film.FILM_FORMATS
+    place: dict[str, Any] = {"slice": options.parse_slice(cut), "window": options.parse_window(window)}
+    place["line"] = options.parse_line(line)
+    scale: dict[str, Any] = {"log": log, "limits": options.parse_limits(limits), "cmap": cmap, "mesh": mesh}
+    over: dict[str, Any] = {"project": project, "reduce": reduce, "weight": weight}
+    over |= {"arrows": arrows, "streamlines": streamlines, "contours": contours, "contour_field": contour_field}
+    if not measured:
+        _refuse({"decimal": decimal}, "needs --measured.")
+    kinds = {"gauges": gauges or bool(gauge and not (sections or history)), "sections": sections, "history": history}
+    if table := _table(path, [kind for kind, asked in kinds.items() if asked]):
+        if any(place.values()):
             raise InputError("--slice, --window and --line do not apply to a plot against time.")
+        _refuse(over | {"contour_values": contour_values}, "does not apply to a plot against time.")
+        if is_film:
+            raise InputError(f"{output}: a plot against time makes no film. Name a .png, .pdf or .svg.")
+        from amr.analysis.curves import RunTable
+        from amr.analysis.measured import read_measurements
+        from amr.analysis.plots.series import save_series
+
+        view, run = View(**scale), RunTable.read(table, sections or table.name == "sections.csv")
+        curves = run.chosen(names, gauge or [])
+        marks = [each for file in measured or [] for each in read_measurements(file, run, curves, decimal)]
         output = output or Path(f"{table.absolute().parent.name}_{table.stem}.png")
-        plot_series.save_series(table, view, output)
-    elif output and output.suffix.lower() in film.FILM_FORMATS:
-        film.save_film(runs.snapshot_paths(path), view, output, fps, _track)
+        save_series(run, curves, marks, view, absolute, output)
     else:
-        snapshot = runs.open(path)
-        output = output or Path(f"{Path(snapshot.path or path).stem}_{view.of(snapshot).field}.png")
-        plot.save_plot(snapshot, view, output)
+        _refuse({"absolute": absolute, "measured": measured or None}, "needs --gauges, --sections or --history.")
+        if len(names) > 1:
+            raise InputError("A map or a profile shows one --field. For a second over a map, give --contour-field.")
+        if contour_values is not None:
+            _refuse({"contours": contours}, "is a count, and --contour-values names them. Give the one or the other.")
+            over["contours"] = options.parse_numbers("--contour-values", contour_values, float, "0.5,1,2")
+        view = View(names[0] if names else None, **place, **scale, **over)
+        if output and is_film:
+            film.save_film(runs.snapshot_paths(path), view, output, fps, _track)
+        else:
+            snapshot = runs.open(path)
+            projected = f"_{view.projection.reduce}_{view.projection.axis}" if view.projection else ""
+            field = _in_a_file_name(str(view.of(snapshot).field))
+            output = output or Path(f"{Path(snapshot.path or path).stem}_{field}{projected}.png")
+            plot.save_plot(snapshot, view, output)
     print(f"Wrote {output}")
 
 
-def _table(path: Path, gauges: bool, history: bool) -> Path | None:
-    if gauges and history:
-        raise InputError("Give --gauges or --history, not both.")
+def _refuse(given: Mapping[str, Any], cause: str) -> None:
+    for name, value in given.items():
+        if value is not None and value is not False:
+            raise InputError(f"--{name.replace('_', '-')} {cause}")
+
+
+def _table(path: Path, kinds: Sequence[str]) -> Path | None:
+    if len(kinds) > 1:
+        raise InputError(f"Give --{kinds[0]} or --{kinds[1]}, not both.")
     if path.suffix.lower() == ".csv" and not path.is_dir():
+        if "sections" in kinds and path.stem in ("gauges", "history"):
+            raise InputError(f"{path} holds no sections. Give the run's folder, or leave out --sections.")
         return path
-    if not gauges and not history:
+    if not kinds:
         return None
-    table = (path.parent if path.is_file() else path) / ("gauges.csv" if gauges else "history.csv")
-    if gauges and table.parent.is_dir() and not table.exists():
-        raise InputError(f"{table.parent} has no gauges.csv. Name some points under output.gauges in the case.")
+    (kind,) = kinds
+    table = (path.parent if path.is_file() else path) / f"{kind}.csv"
+    if kind != "history" and table.parent.is_dir() and not table.exists():
+        places = "points" if kind == "gauges" else kind
+        raise InputError(f"{table.parent} has no {table.name}. Name some {places} under output.{kind} in the case.")
     return table
+
+
+def _in_a_file_name(field: str) -> str:
+    """As in pressure_over_density_pow_1.4."""
+    words = re.findall(r"[\w.]+|[-+*/^<>!]", field.replace("**", "^"))
+    return "_".join(_OPERATORS.get(word, word) for word in words)[:80]
 
 
 def _track(paths: Sequence[Path], description: str) -> Iterable[Path]:

@@ -1,37 +1,38 @@
-"""A run's gauges and history against time."""
+"""A run's gauges, sections and history against time, with measurements over them."""
 
-import csv
 import math
-from collections.abc import Mapping
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from amr.analysis.curves import BLOCKS, Curve, RunTable
+from amr.analysis.measured import Measurement
 from amr.analysis.plots import figure
+from amr.analysis.plots.thinning import telling_points
 from amr.analysis.plots.view import View
 from amr.errors import InputError
-from amr.storage.tree import Reals
 
-Panels = dict[str, dict[str, Reals]]  # by field, then by the line's name
-_BLOCKS = "blocks"
-_ACCOUNTS = ("inflow", "outflow", "source", "fix")
+_KEY_TITLES = {"history": "level", "gauges": "gauge", "sections": "section"}
+_MOST_PANELS = 100
+_MARKER: dict[str, Any] = {"ls": "none", "marker": "o", "ms": 4, "mfc": "none", "mew": 0.9}
 
 
-def save_series(table: Path, view: View, path: Path) -> None:
-    """Plot gauges.csv or history.csv: a panel per field, or only the view's field."""
-    columns = read_table(table)
-    time = columns.pop("time")
-    panels = _history(columns, view.field) if "dt" in columns else _gauges(columns)
-    if not panels:
-        raise InputError(f"{table} holds only times. Name some points under output.gauges in the case.")
-    if view.field:
-        name = view.field if view.field in panels else f"total_{view.field}"
-        if name not in panels:
-            raise InputError(f"{table} has no field {view.field!r}. It holds {', '.join(panels)}.")
-        panels = {name: panels[name]}
+def save_series(
+    run: RunTable, curves: Sequence[Curve], measured: Sequence[Measurement], view: View, absolute: bool, path: Path
+) -> None:
+    """A panel per quantity. Totals are shown as their change since the first row, unless `absolute`."""
+    panels: dict[tuple[str, str], list[Curve]] = {}
+    for curve in curves:
+        panels.setdefault((curve.quantity, str(curve.unit)), []).append(curve)
+    if len(panels) > _MOST_PANELS:
+        raise InputError(f"{run.path} gives {len(panels)} panels, and {_MOST_PANELS} fit. Choose some with --field.")
+    styles = _styles(run, curves)
 
     across = 1 if len(panels) <= 3 else 2
     down = math.ceil(len(panels) / across)
@@ -39,78 +40,75 @@ def save_series(table: Path, view: View, path: Path) -> None:
     grid = page.subplots(down, across, sharex=True, squeeze=False).ravel()
     for spare in grid[len(panels) :]:
         spare.remove()
-    for number, (ax, (name, lines)) in enumerate(zip(grid, panels.items(), strict=False)):
-        _draw_panel(ax, time, name, lines, view)
+    for number, (ax, panel) in enumerate(zip(grid, panels.values(), strict=False)):
+        _draw_curves(ax, run, panel, measured, styles, view, absolute)
+        _draw_axes(ax, panel[0], view, absolute)
         if number >= len(panels) - across:
-            ax.set_xlabel("time")
+            ax.set_xlabel(figure.with_unit("time", run.time_unit), parse_math=False)
             ax.tick_params(labelbottom=True)
-        if "" not in lines and number == across - 1:
-            _draw_key(ax, "level" if name == _BLOCKS else "gauge", list(lines))
+    keyed = [number for number, panel in enumerate(panels.values()) if panel[0].member]
+    place = across - 1 if across - 1 in keyed or not keyed else keyed[0]
+    _draw_key(grid[place], _KEY_TITLES[run.kind] if keyed else "", styles, measured)
     page.align_ylabels()
     figure.save(grid[0], path)
 
 
-def read_table(path: Path) -> dict[str, Reals]:
-    """Columns by name. A last line that a running job has not finished is left out."""
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        text = ""
-    lines = text.split("\n")[:-1]
-    names = next(csv.reader(lines), [])
-    if "time" not in names or len(lines) < 2:
-        raise InputError(f"{path} holds no rows with a time. Give a run's gauges.csv or history.csv.")
-    try:
-        return dict(zip(names, np.loadtxt(lines[1:], delimiter=",", ndmin=2).T, strict=True))
-    except ValueError:
-        raise InputError(f"{path} has a row that is not {len(names)} numbers.") from None
+def _styles(run: RunTable, curves: Sequence[Curve]) -> dict[str, dict[str, Any]]:
+    """A gauge, a section or a level looks the same in every panel."""
+    members = dict.fromkeys(curve.member for curve in curves if curve.member)
+    if run.kind == "history":
+        finest = max((int(curve.member) for curve in run.curves if curve.member), default=0)
+        return {level: {"color": figure.level_colours(finest)[int(level)]} for level in members}
+    return {name: {"color": f"C{n}", "ls": ("-", "--", ":", "-.")[n // 10 % 4]} for n, name in enumerate(members)}
 
 
-def _gauges(columns: Mapping[str, Reals]) -> Panels:
-    panels: Panels = {}
-    for name, values in columns.items():
-        gauge, _, field = name.rpartition(".")
-        panels.setdefault(field, {})[gauge] = values
-    return panels
+def _draw_curves(
+    ax: Axes,
+    run: RunTable,
+    panel: Sequence[Curve],
+    measured: Sequence[Measurement],
+    styles: dict[str, dict[str, Any]],
+    view: View,
+    absolute: bool,
+) -> None:
+    rising = bool((np.diff(run.time) >= 0).all())
+    for curve in panel:
+        start = curve.values[0] if curve.is_total and not absolute else 0.0
+        values, style = curve.values - start, styles.get(curve.member, {"color": "C0"})
+        kept = telling_points(run.time, np.where(view.has_place_for(values), values, np.nan)) if rising else slice(None)
+        ax.plot(run.time[kept], values[kept], lw=1.2, marker="o" if len(values) == 1 else "", **style)
+        for each in measured:
+            if each.column == curve.column:
+                ax.plot(each.time, each.values - start, color=style["color"], zorder=3, **_MARKER)
+    ax.margins(x=0.01 if measured else 0)
 
 
-def _history(columns: Mapping[str, Reals], wanted: str | None) -> Panels:
-    """Of the books, the first field's columns that are not zero, and any that is wanted."""
-    levels = {name.removeprefix("blocks_"): count for name, count in columns.items() if name.startswith("blocks_")}
-    totals = {name: {"": total - total[0]} for name, total in columns.items() if name.startswith("total_")}
-    if "regrid_volume" in columns:
-        totals.pop("total_bed", None)  # which never changes
-        totals["regrid_volume"] = {"": columns["regrid_volume"]}
-    first = next(iter(totals), "").removeprefix("total_")
-    for name, values in columns.items():
-        account, _, field = name.partition("_")
-        if account in _ACCOUNTS and (name == wanted or (field == first and np.nan_to_num(values).any())):
-            totals[name] = {"": values}
-    # A row for the initial state has taken no step.
-    return {"dt": {"": np.where(columns["dt"] > 0, columns["dt"], np.nan)}, _BLOCKS: levels, **totals}
-
-
-def _draw_panel(ax: Axes, time: Reals, name: str, lines: Mapping[str, Reals], view: View) -> None:
-    for number, values in enumerate(lines.values()):
-        colour = figure.level_colours(len(lines) - 1)[number] if name == _BLOCKS else f"C{number}"
-        dashes = ("-", "--", ":", "-.")[0 if name == _BLOCKS else number // 10 % 4]
-        ax.plot(time, values, color=colour, ls=dashes, lw=1.2, marker="o" if len(time) == 1 else "")
-    ax.set_ylabel(("change in\n" if name.startswith("total_") else "") + figure.label(name), parse_math=False)
-    ax.margins(x=0)
+def _draw_axes(ax: Axes, curve: Curve, view: View, absolute: bool) -> None:
+    name = ("change in\n" if curve.is_total and not absolute else "") + figure.label(curve.quantity)
+    text = figure.with_unit(name, curve.unit)
+    if len(text.split("\n")[-1]) > 24:  # about a panel's height
+        text = figure.with_unit(name, curve.unit, "\n")
+    ax.set_ylabel(text, parse_math=False)
     ax.grid(color="0.9", lw=0.6)
     ax.ticklabel_format(axis="y", scilimits=(-3, 6), useMathText=True)
+    if absolute:  # or matplotlib labels a nearly constant total by its difference from an offset
+        ax.ticklabel_format(axis="y", useOffset=False)
     if view.log:
         ax.set_yscale("log", nonpositive="mask")
-    elif name == _BLOCKS:
+    elif curve.quantity == BLOCKS and curve.member:
         ax.yaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
         ax.set_ylim(bottom=0)
     ax.set_ylim(*view.limits)
 
 
-def _draw_key(ax: Axes, title: str, names: list[str]) -> None:
-    columns = math.ceil(len(names) / 8)
-    key = ax.legend(ax.lines, names, title=title, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, ncols=columns)
-    for text in key.get_texts():
-        text.set_parse_math(False)
+def _draw_key(ax: Axes, title: str, styles: dict[str, dict[str, Any]], measured: Sequence[Measurement]) -> None:
+    entries = [(name, Line2D([], [], lw=1.2, **style)) for name, style in styles.items()]
+    if measured:
+        units = ", ".join(dict.fromkeys(unit for each in measured for unit in each.unchecked))
+        entries.append((f"measured, in {units}" if units else "measured", Line2D([], [], color="0.2", **_MARKER)))
+    if entries:
+        names, handles = zip(*entries, strict=True)
+        placing: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "ncols": math.ceil(len(names) / 8)}
+        key = ax.legend(handles, ["name"] * len(names), title=title, frameon=False, **placing)
+        for text, name in zip(key.get_texts(), names, strict=True):  # `legend` may skip a name that starts with _
+            text.set(text=name, parse_math=False)

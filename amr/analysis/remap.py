@@ -5,7 +5,7 @@ indexed [block, x, y, z, field].
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -15,11 +15,11 @@ from amr.storage.tree import Grid, Integers, Reals, Tree
 
 
 class Profile(Protocol):
-    """What leaves hold, for new cells that are `finer` than theirs or not."""
+    """What leaves hold, for new cells that are as `fine` as theirs or not."""
 
-    def means(self, blocks: Blocks, finer: bool) -> Reals: ...
+    def means(self, blocks: Blocks, fine: bool) -> Reals: ...
 
-    def slopes(self, blocks: Blocks, finer: bool) -> list[Reals]:
+    def slopes(self, blocks: Blocks, fine: bool) -> list[Reals]:
         """The rise across each cell, by axis."""
 
 
@@ -87,12 +87,12 @@ def _parts(source: Source, profile: Profile, grid: Grid, level: int, index: Inte
     blocks, cells = Blocks(source, distinct, int(tree.level[rows[0]])), np.arange(grid.block + 1)[:, None]
     faces = faces_in(tree, blocks.level, grid, level, index[:, None] * grid.block + cells)
     faces -= tree.index[rows, None] * tree.grid.block
-    finer = bool((grid.spacing(level) < 0.99 * blocks.spacing).any())
-    values = profile.means(blocks, finer)[place]
+    fine = bool((grid.spacing(level) < 1.01 * blocks.spacing).all())
+    values = profile.means(blocks, fine)[place]
     if grid.block == tree.grid.block and (faces == cells).all():
         return values
     weights = [overlaps(faces[..., axis], tree.grid.block) for axis in range(grid.dimensions)]
-    slopes = [slope[place] for slope in profile.slopes(blocks, finer)] if (faces % 1).any() else []
+    slopes = [slope[place] for slope in profile.slopes(blocks, fine)] if (faces % 1).any() else []
     for axis, (shares, moments) in enumerate(weights):
         values = applied(shares, values, axis)
         if slopes:
@@ -106,10 +106,10 @@ def level_to_hold(grid: Grid, tree: Tree, level: Integers | int) -> Integers:
     return np.ceil(math.log2((grid.spacing(0) / tree.grid.spacing(0)).max()) + np.asarray(level) - 0.01).astype(int)
 
 
-def beside(blocks: Blocks, values_of: Callable[[Blocks], Reals]) -> list[tuple[Reals, Reals]]:
+def beside(blocks: Blocks, values_of: Callable[[Blocks], Reals], axes: Sequence[int] = ()) -> list[tuple[Reals, Reals]]:
     """By axis, the values in the cells below and above. Where the level ends, the last two differences go on."""
     values, pairs = values_of(blocks), []
-    for axis in range(blocks.source.tree.grid.dimensions):
+    for axis in axes or range(blocks.source.tree.grid.dimensions):
         rows, ends = np.moveaxis(values, 1 + axis, 1), []
         for side, inward in ((-1, rows), (1, rows[:, ::-1])):
             last, second = inward[:, 0] - inward[:, 1], inward[:, 1] - inward[:, 2]
@@ -146,10 +146,10 @@ class Bounded:
     def __init__(self, ranges: dict[str, tuple[float, float]]) -> None:
         self.names, (self.low, self.high) = list(ranges), np.transpose(list(ranges.values()))
 
-    def means(self, blocks: Blocks, finer: bool = False) -> Reals:
+    def means(self, blocks: Blocks, fine: bool = False) -> Reals:
         return np.stack([blocks[name] for name in self.names], axis=-1)
 
-    def slopes(self, blocks: Blocks, finer: bool = False) -> list[Reals]:
+    def slopes(self, blocks: Blocks, fine: bool = False) -> list[Reals]:
         values = self.means(blocks)
         return confined(values, limited(values, beside(blocks, self.means)), self.low, self.high)
 

@@ -1,6 +1,7 @@
 """How a gas and water are carried onto another mesh: what is conserved, and which slopes are safe."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -26,7 +27,7 @@ class Gas:
         self.names = ["density", *velocity, *["pressure"] * bool(gamma), *tracers]
         self.energy, self.snapshot, self.tracers = 1 + len(velocity), snapshot, tracers
 
-    def means(self, blocks: Blocks, finer: bool = False) -> Reals:
+    def means(self, blocks: Blocks, fine: bool = False) -> Reals:
         density, *others = (blocks[name] for name in self.names)
         q = [density, *(density * field for field in others)]
         if self.gamma:
@@ -42,7 +43,7 @@ class Gas:
             w[..., self.energy] = (self.gamma - 1) * (q[..., self.energy] - kinetic)
         return w
 
-    def slopes(self, blocks: Blocks, finer: bool = False) -> list[Reals]:
+    def slopes(self, blocks: Blocks, fine: bool = False) -> list[Reals]:
         """All of a cell's are shrunk together, which keeps the pressure level across a contact."""
         q = self.means(blocks)
         slopes, w = np.array(limited(q, beside(blocks, self.means))), self.primitive(q)
@@ -85,6 +86,9 @@ class Water:
         depth = blocks["depth"]
         return np.stack([depth, *(depth * blocks[name] for name in self.velocity), blocks["bed"]], axis=-1)
 
+    def flow(self, blocks: Blocks) -> Reals:
+        return np.stack([blocks[name] for name in self.velocity], axis=-1)
+
     def survey(self, blocks: Blocks) -> tuple[Mask, Mask, Reals]:
         """Where water is deep, and where it stands level, and its surface."""
         q, around = self.state(blocks), np.concatenate(beside(blocks, self.state))
@@ -95,37 +99,41 @@ class Water:
         calm = np.where(joined, abs(others - surface) <= STANDING * relief, others >= surface).all(axis=0)
         return deep, wet & calm & joined.any(axis=0) & ~deep, surface
 
-    def levels(self, blocks: Blocks, finer: bool) -> tuple[Mask, Reals, Mask]:
-        """Which cells keep a surface, that surface, and which are deep. A bank has that of the water beside it."""
-
-        def standing(some: Blocks) -> Reals:
-            deep, level, surface = self.survey(some)
+    def highest_near(self, axes: int, blocks: Blocks) -> Reals:
+        """The highest surface of deep or standing water that is within a cell along the first axes."""
+        if not axes:
+            deep, level, surface = self.survey(blocks)
             return np.where(deep | level, surface, -np.inf)[..., None]
+        earlier = partial(self.highest_near, axes - 1)
+        return np.fmax.reduce([earlier(blocks), *beside(blocks, earlier, [axes - 1])[0]])
 
+    def levels(self, blocks: Blocks, fine: bool) -> tuple[Mask, Reals, Mask]:
+        """Which cells keep a surface, that surface, and which are deep. A bank has that of the water beside it."""
         deep, kept, surface = self.survey(blocks)
         kept |= deep
-        if finer:
+        if fine:
             with np.errstate(invalid="ignore"):
-                near = np.fmax.reduce(np.concatenate(beside(blocks, standing)), axis=0)[..., 0]
+                near = self.highest_near(len(self.velocity), blocks)[..., 0]
             bank = (blocks["depth"] <= self.dry) & np.isfinite(near) & (near <= blocks["bed"])
             kept, surface = kept | bank, np.where(bank, near, surface)
         return kept, surface, deep
 
-    def means(self, blocks: Blocks, finer: bool) -> Reals:
-        q, (kept, surface, _) = self.state(blocks), self.levels(blocks, finer)
+    def means(self, blocks: Blocks, fine: bool) -> Reals:
+        q, (kept, surface, _) = self.state(blocks), self.levels(blocks, fine)
         signed = np.where(surface < q[..., -1], surface - q[..., -1], q[..., 0])
         return np.concatenate([q, signed[..., None], kept[..., None]], axis=-1)
 
-    def slopes(self, blocks: Blocks, finer: bool) -> list[Reals]:
-        q, around, (kept, surface, deep) = self.state(blocks), beside(blocks, self.state), self.levels(blocks, finer)
+    def slopes(self, blocks: Blocks, fine: bool) -> list[Reals]:
+        q, around, (kept, surface, deep) = self.state(blocks), beside(blocks, self.state), self.levels(blocks, fine)
         slopes = limited(q, around)
         depths = confined(q[..., 0], [slope[..., 0] for slope in slopes], 0, np.inf)
         tilts = limited(surface, [(low[..., 0] + low[..., -1], up[..., 0] + up[..., -1]) for low, up in around])
         safe = confined(q[..., 0], tilts, 0, np.inf)
-        velocity = np.stack([blocks[name] for name in self.velocity], axis=-1)
+        velocity, others = self.flow(blocks), beside(blocks, self.flow)
+        shears = confined(velocity, limited(velocity, others), np.min(others, axis=(0, 1)), np.max(others, axis=(0, 1)))
+        least = deep * (q[..., 0] - sum(map(abs, depths)) / 2)  # so that no velocity leaves its neighbours' range
         for axis, (slope, depth, tilt) in enumerate(zip(slopes, depths, safe, strict=True)):
-            slope[..., 0] = depth
-            slope[..., 1:-1] = np.where(deep[..., None], slope[..., 1:-1], velocity * depth[..., None])
+            slope[..., 0], slope[..., 1:-1] = depth, velocity * depth[..., None] + least[..., None] * shears[axis]
             signed = np.where(kept, deep * tilt - slope[..., -1], depth)
             slopes[axis] = np.concatenate([slope, signed[..., None], 0 * signed[..., None]], axis=-1)
         return slopes

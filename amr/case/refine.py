@@ -39,7 +39,9 @@ def steering_field(value: Any, scope: Scope) -> str:
         return choice(value, scope, physics.primitive_fields)
     known = quantities(scope)
     idle = "level", *known.counter, *physics.record_fields, physics.terrain_field
-    name = value if value in known.own else choice(value, scope, [name for name in known.names if name not in idle])
+    name = (
+        value if str(value) in known.own else choice(value, scope, [name for name in known.names if name not in idle])
+    )
     program = known.expanded((name,))
     if name in known.own and (slopes_in(program) or "level" in program):
         raise ValueError(

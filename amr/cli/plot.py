@@ -1,6 +1,7 @@
 """`amr plot`: pictures and films of an output."""
 
 import re
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -23,7 +24,7 @@ def plot(
     fields: Annotated[
         list[str] | None,
         typer.Option(
-            "--field", "-f", help="A stored field, or speed, mach, level... Against time, a column; repeat it for more."
+            "--field", "-f", help="A field, or an expression in fields. Against time, a column; repeat it for more."
         ),
     ] = None,
     output: Annotated[
@@ -87,11 +88,11 @@ def plot(
     else:
         _refuse({"absolute": absolute, "measured": measured or None}, "needs --gauges, --sections or --history.")
         if len(names) > 1:
-            raise InputError("A map or a profile shows one --field. For a second over a map, give --contour-field.")
+            print("Only the last --field is drawn. For a second over a map, give --contour-field.", file=sys.stderr)
         if contour_values is not None:
             _refuse({"contours": contours}, "is a count, and --contour-values names them. Give the one or the other.")
             over["contours"] = options.parse_numbers("--contour-values", contour_values, float, "0.5,1,2")
-        view = View(names[0] if names else None, **place, **scale, **over)
+        view = View(names[-1] if names else None, **place, **scale, **over)
         if output and is_film:
             film.save_film(runs.snapshot_paths(path), view, output, fps, _track)
         else:

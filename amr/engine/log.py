@@ -21,17 +21,6 @@ def row_length(layout: BlockLayout, max_level: Any, gauges: Any, sections: Any) 
     )
 
 
-def row_start(state: Any, later: int = 0) -> Any:
-    """Of the next row, or of one after it."""
-    sections = state.probes.record.sections if state.probes else 0
-    length = row_length(state.mesh.layout, state.mesh.tree.max_level, state.control.gauges, sections)
-    return (state.control.rows + later) * length
-
-
-def sections_in_row(state: Any) -> Any:
-    return state.arrays.log.part(row_start(state, 1) - state.probes.record.sections)
-
-
 def strands_of(layout: BlockLayout) -> int:
     """The lanes that share a block's sum."""
     return max(1, min(PARTS // layout.fields, -(-layout.cells // RUN)))
@@ -41,7 +30,11 @@ def strands_of(layout: BlockLayout) -> int:
 def append_row(state: Static) -> None:
     layout, worker, tree = state.mesh.layout, state.mesh.worker, state.mesh.tree
     control, clock, log = state.control, state.clock, state.arrays.log
-    start = row_start(state)
+    sections = 0
+    if ti.static(state.config.probes):
+        sections = state.probes.record.sections
+    length = row_length(layout, tree.max_level, control.gauges, sections)
+    start = control.rows * length
     totals = start + ROW_HEAD + tree.max_level + 1
     if worker.lane == 0:
         log.part(start, ROW_HEAD).store(ti.Vector([ti.f64(control.step), clock.time, clock.dt, clock.regrid_volume]))
@@ -59,3 +52,5 @@ def append_row(state: Static) -> None:
         reading = state.mesh.system.records.show(state_in(state.mesh, level, slot, cell))
         first = totals + layout.fields + layout.entries + layout.integrals + gauge * layout.gauged
         log.part(first, layout.gauged).store(ti.cast(reading, ti.f64))
+    if ti.static(state.config.probes):
+        state.probes.post(log.part(start + length - sections))

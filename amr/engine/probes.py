@@ -99,16 +99,21 @@ class Probes(Traced):
         return ti.select(wanted, count, 0)
 
     @ti.func
-    def run(self, task: Int, log: Static) -> None:
-        """`log` is where the sections stand in the log's next row."""
+    def run(self, task: Int) -> None:
         first, end = self.levels()
         for level in range(first, end):
             together = (self.record.reading != Reading.BEFORE) & (self.record.reading != Reading.AFTER)
             wanted = ti.select(together, ANY_LEVEL, level)
             if task < self.record.sections:
-                self.read_section(task, level, wanted, log)
+                self.read_section(task, level, wanted)
             else:
                 self.read_gauges((task - self.record.sections) * GAUGES_PER_TASK, level, wanted)
+
+    @ti.func
+    def post(self, log: Static) -> None:
+        """Log the sections, which have just been read."""
+        for turn in range(self.worker.turns(self.record.sections)):
+            log[self.worker.item(turn)] = self.arrays.earlier[self.worker.item(turn)]
 
     @ti.func
     def read_gauges(self, first: Int, level: Int, wanted: Int) -> None:
@@ -123,7 +128,7 @@ class Probes(Traced):
                     self.enter(gauge * gauged + field, level, ti.f64(value), False)
 
     @ti.func
-    def read_section(self, section: Int, level: Int, wanted: Int, log: Static) -> None:
+    def read_section(self, section: Int, level: Int, wanted: Int) -> None:
         worker, flows = self.worker, self.arrays.flows
         first, end = self.arrays.first_pieces[section], self.arrays.first_pieces[section + 1]
         for turn in range(worker.turns(end - first)):
@@ -134,7 +139,7 @@ class Probes(Traced):
             for piece in range(first, end):
                 total += flows[piece]
             if self.record.reading == Reading.NOW:
-                log[section] = total
+                self.arrays.earlier[section] = total
             else:
                 self.enter(self.control.gauges * self.layout.gauged + section, level, total, True)
         worker.barrier()

@@ -94,7 +94,7 @@ def changed_inputs(old: RecordedCase, new: RecordedCase) -> Iterator[str]:
         if before is None or before["sha256"] == now["sha256"] or ("path" in before) != ("path" in now):
             continue
         if "path" not in now:
-            yield f"the function or array for {key} gives other values than before"
+            yield f"the array or function for {key} gives other values than before"
         elif before["path"] == now["path"]:
             yield f"{now['path']}, the file of {key}, has changed since then"
         else:

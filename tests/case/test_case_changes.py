@@ -48,6 +48,7 @@ def checkpoint(text, overrides=None):
         {"initial.surface": "2*(x<4)"},
         {"equations.gravity": 9.81},
         {"boundary.x_lower": "wall"},
+        {"mesh.max_level": 2},
     ],
 )
 def test_what_the_state_does_not_rest_on_may_change(changes):
@@ -60,7 +61,6 @@ def test_what_the_state_does_not_rest_on_may_change(changes):
         ({"parameters.level": 3}, "a parameter of initial.surface has changed"),
         ({"equations.manning": 0.04}, "equations.manning was 0.03, and is now 0.04"),
         ({"initial.bed.scale": 2}, "initial.bed was"),
-        ({"mesh.max_level": 2}, "mesh.max_level was 1, and is now 2"),
         ({"mesh.upper": 7}, r"mesh.upper was \[8.0\], and is now \[7.0\]"),
         ({"boundary": {"x": "periodic"}}, "periodic"),
         ({"time.end": 0.5}, "time.end is 0.5"),

@@ -7,8 +7,6 @@ from synthetic import make_frame, make_grid, make_tree
 
 from amr.analysis import Snapshot
 from amr.case import load_case, parse_case
-from amr.case.scope import Scope
-from amr.case.unit_labels import unit_labels
 from amr.errors import InputError
 from amr.runner.changes import RecordedCase, fixed_settings
 
@@ -19,7 +17,7 @@ def test_units_are_stored_only_if_given_and_do_not_bind_a_resume():
     assert plain.with_overrides({"output.units": {}}).to_toml() == plain.to_toml()
     text = plain.with_overrides({"output.units": units}).to_toml()
     assert parse_case(text, "case.toml").output.units == units
-    assert fixed_settings(RecordedCase(text), False) == fixed_settings(RecordedCase(plain.to_toml()), False)
+    assert fixed_settings(RecordedCase(text)) == fixed_settings(RecordedCase(plain.to_toml()))
 
 
 @pytest.mark.parametrize("name", ["sod", "cooling_cloud", "tracers3d", "island_tsunami", "rayleigh_taylor"])
@@ -34,10 +32,9 @@ def test_every_field_of_a_snapshot_or_a_checkpoint_may_have_a_unit(name):
 
 
 def test_the_names_that_a_case_defines_may_have_units():
-    output = {"fields": {"heat": "1"}, "integrals": {"cold_mass": "1"}, "sections": {"Main St.": []}}
-    scope = Scope(1, document={"output": output}, instance=load_case("sod").physics())
+    output = {"fields": {"heat": "1"}, "integrals": {"cold_mass": "1"}, "sections": {"Main St.": [0.5]}}
     units = {"heat": "J", "cold_mass": "kg", "Main St.": "l/s"}
-    assert unit_labels(units, scope) == units
+    assert load_case("sod", {"output": output | {"units": units}}).output.units == units
 
 
 @pytest.mark.parametrize(

@@ -174,7 +174,6 @@ def test_measurements_that_do_not_fit_are_refused(amr, table, message):
         ("--gauges --decimal ,", "--decimal needs --measured"),
         ("--absolute", "--absolute needs"),
         ("--measured seen.csv -o a.gif", "--measured needs"),
-        ("-f density -f pressure", "one --field"),
         ("--contours 3 --contour-values 1,2", "the one or the other"),
         ("--contour-values 1:2", "0.5,1,2"),
     ],

@@ -22,7 +22,7 @@ class Family:
     precision: str = "float64"
     plain: bool = False  # no coefficients, tracers, parts or regions: the kernel of the benchmarks
     crowded: bool = False  # the dye comes after so many other tracers that it is stepped in a later pass
-    terms: tuple = ()  # of "rates", "diffusion", "equilibrium", "isothermal" and "weno"
+    terms: tuple = ()  # of "rates", "diffusion", "equilibrium", "isothermal", "weno" and "steered"
 
     @property
     def is_water(self):
@@ -31,6 +31,15 @@ class Family:
     @property
     def is_gas(self):
         return self.kind in ("euler", "Relaxing")
+
+    @property
+    def is_measured(self):
+        """Whether it has integrals, sections and gauges between root steps."""
+        return bool(self.terms) or self.kind in ("Darcy", "Traffic", "advection") or self.precision == "float32"
+
+    @property
+    def first_field(self):
+        return "depth" if self.is_water else "density" if self.is_gas else "value"
 
     def __str__(self):
         words = ["plain"] * self.plain + ["crowded"] * self.crowded + [self.kind, f"{self.dimensions}D", self.precision]
@@ -134,9 +143,29 @@ class Drawn:
             "time": {"end": self.end * view.time, "cfl": self.cfl},
             "compute": {"precision": self.family.precision},
         }
+        if self.family.is_measured:
+            document["output"] = self.measures(view, mesh)
+        if "steered" in self.family.terms:
+            swift = {"where": f"speed > {self.coefficients['swift'] * view.unit('velocity')!r}", "min_level": 1}
+            fields = ["surface", "froude"] if self.family.is_water else ["density", "temperature", "mach"]
+            document["refine"] |= {"fields": [*fields, "vorticity"], "regions": [swift, *regions]}
         if "equilibrium" in self.family.terms:
             document["equations"]["equilibrium"] = fields(self.atmosphere(), False)
         return tomli_w.dumps(document)
+
+    def measures(self, view, mesh):
+        """A gauge, and a section across x that lies on no face."""
+        first, lower, upper = self.family.first_field, np.array(mesh["lower"]), np.array(mesh["upper"])
+        place = (lower + 0.4137 * (upper - lower)).tolist()
+        ends = [[place[0], *corner[1:].tolist()] for corner in (lower, upper)]
+        moving = {"motion": f"{first} * speed^2"} if first != "value" else {}
+        return {
+            "gauge_every": self.end * view.time / 37,
+            "gauges": {"gauge": place},
+            "sections": {"section": ends[: len(lower)]},
+            "fields": {"roughness": "schlieren^2"},
+            "integrals": {"moment": f"x * {first}", "rough": "roughness"} | moving,
+        }
 
     def atmosphere(self):
         """Isothermal, with a pressure that equals its density. It has no weight along a periodic axis."""
@@ -340,6 +369,8 @@ class Dealer:
         if self.family.terms:
             coefficients |= {"stiff_rate": self.decades(-1, 5), "diffusion": [self.decades(-4, -0.5) for _ in range(3)]}
             cells = [max(2 * block, count // block // 2 * block) for count in cells] if dimensions > 1 else cells
+        if "steered" in self.family.terms:
+            coefficients["swift"] = self.decades(-1.5, 0.5)
         refine = {"every": self.one_of(1, 2, block), "tolerance": self.one_of(0.01, 0.01, 0.05)}
         sizes = [self.between(0.7, 1.4) for _ in self.axes]
         pieces = self.initial(), self.sides(), self.regions(levels, end), refine, self.one_of(0.8, 0.8, 0.4, 1.0)

@@ -142,6 +142,7 @@ EXPRESSIONS = [
     "sinh(x) + cosh(x) * tanh(x) + asinh(x - 0.5) + acosh(1 + x) + atanh(x / 2)",
     "x^2 + x^1.5 + (x - 0.5) % 0.3 + floor(7 * x - 3) + abs(x - 0.4) + hypot(x, 2) + min(x, 0.3) * max(x, 0.6)",
     "where(x < 0.2 or x >= 0.8, 1, where(not x > 0.5 and x <= 0.4, 2, 3)) + (floor(4 * x) == 1) - (floor(4 * x) != 2)",
+    "2 + 0.01 * noise(7, 0.03) + x",
 ]
 
 

@@ -53,7 +53,8 @@ def test_expressions_mean_what_they_do_in_mathematics(text, expected):
 def test_the_operations_are_those_that_the_device_interprets():
     binary = "add sub mul div pow mod min max hypot atan2 lt le gt ge eq ne and or"
     unary = "neg not abs floor sqrt exp log sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"
-    assert dict.fromkeys(binary.split(), 2) | dict.fromkeys(unary.split(), 1) | {"where": 3} == OPERATIONS
+    others = {"where": 3, "scramble bits": 2}
+    assert dict.fromkeys(binary.split(), 2) | dict.fromkeys(unary.split(), 1) | others == OPERATIONS
 
 
 def test_a_program_is_postfix_with_its_constants_folded():

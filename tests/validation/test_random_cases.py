@@ -25,7 +25,8 @@ ATMOSPHERES = [Family("euler", 1, terms=("rates", "diffusion", "equilibrium"))]
 ATMOSPHERES += [Family("euler", 2, "float32", terms=("rates", "diffusion", "equilibrium", "isothermal"))]
 UNEVEN = [*ATMOSPHERES, Family("euler", 2, terms=("rates", "diffusion", "weno"))]
 UNEVEN += [Family("euler", 3, terms=("rates", "diffusion")), Family("shallow_water", 2, terms=("rates", "weno"))]
-EVERY = WATER + GAS + OTHERS + UNEVEN
+STEERED = [Family("euler", 2, terms=("steered",)), Family("shallow_water", 2, terms=("steered",))]
+EVERY = WATER + GAS + OTHERS + UNEVEN + STEERED
 QUICK = [WATER[0], *DYED[:2]]
 ROUNDED = 1e-3  # where other rounding can move a shore or a regrid by a cell
 
@@ -114,10 +115,55 @@ def test_a_resumed_run_has_the_books_and_the_state_of_the_unbroken_one(make_case
     amr.run(make_case(text, time__max_steps=whole.steps // 2), tmp_path / "parts")
     parts = amr.run(make_case(text, compute__workers=3), tmp_path / "parts", resume=True)
     assert_identical(amr.open(tmp_path / "whole"), amr.open(tmp_path / "parts"))
-    np.testing.assert_equal(table(tmp_path / "parts" / "history.csv"), table(tmp_path / "whole" / "history.csv"))
+    for path in (tmp_path / "whole").glob("*.csv"):
+        np.testing.assert_equal(table(tmp_path / "parts" / path.name), table(path))
     assert [parts.summary[key] for key in ("balance", "warnings")] == [
         whole.summary[key] for key in ("balance", "warnings")
     ]
+
+
+@families([family for family in EVERY if family.is_measured])
+@pytest.mark.usefixtures("no_picture")
+def test_what_a_run_measures_is_what_its_last_snapshot_holds(make_case, tmp_path, family, seed):
+    dealer = Dealer(family, seed)
+    print(text := dealer.case().text(dealer.units()))
+    case = make_case(text)
+    last, first = amr.open(amr.run(case, tmp_path).output), family.first_field
+    history, gauges, sections = (table(tmp_path / f"{name}.csv") for name in ("history", "gauges", "sections"))
+    for name, formula in case.output.integrals.items():
+        size = last.integral(f"abs({formula.text})")
+        assert abs(history[name][-1] - last.integral(formula.text)) <= 100 * rounding(family) * size, name
+    np.testing.assert_allclose(gauges["time"], np.linspace(0, last.time, 38), rtol=1e-14)
+    np.testing.assert_array_equal(sections["time"], gauges["time"])
+    place = case.output.gauges["gauge"]
+    assert gauges[f"gauge.{first}"][-1] == pytest.approx(last.sample(first, [place])[0], rel=rounding(family), abs=0)
+    if first != "value":
+        grid = last.tree.grid
+        flux = last.uniform(f"{first} * velocity_x")[grid.cell_at(place, last.tree.finest)[0]]
+        assert abs(sections["section"][-1] / grid.width[1:].prod() - flux.mean()) <= rounding(family) * abs(flux).max()
+
+
+@families(EVERY)
+@pytest.mark.usefixtures("no_picture")
+def test_a_run_from_a_file_starts_with_its_totals_on_any_mesh(make_case, tmp_path, family, seed):
+    dealer = Dealer(family, seed)
+    drawn, view, other = dealer.case(), dealer.units(), dealer.case()
+    if family.is_water:  # with no shore, and a bed that is the file's
+        drawn.initial = {"bed": drawn.initial["bed"], "surface": f"2 + {dealer.hump(0.3)}"}
+        drawn = drawn.but(sides=dealer.sides(["wall"]), end=0.2 * drawn.end)
+    amr.run(make_case(drawn.text(view)), tmp_path)
+    path = dealer.one_of(*sorted(tmp_path.glob("*_0001.hdf")), *sorted(tmp_path.glob("*chk*")))
+    print(text := drawn.but(cells=other.cells, levels=other.levels, regions=other.regions).text(view))
+    simulation = amr.Simulation(make_case(text, initial={"file": path}, time__max_steps=3))
+    before, after = amr.open(path), simulation.snapshot()
+    momenta = [f"momentum_{axis}" for axis in dealer.axes] if family.is_gas else []
+    for name in (*scalars(drawn).values(), *momenta):
+        assert abs(after.integral(name) - before.integral(name)) <= rounding(family) * before.integral(f"abs({name})")
+    if name := "value" if "value" in after.fields else "dye" * ("dye" in after.fields):
+        (low, high), (lower, higher) = before.range(name), after.range(name)
+        assert low - 1e-6 * high <= lower <= higher <= high * (1 + 1e-6)
+    simulation.advance()
+    assert max(simulation._stepper.books.balance().values()) < rounding(family)
 
 
 @families([*WATER, UNEVEN[-1]])

@@ -2,7 +2,7 @@
 
 import taichi as ti
 
-from amr.engine.log import INTEGRAL_STRANDS, RUN, sections_in_row
+from amr.engine.log import INTEGRAL_STRANDS, RUN
 from amr.engine.phase import Phase, Reads
 from amr.mesh.cell_formulas import INTEGRAND, CellFormulas, named
 from amr.mesh.indexing import divide, unflatten
@@ -76,4 +76,4 @@ class ReadProbes(Phase):
     @ti.func
     def run(self, share: Static) -> None:
         for task in range(share.first, share.first + share.count):
-            self.state.probes.run(task, sections_in_row(self.state))
+            self.state.probes.run(task)

@@ -23,7 +23,6 @@ class Picture:
     field: str
     options: dict[str, Any]  # of Snapshot.plot
     time: float | None = None  # by default the case's end
-    max_level: int | None = None  # by default the case's own
 
 
 PICTURES = {
@@ -34,9 +33,9 @@ PICTURES = {
     "quadrants": Picture("density", {}),
     "implosion": Picture("density", {"mesh": False, "cmap": "magma"}),
     "shu_osher": Picture("density", {}),
-    "viscous_kh": Picture("dye", {"window": {"y": (0, 1)}, "mesh": False, "cmap": "RdBu_r"}, max_level=2),
-    "detonation": Picture("schlieren", {"mesh": False, "log": True, "limits": (0.01, 30)}, max_level=2),
-    "cooling_cloud": Picture("density", {"mesh": False, "log": True, "cmap": "magma"}, max_level=2),
+    "viscous_kh": Picture("dye", {"window": {"y": (0, 1)}, "mesh": False, "cmap": "RdBu_r"}),
+    "detonation": Picture("schlieren", {"mesh": False, "log": True, "limits": (0.01, 30)}),
+    "cooling_cloud": Picture("density", {"mesh": False, "log": True, "cmap": "magma"}),
     "dam_break": Picture("surface", {}),
     "river_flood": Picture("depth", {}),
     "island_tsunami": Picture("surface", {"limits": (-5, 5), "cmap": "RdBu_r"}, time=300),
@@ -50,7 +49,7 @@ PICTURES = {
 
 def make(name: str, folder: Path, max_level: int | None) -> str:
     picture, path = PICTURES[name], folder / f"{name}.png"
-    changes = {"time.end": picture.time, "mesh.max_level": picture.max_level if max_level is None else max_level}
+    changes = {"time.end": picture.time, "mesh.max_level": max_level}
     case = amr.load_case(name, {key: value for key, value in changes.items() if value is not None})
     with tempfile.TemporaryDirectory() as run:
         summary = amr.run(case, output=run).summary

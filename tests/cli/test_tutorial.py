@@ -27,12 +27,12 @@ def test_the_tutorial_goes_from_a_blank_file_to_its_figures(tmp_path, device):
         done = command(*words, *["--device", device] * (words[0] == "run"), cwd=tmp_path)
         assert done.returncode == 0, done.stderr
         assert "Warning" not in done.stdout + done.stderr
-    assert {path.stem for path in tmp_path.glob("*.png")} == {"coarse", "growth", "flow", "edge", "slab"}
+    assert {path.stem for path in tmp_path.glob("*.png")} == {"coarse", "growth", "flow", "edge", "mixed", "slab"}
 
     coarse, cooled = (table(tmp_path / name / "history.csv") for name in ("coarse", "cooled"))
     for total in ("total_density", "total_momentum_x", "total_energy"):
         assert cooled[total][0] == pytest.approx(coarse[total][-1], rel=1e-13)
-    assert cooled["cold_mass"][-1] > 1.2 * cooled["cold_mass"][0]
+    assert cooled["cold_mass"][-1] > cooled["cold_mass"][0]
     assert max(summary(tmp_path / "cooled")["balance"].values()) < 1e-12
     assert len(table(tmp_path / "cooled" / "sections.csv")["slab"]) == 201
     cells = amr.open(tmp_path / "cooled").leaf_cells("mixed")

@@ -74,10 +74,15 @@ def _write_csv(job: Export, path: Path) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, lineterminator="\n")
         titles = [titled(axis, job.snapshot.unit_labels().length) for axis in centres]
-        writer.writerow(titles + [titled(job.name(field), job.unit(field)) for field in job.fields])
+        writer.writerow(titles + [titled(_as_text(job.name(field)), job.unit(field)) for field in job.fields])
         for first in range(0, job.region.size, _CSV_ROWS_AT_ONCE):
             rows = slice(first, first + _CSV_ROWS_AT_ONCE)
             writer.writerows(zip(*(column.flat[rows].tolist() for column in columns), strict=True))
+
+
+def _as_text(name: str) -> str:
+    """A spreadsheet would take an expression that starts with a sign for a formula of its own."""
+    return f"({name})" if name.lstrip()[0] in "+-" else name
 
 
 def _write_geotiff(job: Export, path: Path) -> None:

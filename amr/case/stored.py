@@ -34,8 +34,25 @@ SLACK = 1e-6  # of the file's finest cell, by which a domain may pass its edge
 @dataclass(frozen=True)
 class StoredState:
     sha256: str  # of its mesh and its fields' checksums
-    path: Path = field(compare=False)
-    snapshot: Snapshot = field(compare=False)
+    file: FrameFile = field(compare=False)
+
+    @classmethod
+    def of(cls, file: FrameFile) -> "StoredState":
+        tree = file.frame.tree
+        content = repr((tree.grid, file.checksums)).encode() + tree.index.astype("<i8").tobytes()
+        return cls(hashlib.sha256(content).hexdigest(), file)
+
+    @property
+    def path(self) -> Path:
+        return self.file.path
+
+    @cached_property
+    def snapshot(self) -> Snapshot:
+        return Snapshot(self.file)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """So that a case can go to another process."""
+        return StoredState, (self.sha256, self.file)
 
     def has(self, name: str) -> bool:
         """A field that its case merely defined does not count."""
@@ -114,20 +131,18 @@ def stored_state(value: Any, scope: Scope) -> StoredState:
         )
     try:
         file = latest_file(path.resolve()) if path.is_dir() else FrameFile(path)
-        snapshot = Snapshot(file)
     except InputError as fault:
         raise ValueError(f"cannot be used: {fault}") from None
-    grid, lower, upper = snapshot.tree.grid, scope["mesh.lower"], scope["mesh.upper"]
+    grid, lower, upper = file.frame.tree.grid, scope["mesh.lower"], scope["mesh.upper"]
     if grid.dimensions != scope.dimensions:
         raise ValueError(f"names {file.path}, which is {grid.dimensions}D, but the mesh is {scope.dimensions}D.")
-    slack = SLACK * grid.spacing(snapshot.tree.finest)
+    slack = SLACK * grid.spacing(file.frame.tree.finest)
     if (lower < grid.lower - slack).any() or (upper > grid.upper + slack).any():
         raise ValueError(
             f"names {file.path}, which covers {extent(grid)}, but the domain is {raster.extent(lower, upper)}. "
             "Move mesh.lower and mesh.upper inside it."
         )
-    content = repr((grid, file.checksums)).encode() + snapshot.tree.index.astype("<i8").tobytes()
-    return StoredState(hashlib.sha256(content).hexdigest(), file.path, snapshot)
+    return StoredState.of(file)
 
 
 def stored_field(file: StoredState, formula: Expression, given: bool) -> Stored:

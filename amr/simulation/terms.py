@@ -8,6 +8,7 @@ from amr.case import Case, Expression
 from amr.case.terms import active_rates, has_temperature
 from amr.case.units import Units
 from amr.engine.problem import Postfix
+from amr.expressions.operations import OPERATIONS
 from amr.mesh.tables import CurveTable
 from amr.physics.stiff import COOLING, rate_of
 from solvers import Euler
@@ -39,7 +40,7 @@ class TermFormulas:
             if abs(exponent) <= HIGHEST_POWER and (2 * exponent).is_integer():
                 items[-1] = f"power {exponent}"
             else:
-                items += values.get(item, [item])  # type: ignore[arg-type]
+                items += [item] if item in OPERATIONS else values.get(item, [item])  # type: ignore[arg-type]
         return items
 
     def gas_values(self, per_density: list[Any]) -> dict[str, list[Any]]:

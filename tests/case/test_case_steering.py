@@ -6,11 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from flows import case_text, water
+from running import command, table
 from synthetic import gas_frame, make_frame, make_grid, make_tree
 
 import amr
 from amr.case import Expression, parse_case
 from amr.case.cautions import CaseWarning
+from amr.storage import write_frame
 
 GAS = case_text([16, 16], {"density": 1, "pressure": 1}, 1, levels=1, parameters={"r": 2})
 STIFF = {"equations.rates": {"energy": "-density"}}
@@ -108,6 +110,14 @@ def test_a_reader_knows_the_fields_of_the_case_and_takes_expressions():
     assert "twice" in state.derived_fields
     with pytest.raises(amr.InputError, match=r'The field uses the unknown name "presure"\. Did you mean pressure'):
         state.integral("2 * presure")
+
+
+def test_an_expression_is_exported_under_a_title_that_stays_text(tmp_path):
+    write_frame(tmp_path / "gas.hdf", gas_frame(1))
+    done = command("export", "gas.hdf", "-f", "density", "-f", "-max(density, 0)", "-o", "gas.csv", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    columns = table(tmp_path / "gas.csv")
+    np.testing.assert_array_equal(columns["(-max(density, 0))"], -columns["density"])
 
 
 def test_a_stored_expression_is_never_run(tmp_path):

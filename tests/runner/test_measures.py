@@ -124,6 +124,13 @@ def test_a_launch_may_end_after_any_phase(measure, monkeypatch, every):
         np.testing.assert_equal(getattr(broken, name), getattr(whole, name))
 
 
+def test_gauges_need_no_section_beside_them(measure):
+    found = measure(plane(sections={}, gauges={"g": [0.9, 0.9]}, gauge_every=0.001))
+    exact = 1 + 0.2 * np.sin(2 * np.pi * (28.5 / 32 - found.gauges["time"]))
+    np.testing.assert_allclose(found.gauges["g.density"], exact, atol=4e-3)
+    assert not hasattr(found, "sections")
+
+
 def test_a_resume_may_change_what_is_measured(make_case, tmp_path):
     text, listener = plane(gauge_every=0.004), Listener()
     amr.run(make_case(text, time__max_steps=5), tmp_path)

@@ -1,5 +1,7 @@
 """Starting from a file or from arrays, and giving water more levels at a resume."""
 
+import pickle
+
 import numpy as np
 import pytest
 from flows import assert_identical, case_text, own, water
@@ -88,7 +90,7 @@ def test_such_a_run_resumes_and_notices_another_file(stored, make_case, tmp_path
     amr.run(make_case(text, time__max_steps=2), tmp_path / "parts")
     again = amr.load_case(tmp_path / "parts" / "case.toml", {"time.max_steps": None})
     assert again == make_case(text, initial__file=again.initial_file.path)
-    amr.run(again, tmp_path / "parts", resume=True)
+    amr.run(pickle.loads(pickle.dumps(again)), tmp_path / "parts", resume=True)
     assert_identical(amr.open(tmp_path / "parts"), amr.open(tmp_path / "whole"))
     with pytest.raises(amr.InputError, match=r"the file of initial\.file, differs from"):
         amr.run(make_case(text, initial__file=snapshots(tmp_path / "first")[0]), tmp_path / "parts", resume=True)

@@ -159,7 +159,7 @@ def test_a_run_from_a_file_starts_with_its_totals_on_any_mesh(make_case, tmp_pat
     momenta = [f"momentum_{axis}" for axis in dealer.axes] if family.is_gas else []
     for name in (*scalars(drawn).values(), *momenta):
         assert abs(after.integral(name) - before.integral(name)) <= rounding(family) * before.integral(f"abs({name})")
-    if name := "value" if "value" in after.fields else "dye" * ("dye" in after.fields):
+    for name in {"value", "dye"} & set(after.fields) if "weno" not in family.terms else ():  # it restores smooth peaks
         (low, high), (lower, higher) = before.range(name), after.range(name)
         assert low - 1e-6 * high <= lower <= higher <= high * (1 + 1e-6)
     simulation.advance()
@@ -304,8 +304,9 @@ def assert_same_flow(drawn, plain, viewed, view, tolerance=1e-7):
 DOUBLE = [family for family in EVERY if family.precision == "float64"]
 
 
-@families([family for family in DOUBLE if family.is_water or family.is_gas])
+@families([family for family in DOUBLE if (family.is_water or family.is_gas) and family not in STEERED])
 def test_a_wall_equals_its_mirror_image(last_state, family, seed):
+    """Vorticity is judged against the range of the velocity, which a mirror image widens."""
     drawn = Dealer(family, seed).case()
     upper = drawn.sides[0][1]
     drawn.sides[0] = [[{"kind": "wall"}], [{"kind": "wall"}] if upper[0].get("kind") == "periodic" else upper]

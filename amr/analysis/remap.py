@@ -165,8 +165,8 @@ def sample_linear(source: Source, profile: Profile, points: Reals) -> Reals:
         cells = grid.cell_at(points[order[batch]], blocks.level)
         offsets = (grid.position(points[order[batch]], blocks.level) - cells - 0.5).clip(-0.5, 0.5)
         place = np.searchsorted(blocks.rows, rows[batch]), *(cells % grid.block).T
-        values = profile.means(blocks, False)[place]
-        for axis, slope in enumerate(profile.slopes(blocks, False)):
+        values = profile.means(blocks, True)[place]
+        for axis, slope in enumerate(profile.slopes(blocks, True)):
             values += offsets[:, axis, None] * slope[place]
         result = result if result.size else np.empty((len(points), values.shape[1]))
         result[order[batch]] = values

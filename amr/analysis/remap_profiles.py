@@ -1,13 +1,13 @@
 """How a gas and water are carried onto another mesh: what is conserved, and which slopes are safe."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import product
 from typing import Any
 
 import numpy as np
 
-from amr.analysis.blocks import Blocks
+from amr.analysis.blocks import Blocks, Formula
 from amr.analysis.remap import beside, confined, limited
 from amr.analysis.snapshot import Snapshot
 from amr.expressions.intervals import Mask
@@ -21,8 +21,11 @@ STANDING = 0.05  # a surface is level if it differs from its neighbours' by less
 class Gas:
     """Mass, momentum, energy and the tracers' masses are kept."""
 
-    def __init__(self, snapshot: Snapshot, gamma: float | None, tracers: Sequence[str]) -> None:
-        """An isothermal gas has no gamma."""
+    def __init__(
+        self, snapshot: Snapshot, gamma: float | None, tracers: Sequence[str], rest: Mapping[str, Formula]
+    ) -> None:
+        """An isothermal gas has no gamma. The fields of an atmosphere at `rest` follow the gas's."""
+        self.rest = rest
         self.gamma, velocity = gamma, [f"velocity_{axis}" for axis in snapshot.tree.grid.axes]
         self.names = ["density", *velocity, *["pressure"] * bool(gamma), *tracers]
         self.energy, self.snapshot, self.tracers = 1 + len(velocity), snapshot, tracers
@@ -33,11 +36,11 @@ class Gas:
         if self.gamma:
             kinetic = sum(q[n] * others[n - 1] for n in range(1, self.energy)) / 2
             q[self.energy] = blocks["pressure"] / (self.gamma - 1) + kinetic
-        return np.stack(q, axis=-1)
+        return np.stack(q + [formula(blocks) for formula in self.rest.values()], axis=-1)
 
     def primitive(self, q: Reals) -> Reals:
         w = q / q[..., :1]
-        w[..., 0] = q[..., 0]
+        w[..., 0], w[..., len(self.names) :] = q[..., 0], q[..., len(self.names) :]
         if self.gamma:
             kinetic = (q * w)[..., 1 : self.energy].sum(axis=-1) / 2
             w[..., self.energy] = (self.gamma - 1) * (q[..., self.energy] - kinetic)
@@ -80,6 +83,7 @@ class Water:
 
     def __init__(self, axes: str, dry_depth: float) -> None:
         self.velocity, self.dry = [f"velocity_{axis}" for axis in axes], dry_depth
+        self.coarsened_shore = False  # whether standing water has been carried from a shore into coarser cells
 
     def state(self, blocks: Blocks) -> Reals:
         """Depth, momentum and bed."""
@@ -110,6 +114,9 @@ class Water:
     def levels(self, blocks: Blocks, fine: bool) -> tuple[Mask, Reals, Mask]:
         """Which cells keep a surface, that surface, and which are deep. A bank has that of the water beside it."""
         deep, kept, surface = self.survey(blocks)
+        if not fine and kept.any():
+            dry = np.concatenate(beside(blocks, self.state))[..., 0] <= self.dry
+            self.coarsened_shore |= bool((kept & dry).any())
         kept |= deep
         if fine:
             with np.errstate(invalid="ignore"):

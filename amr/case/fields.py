@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any, TypeAlias, TypeVar
 
 from amr.case.arrays import GivenArray, array_raster
-from amr.case.parameters import names_in
 from amr.case.scope import Scope
 from amr.case.sources import RASTER_KEYS, FileSource
 from amr.case.stored import Stored, stored_field, stored_state
@@ -113,11 +112,14 @@ def fields_with_file(given: dict[str, Any], names: tuple[str, ...], scope: Scope
 
     def field(name: str, entry: Any) -> Initial:
         if entry is file:
-            return stored_field(file, Expression(name, (name,)), given=False)
-        if isinstance(entry, str) and (used := names_in(entry) & set(names) - scope.parameters.keys()):
-            if scope.has_terrain and name == "bed" and used != {"bed"}:
-                raise ValueError("may use the file's bed, but none of its other fields.")
-            return stored_field(file, expression(entry, scope, (*scope.axes, *used)), given=True)
+            return stored_field(file, name, Expression(name, (name,)), given=False)
+        usable = [one for one in dict.fromkeys((*names, *file.fields)) if one not in scope.parameters]
+        if isinstance(entry, str) and not FILE_NAME.fullmatch(entry):
+            formula = expression(entry, scope, (*scope.axes, *usable))
+            if used := formula.variables - set(AXES):
+                if scope.has_terrain and name == "bed" and used != {"bed"}:
+                    raise ValueError("may use the file's bed, but none of its other fields.")
+                return stored_field(file, name, formula, given=True)
         return initial_field(name, entry, scope)
 
     entries = dict.fromkeys(left, file) | {name: entry for name, entry in given.items() if name != "file"}

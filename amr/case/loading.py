@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from amr.analysis import runs
 from amr.case.bundled import bundled_paths, bundled_text
 from amr.case.case import Case, build_case
 from amr.case.document import parse_document, plain, read_text
@@ -19,7 +21,7 @@ def load_case(
 
     `overrides` replaces values by dotted key, as in {"mesh.max_level": 3}. Raises `InputError` with every fault.
 
-    `start_from` becomes `initial.file`, and takes out the file's other initial fields, all but a bed.
+    `start_from` becomes `initial.file`, and takes out the initial fields that it gives, all but a bed.
     """
     path = Path(os.path.expanduser(source))
     if os.path.exists(path) and not os.path.isdir(path):
@@ -50,10 +52,22 @@ def read_case(
 ) -> Case:
     document = {"name": plain(name), **parse_document(text, source)}
     if start_from is not None:
-        own = document.get("initial")
-        bed = {"bed": own["bed"]} if isinstance(own, dict) and "bed" in own else {}
-        document["initial"] = {"file": os.path.abspath(os.path.expanduser(start_from))} | bed
+        document["initial"] = starting_from(start_from, document.get("initial"))
     return build_case(document, source, folders, overrides)
+
+
+def starting_from(start: str | Path, initial: Any) -> dict[str, Any]:
+    """The table [initial], without the keys that would hide the file's fields. One that had a file keeps them all."""
+    if not isinstance(start, str | os.PathLike):
+        raise InputError(
+            f"start_from must be the path of a snapshot, a checkpoint or a run, not a {type(start).__name__}."
+        )
+    path, own = os.path.abspath(os.path.expanduser(start)), initial if isinstance(initial, dict) else {}
+    with suppress(InputError):  # which is reported with the case's other faults
+        state = runs.open(path)
+        held = () if "file" in own else {*state.fields, *state.derived_fields} - {"bed"}
+        own = {name: entry for name, entry in own.items() if name not in held}
+    return own | {"file": path}
 
 
 def not_found(path: Path) -> str:

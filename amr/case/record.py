@@ -64,7 +64,7 @@ def inputs_of(case: CaseTables) -> dict[str, dict[str, str]]:
         for key, source in sources.items()
     }
     if file := case.initial_file:
-        water = {"water": file.water_level} if file.water else {}
+        water = {"water": file.water_level} if file.water() else {}
         inputs["initial.file"] = {"path": str(file.path), "sha256": file.sha256} | water
     if case.equations.code and is_ideal_gas(case.physics()):  # readers, which never run the class, can then derive more
         inputs["equations.kind"]["gas"] = "ideal"

@@ -2,6 +2,8 @@
 
 import hashlib
 import os
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +15,7 @@ from numpy.typing import ArrayLike
 from amr.analysis import runs
 from amr.analysis.derived import dry_depth
 from amr.analysis.region import extent
-from amr.analysis.remap import Bounded, sample_linear
+from amr.analysis.remap import Bounded, Profile, sample_linear
 from amr.analysis.remap_profiles import Water
 from amr.analysis.snapshot import Snapshot
 from amr.case.scope import Scope
@@ -26,6 +28,7 @@ from amr.inputs.files import find_file
 from amr.storage import FrameFile, list_frames
 from amr.storage.tree import Reals
 from amr.support.faults import shown
+from solvers.equilibrium import RECORDS
 from solvers.water_records import NO_WATER
 
 SLACK = 1e-6  # of the file's finest cell, by which a domain may pass its edge
@@ -54,10 +57,14 @@ class StoredState:
         """So that a case can go to another process."""
         return StoredState, (self.sha256, self.file)
 
+    @property
+    def fields(self) -> tuple[str, ...]:
+        """Stored and derived, without those that its case merely defined."""
+        others = "level", *self.snapshot.case.get("output", {}).get("fields", {})
+        return self.snapshot.fields + tuple(name for name in self.snapshot.derived_fields if name not in others)
+
     def has(self, name: str) -> bool:
-        """A field that its case merely defined does not count."""
-        defined = self.snapshot.case.get("output", {}).get("fields", {})
-        return name in self.snapshot.fields or (name in self.snapshot.derived_fields and name not in defined)
+        return name in self.fields
 
     @property
     def water_level(self) -> str:
@@ -66,19 +73,10 @@ class StoredState:
         inherited = case.get("inputs", {}).get("initial.file", {}).get("water", "depth")
         return next((name for name in ("surface", "depth") if name in case.get("initial", {})), inherited)
 
-    @cached_property
     def water(self) -> Water | None:
         grid = self.snapshot.tree.grid
         whole = all(map(self.has, ("depth", "bed", *(f"velocity_{axis}" for axis in grid.axes))))
         return Water(grid.axes, dry_depth(self.snapshot.equations)) if whole else None
-
-    def sample(self, name: str, points: Array) -> Reals:
-        """Dry land has no surface."""
-        source = self.snapshot.source
-        if self.water and name in ("depth", "surface", "bed"):
-            fields = self.water.over(sample_linear(source, self.water, points))
-            return np.maximum(fields["level"], NO_WATER) if name == "surface" else fields[name]
-        return sample_linear(source, Bounded({name: self.snapshot.range(name)}), points)[:, 0]
 
 
 @dataclass(frozen=True)
@@ -86,6 +84,7 @@ class Stored(Opaque):
     """An initial field that is one of the file's, or an expression in them."""
 
     file: StoredState
+    name: str
     formula: Expression
     given: bool  # by the case, rather than left to the file
 
@@ -97,23 +96,46 @@ class Stored(Opaque):
     def fields(self) -> frozenset[str]:
         return self.formula.variables - set(AXES)
 
+    def within(self, cells: Mapping[str, Any]) -> Array:
+        """From the file's fields in some cells. To an expression for the surface, dry land has none."""
+        if self.name == "surface" and "level" in cells:
+            cells = {**cells, "surface": np.maximum(cells["level"], NO_WATER)}
+        return self.formula.evaluate(**cells)
+
     def evaluate(self, **arrays: ArrayLike) -> Array:
         """At points, for a first look. The mesh itself takes means: see `amr.simulation.stored`."""
-        axes = self.file.snapshot.tree.grid.axes
-        points = np.stack(np.broadcast_arrays(*(as_array(arrays[axis]) for axis in axes)), axis=-1)
-        flat = points.reshape(-1, len(axes))
-        fields = {name: self.file.sample(name, flat).reshape(points.shape[:-1]) for name in self.fields}
-        return self.formula.evaluate(**arrays, **fields)
+        return self.averaged(arrays, lambda values: values, None)
+
+    def averaged(self, arrays: Mapping[str, ArrayLike], mean: Callable[[Any], Reals], bed: Reals | None) -> Array:
+        """In the cells that `mean` makes of some points, where water lies on this bed or on its own."""
+        snapshot, water = self.file.snapshot, self.file.water()
+        along = np.broadcast_arrays(*(as_array(arrays[axis]) for axis in snapshot.tree.grid.axes))
+        points, cells = np.stack(along, axis=-1), dict(zip(AXES, map(mean, along), strict=False))
+
+        def means(profile: Profile) -> Reals:
+            values = sample_linear(snapshot.source, profile, points.reshape(-1, len(along)))
+            return np.stack([mean(column.reshape(along[0].shape)) for column in values.T], axis=-1)
+
+        if water and self.fields & {"depth", "surface"}:
+            cells |= water.over(means(water), bed)
+        for name in self.fields - cells.keys():
+            cells[name] = means(Bounded({name: snapshot.range(name)}))[..., 0]
+        return self.within(cells)
 
 
 def latest_file(folder: Path) -> FrameFile:
-    """A run's latest state. Its checkpoint may have more digits than its snapshot of the same time."""
+    """A run's latest state. Its checkpoint may have more digits than its snapshot of that time, or an equilibrium."""
     latest = FrameFile(runs.open(folder).path or folder)
     checkpoints = [path for kind, _, path in list_frames(folder) if kind == "checkpoint"]
-    if checkpoints and latest.dtypes[latest.fields[0]].itemsize == 4:
+    with suppress(IndexError, InputError):  # a damaged checkpoint does not spoil the snapshot
         other = FrameFile(checkpoints[-1])
-        finer = other.dtypes[other.fields[0]].itemsize > 4 and other.frame.time == latest.frame.time
-        if finer and set(latest.fields) <= {*(state := Snapshot(other)).fields, *state.derived_fields}:
+        digits = [file.dtypes[file.fields[0]].itemsize for file in (latest, other)]
+        richer = digits[1] > digits[0] or RECORDS[0] in other.fields
+        if (
+            richer
+            and other.frame.time == latest.frame.time
+            and set(latest.fields) <= {*(state := Snapshot(other)).fields, *state.derived_fields}
+        ):
             return other
     return latest
 
@@ -145,8 +167,8 @@ def stored_state(value: Any, scope: Scope) -> StoredState:
     return StoredState.of(file)
 
 
-def stored_field(file: StoredState, formula: Expression, given: bool) -> Stored:
-    source = Stored(file, formula, given)
+def stored_field(file: StoredState, field: str, formula: Expression, given: bool) -> Stored:
+    source = Stored(file, field, formula, given)
     for name in sorted(source.fields):
         if not file.has(name):
             held = f"{file.path} has no {name}: it holds {', '.join(file.snapshot.fields)}."

@@ -18,6 +18,12 @@ WRITER_TURN = 0.1  # seconds. A CPU's workers spin on every core, so the writer 
 Callback = Callable[[Snapshot], object]
 
 
+def is_false(answer: object) -> bool:
+    """Also where it is NumPy's, as a comparison with one sample is."""
+    truths = np.asarray(answer if isinstance(answer, bool | np.bool_ | np.ndarray) else True)
+    return truths.dtype == bool and truths.size == 1 and not truths.item()
+
+
 class Loop:
     def __init__(self, outputs: Outputs, agenda: Agenda, observer: Observer, callback: Callback | None = None) -> None:
         self.stepper, self.outputs, self.agenda, self.observer = outputs.stepper, outputs, agenda, observer
@@ -59,7 +65,7 @@ class Loop:
             except Exception as error:  # the caller gets it once the state has been saved
                 self.agenda.called_off, self.callback_error = True, error
             else:
-                self.agenda.called_off = answer is False or answer is np.False_
+                self.agenda.called_off = is_false(answer)
 
     def advance(self, target: float) -> None:
         """Take whole root steps, until a file is due or there is a reason to stop."""

@@ -44,6 +44,8 @@ def check_changes(frame: Frame, path: Path, case: Case) -> None:
     """Both cases are compared as text, so that nothing which a checkpoint names is opened or run."""
     old, new = RecordedCase(frame.case), RecordedCase(case.to_toml(hashes=True))
     faults = [*changed_settings(fixed_settings(old), fixed_settings(new)), *changed_inputs(old, new)]
+    if (earlier := old.inputs.get("initial.file")) and not case.initial_file:
+        faults = [f"the run started from {earlier['path']}, so give that --from again"]
     if case.mesh.max_level < frame.tree.finest:
         faults.append(
             f"mesh.max_level is {case.mesh.max_level}, but the checkpoint has blocks on level {frame.tree.finest}"

@@ -7,6 +7,7 @@ import numpy as np
 import solvers
 from amr.case import Case, Series
 from amr.case.fields import Initial
+from amr.case.stored import Stored
 from amr.case.stretches import sampled_level
 from amr.case.survey import midpoints
 from amr.case.units import Units
@@ -40,7 +41,14 @@ class SideCells:
         return np.stack([cells.take(n, self.axis).ravel("F") for n in ((-1, -2) if self.upper else (0, 1))])
 
     def mean(self, source: Initial | Series) -> Reals:
-        values = source.evaluate(t=0.0, **self.points)
+        return self.averaged(source.evaluate(t=0.0, **self.points))
+
+    def water(self, bed: Reals) -> Reals:
+        """The depth or the surface, whichever the case gives. A file's is laid over this bed."""
+        source = self.case.initial["depth" if "depth" in self.case.initial else "surface"]
+        return source.averaged(self.points, self.averaged, bed) if isinstance(source, Stored) else self.mean(source)
+
+    def averaged(self, values: Reals) -> Reals:
         boxes = np.reshape(values, [size for count in self.counts for size in (count, self.samples)])
         return self.last_two(boxes.mean(axis=tuple(range(1, boxes.ndim, 2))))
 
@@ -92,10 +100,10 @@ def water_columns(cells: SideCells, terrain: Sequence[Reals]) -> list[Reals]:
     """Each wet stretch is a river, if its surface follows the bed towards the side, or else a sea."""
     case, bed, dry = cells.case, cells.bed(terrain), cells.case.equations.dry_depth
     if "depth" in case.initial:
-        depth = cells.mean(case.initial["depth"])
+        depth = cells.water(bed)
         surface = np.where(depth > dry, bed + depth, NO_WATER)
     else:
-        surface = cells.mean(case.initial["surface"])
+        surface = cells.water(bed)
         depth = np.maximum(surface - bed, 0)
     velocity = [cells.mean(case.initial[name])[0] for name in case.physics().primitive_fields[1:-1]]
     river = np.zeros(len(bed[0]))

@@ -18,10 +18,11 @@ from amr.engine.sampler import Formula, Lattice, Sampler, Values
 from amr.errors import InputError
 from amr.mesh.pool import Listing
 from amr.simulation import smooth
+from amr.simulation.cell_values import Fields, as_in_files, by_level, centres_of, exact_arrays
 from amr.simulation.formulas import program_of
 from amr.simulation.pyramid import terrain_pyramid
 from amr.simulation.setup import Setup, given_ranges, grid_of
-from amr.simulation.stored import Fields, Transplant, as_in_files, by_level, centres_of, exact_arrays
+from amr.simulation.stored import Transplant
 from amr.simulation.stored_mesh import tree_to_hold
 from amr.storage.tree import Integers, Reals
 from amr.support.progress import report
@@ -53,10 +54,11 @@ class InitialData:
         self.sources |= self.rest  # sampled as the gas is, so that a gas which equals it does so in every cell
         self.arrays, file = exact_arrays(case, self.sources, self.grid), case.initial_file
         self.transplant = Transplant(case, file, self.grid, terrain) if file else None
+        whole = *self.arrays, *(self.transplant.atmosphere if self.transplant else ())
         self.sampled = {
             name: source
             for name, source in self.sources.items()
-            if name not in self.arrays and not isinstance(source, Stored)
+            if name not in whole and not isinstance(source, Stored)
         }
         self.functions = [name for name, source in self.sources.items() if isinstance(source, Function)]
         varying = {axis for source in self.sampled.values() for axis in source.variables}
@@ -227,7 +229,7 @@ def set_initial_state(case: Case, cells: CellAccess, units: Units, terrain: Sequ
     """
     data, engine, equations = InitialData(case, terrain), cells.engine, cells.problem.system
     first = blocks = plant_first_leaves(case, engine)
-    sampler, ranges, cautions = Sampler(cells.device), given_ranges(case, units), list[str]()
+    sampler, ranges, volume = Sampler(cells.device), given_ranges(case, units), 0.0
     while len(blocks):
         done, level = 0, blocks.level.max()
         for some, lattice, given in data.batches(blocks, sampler.values_at_once / len(data.sources)):
@@ -244,14 +246,16 @@ def set_initial_state(case: Case, cells: CellAccess, units: Units, terrain: Sequ
                 )
         if blocks is first:
             cells.check_conversions(blocks.slot)
-            cautions += [f"{case.name}: {caution}" for caution in data.transplant.cautions()] if data.transplant else []
+            volume = data.transplant.volume if data.transplant else 0.0
         if equations.scales.measured:
             equations.scales.calibrate(cells.read((first if blocks is first else engine.pool.listing()).slot), ranges)
             engine.send_parameters()
         blocks = engine.sweep() if case.mesh.max_level else blocks[:0]
         while len(blocks) and data.transplant and data.transplant.is_whole:
             blocks = engine.sweep()
-    cautions += data.cautions() if case.mesh.max_level else []
+    cautions = list(data.cautions()) if case.mesh.max_level else []
+    if data.transplant:
+        cautions += [f"{case.name}: {caution}" for caution in data.transplant.cautions(volume, cells)]
     for caution in cautions:
         warnings.warn(caution, CaseWarning, stacklevel=1)
     return cautions

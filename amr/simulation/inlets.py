@@ -72,7 +72,7 @@ def inlet_of(case: Case, name: str, side: Side, number: int, terrain: Sequence[R
     first, last = int(claimed.argmax()) << level, (len(claimed) - int(claimed[::-1].argmax())) << level
     cells = SideCells(case, name, level, level)
     bed, cover = cells.bed(terrain)[0, first:last], cover[first:last]
-    given = cells.mean(case.initial["depth" if "depth" in case.initial else "surface"])[0, first:last]
+    given = cells.water(cells.bed(terrain))[0, first:last]
     standing = np.maximum(given if "depth" in case.initial else given - bed, 0)
     discharges = greatest * 2.0 ** (-np.arange(DOUBLINGS * ROWS_PER_DOUBLING + 1) / ROWS_PER_DOUBLING)
     depths = carrying_depths(bed, standing, cover * math.sqrt(gravity) * spacing / 2**level, discharges)

@@ -19,7 +19,9 @@ def section_pieces(points: Sequence[Sequence[float]], grid: Grid, level: int) ->
     corners, spacing = grid.position(points, level), grid.spacing(level)
     whole = (at_point, along_line, over_rectangle)[grid.dimensions - 1](corners, spacing)
     cells = np.array(grid.cells) << level
-    return np.array([side for piece in whole for side in off_faces(piece, cells)], piece_record(grid.dimensions))
+    return np.array(
+        [side for piece in whole for side in off_faces(piece, cells, grid.periodic)], piece_record(grid.dimensions)
+    )
 
 
 def at_point(corners: Reals, spacing: Reals) -> Iterator[Piece]:
@@ -45,7 +47,7 @@ def over_rectangle(corners: Reals, spacing: Reals) -> Iterator[Piece]:
         yield swept, top, start, (last - first) * unit[along], area * unit[across]
 
 
-def off_faces(piece: Piece, cells: np.ndarray) -> Iterator[Piece]:
+def off_faces(piece: Piece, cells: np.ndarray, periodic: Sequence[bool]) -> Iterator[Piece]:
     """A piece that lies on the faces of cells takes the mean of the two sides, or of those in the domain."""
     axis, top, start, step, normal = piece
     on_face = (step == 0) & (normal != 0) & (start % 1 == 0)
@@ -53,4 +55,5 @@ def off_faces(piece: Piece, cells: np.ndarray) -> Iterator[Piece]:
         yield piece
         return
     for side in (-0.5, 0.5):
-        yield axis, top, np.where(on_face, np.clip(start + side, 0.5, cells - 0.5), start), step, normal / 2
+        beside = np.where(periodic, (start + side) % cells, np.clip(start + side, 0.5, cells - 0.5))
+        yield axis, top, np.where(on_face, beside, start), step, normal / 2

@@ -4,7 +4,7 @@ import numpy as np
 
 from amr.analysis.remap import level_to_hold, overlapping_leaves
 from amr.case import Case
-from amr.simulation.stored import blocks_of, centres_of
+from amr.simulation.cell_values import blocks_of, centres_of
 from amr.storage import Grid, Tree
 from amr.storage.tree import Integers
 

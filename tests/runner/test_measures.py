@@ -70,6 +70,12 @@ def test_a_uniform_stream_crosses_any_line_at_its_exact_rate(measure):
         np.testing.assert_allclose(found.sections[name], 2 * (dy - 0.5 * dx), atol=1e-13)
 
 
+def test_a_periodic_side_is_one_section_from_either_end(measure):
+    found = measure(plane(sections={"low": [[0, 0], [0, 1]], "high": [[1, 0], [1, 1]]})).sections
+    np.testing.assert_array_equal(found["low"], found["high"])
+    assert found["low"][0] == pytest.approx(1, abs=1e-6)
+
+
 def test_a_slanted_line_weighs_each_leaf_by_its_length_there(measure):
     ends = np.array([[0.93, 0.07], [0.11, 0.81]])
     found = measure(plane(sections={"s": ends.tolist()}))
@@ -125,9 +131,9 @@ def test_a_launch_may_end_after_any_phase(measure, monkeypatch, every):
 
 
 def test_gauges_need_no_section_beside_them(measure):
-    found = measure(plane(sections={}, gauges={"g": [0.9, 0.9]}, gauge_every=0.001))
-    exact = 1 + 0.2 * np.sin(2 * np.pi * (28.5 / 32 - found.gauges["time"]))
-    np.testing.assert_allclose(found.gauges["g.density"], exact, atol=4e-3)
+    found = measure(plane(sections={}, gauges={"g": [0.95, 0.95]}, gauge_every=0.001))
+    exact = 1 + 0.2 * np.sin(2 * np.pi * (60.5 / 64 - found.gauges["time"]))
+    np.testing.assert_allclose(found.gauges["g.density"], exact, atol=1e-3)
     assert not hasattr(found, "sections")
 
 
@@ -188,7 +194,7 @@ def test_a_callback_sees_each_snapshot_and_may_keep_it(make_case, tmp_path):
 @pytest.mark.parametrize("last", [0, 0.1])
 def test_a_callback_stops_a_run_that_can_then_resume(make_case, tmp_path, last):
     amr.run(make_case(TUBE), tmp_path / "whole")
-    result = amr.run(make_case(TUBE), tmp_path / "parts", callback=lambda snapshot: np.less(snapshot.time, last))
+    result = amr.run(make_case(TUBE), tmp_path / "parts", callback=lambda snapshot: np.less([snapshot.time], last))
     assert (result.status, result.summary["reason"], result.time) == ("stopped", "callback", last)
     times = []
     amr.run(make_case(TUBE), tmp_path / "parts", resume=True, callback=lambda snapshot: times.append(snapshot.time))

@@ -71,7 +71,7 @@ def test_a_part_of_the_domain_is_cut_out_and_a_smooth_flow_stays_second_order(st
 
 def test_other_keys_replace_fields_and_may_use_the_files(stored, start):
     old = amr.open(folder := stored(gas(BLAST, end=0.04)))
-    keys = {"velocity_x": 0, "pressure": "2 * pressure + x"}
+    keys = {"velocity_x": 0, "pressure": "2 * density * temperature + x"}
     new = start(gas({"file": folder} | keys, equations={"gamma": 5 / 3}))
     assert new.range("velocity_x") == (0, 0)
     for name, formula in (("density",) * 2, ("velocity_y",) * 2, ("pressure", keys["pressure"])):
@@ -132,7 +132,11 @@ def test_keys_that_are_left_over_are_pointed_out_and_from_drops_them(stored, dev
     folder = stored(path)
     with pytest.warns(CaseWarning, match="own density and pressure will replace what initial.file holds"):
         amr.load_case(path, {"initial.file": folder})
-    done = command("run", path, "--from", "first", "-o", "second", "--device", device, cwd=tmp_path)
+    (path := tmp_path / "dyed.toml").write_text(gas(BLAST | {"dye": "x"}, equations={"tracers": ["dye"]}))
+    assert amr.load_case(path, start_from=folder).initial["dye"].text == "x"
+    with pytest.raises(amr.InputError, match="must be the path"):
+        amr.load_case(path, start_from=amr.open(folder))
+    done = command("run", "blast.toml", "--from", "first", "-o", "second", "--device", device, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     first = next(amr.snapshots(tmp_path / "second"))
     np.testing.assert_allclose(first.uniform("pressure"), amr.open(folder).uniform("pressure"), rtol=1e-13)
@@ -163,6 +167,51 @@ def test_a_flood_and_a_film_keep_their_volume(stored, start, cells, levels, init
     assert new.range("depth")[0] >= 0
     for name in ("velocity_x", "velocity_y") * (not levels):
         assert new.range(f"abs({name})")[1] <= (1 + 1e-12) * old.range(f"abs({name})")[1]
+
+
+@pytest.mark.filterwarnings("ignore::amr.case.cautions.CaseWarning")
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"initial__surface": "surface", "mesh__max_level": 2},
+        {"boundary__default": "outflow", "mesh__max_level": 2},
+        {"boundary__default": "outflow", "mesh__lower": [0.47, 0.3], "mesh__upper": [0.8, 0.55]},
+        {"boundary__default": {"kind": "open"}, "mesh__lower": [0.47, 0.3], "mesh__upper": [0.8, 0.55]},
+        {"boundary__default": "outlet", "mesh__lower": [0.47, 0.3], "mesh__upper": [0.8, 0.55], "mesh__max_level": 1},
+    ],
+)
+def test_a_lake_stays_at_rest_where_its_shore_meets_an_open_side_or_is_refined_later(stored, make_case, changes):
+    refine = {"regions": [{"where": "t > 0.01", "min_level": 2}]}
+    text = lake({"file": stored(lake(ISLAND)), "bed": ISLAND["bed"]}, end=0.1, refine=refine)
+    simulation = amr.Simulation(make_case(text, **changes))
+    simulation.advance()
+    found = simulation.snapshot().leaf_cells("depth", "bed", "speed")
+    np.testing.assert_allclose(found["depth"], np.maximum(-found["bed"], 0), atol=1e-12)
+    assert found["speed"].max() < 1e-10
+
+
+def test_what_happens_at_a_shore_is_told(stored, make_case):
+    folder, everywhere = stored(lake(ISLAND)), {"regions": [{"where": "true", "min_level": 2}]}
+    with pytest.warns(CaseWarning, match="whose shore lies in coarser cells"):
+        coarse = amr.Simulation(make_case(lake({"file": folder}, (16, 16)))).snapshot()
+    assert coarse.integral("depth") == pytest.approx(amr.open(folder).integral("depth"), rel=1e-13)
+    with pytest.warns(CaseWarning) as told:
+        fine = amr.Simulation(make_case(lake({"file": folder}, levels=2, refine=everywhere))).snapshot()
+    assert f"the run starts with {fine.integral('depth'):.7g}" in str(told[0].message)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("changes", [{}, {"initial__velocity_x": "velocity_x"}, {"mesh__cells": [88]}])
+def test_an_equilibrium_stays_at_rest_through_a_chain_of_starts(make_case, tmp_path, changes):
+    air = {"gravity": [-1], "equilibrium": {"density": "exp(-x)", "pressure": "exp(-x)"}}
+    refine = {"regions": [{"where": "abs(x - 0.5 - t) < 0.1", "min_level": 2}]}
+    text = gas({}, [32], end=0.2, equations=air, refine=refine)
+    amr.run(make_case(text), tmp_path / "0")
+    for n, path in enumerate([snapshots(tmp_path / "0")[-1], tmp_path / "1"], 1):
+        result = amr.run(make_case(text, initial__file=path, mesh__max_level=2, **changes), tmp_path / str(n))
+        first, last = amr.snapshots(result.output)
+        assert first.integral("density") == pytest.approx(amr.open(path).integral("density"), rel=1e-14)
+        assert last.range("mach")[1] < 1e-12
 
 
 def test_a_change_of_volume_on_another_bed_is_told(stored, start):

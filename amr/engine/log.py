@@ -5,7 +5,7 @@ from typing import Any
 import taichi as ti
 
 from amr.mesh.layout import BlockLayout
-from amr.mesh.sections import leaf_over, state_in
+from amr.mesh.sections import ANY_LEVEL, leaf_over, state_in
 from solvers.types import Static
 
 RUN = 16  # cells that a lane adds up
@@ -48,7 +48,7 @@ def append_row(state: Static) -> None:
     for turn in range(worker.turns(control.gauges)):
         gauge = worker.item(turn)
         finest = state.arrays.gauges.part(gauge * layout.dimensions, layout.dimensions).load()
-        level, slot, cell = leaf_over(state.mesh, finest)
+        level, slot, cell = leaf_over(state.mesh, finest, ANY_LEVEL)
         reading = state.mesh.system.records.show(state_in(state.mesh, level, slot, cell))
         first = totals + layout.fields + layout.entries + layout.integrals + gauge * layout.gauged
         log.part(first, layout.gauged).store(ti.cast(reading, ti.f64))

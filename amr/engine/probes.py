@@ -17,6 +17,7 @@ from amr.mesh.view import Mesh
 from solvers.types import Bool, Int, Pair, Real, Static
 
 GAUGES_PER_TASK = 256
+STRANDS = 16  # lanes that add up a section's pieces
 
 # Samples are numbered by their time over `every`, and lie in a ring of rows.
 PROBES = record(
@@ -104,10 +105,12 @@ class Probes(Traced):
         for level in range(first, end):
             together = (self.record.reading != Reading.BEFORE) & (self.record.reading != Reading.AFTER)
             wanted = ti.select(together, ANY_LEVEL, level)
-            if task < self.record.sections:
-                self.read_section(task, level, wanted)
-            else:
-                self.read_gauges((task - self.record.sections) * GAUGES_PER_TASK, level, wanted)
+            start, stop = self.samples_in(level)
+            if together | (stop > start):
+                if task < self.record.sections:
+                    self.read_section(task, level, wanted)
+                else:
+                    self.read_gauges((task - self.record.sections) * GAUGES_PER_TASK, level, wanted)
 
     @ti.func
     def post(self, log: Static) -> None:
@@ -120,7 +123,7 @@ class Probes(Traced):
         axes, gauged = ti.static(self.layout.dimensions, self.layout.gauged)
         for turn in range(self.worker.turns(ti.min(self.control.gauges - first, GAUGES_PER_TASK))):
             gauge = first + self.worker.item(turn)
-            found, slot, cell = leaf_over(self.mesh, self.arrays.gauges.part(gauge * axes, axes).load())
+            found, slot, cell = leaf_over(self.mesh, self.arrays.gauges.part(gauge * axes, axes).load(), ANY_LEVEL)
             if (wanted == found) | (wanted == ANY_LEVEL):
                 shown = self.mesh.system.records.show(state_in(self.mesh, found, slot, cell))
                 for field in range(gauged):
@@ -134,15 +137,23 @@ class Probes(Traced):
         for turn in range(worker.turns(end - first)):
             flows[first + worker.item(turn)] = flow_across(self.mesh, self.pieces[first + worker.item(turn)], wanted)
         worker.barrier()
+        for turn in range(worker.turns(ti.min(end - first, STRANDS))):
+            flows[first + worker.item(turn)] = self.summed(first + worker.item(turn), end, STRANDS)
+        worker.barrier()
         if worker.lane == 0:
-            total = ti.f64(0.0)
-            for piece in range(first, end):
-                total += flows[piece]
+            total = self.summed(first, ti.min(end, first + STRANDS), 1)
             if self.record.reading == Reading.NOW:
                 self.arrays.earlier[section] = total
             else:
                 self.enter(self.control.gauges * self.layout.gauged + section, level, total, True)
         worker.barrier()
+
+    @ti.func
+    def summed(self, first: Int, end: Int, stride: Int) -> Real:
+        total = ti.f64(0.0)
+        for n in range((end - first + stride - 1) // stride):
+            total += self.arrays.flows[first + n * stride]
+        return total
 
     @ti.func
     def enter(self, column: Int, level: Int, value: Real, summed: Static) -> None:

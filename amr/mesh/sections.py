@@ -21,13 +21,13 @@ def piece_record(axes: int) -> np.dtype:
 
 
 @ti.func
-def leaf_over(mesh: Static, finest: Index) -> Pair:
-    """The level and the slot of the leaf over a cell of the finest level, and the leaf's cell there."""
+def leaf_over(mesh: Static, finest: Index, deepest: Int) -> Pair:
+    """The level, slot and cell of the leaf over a cell of the finest level, or of its ancestor on the `deepest`."""
     block = ti.static(mesh.layout.block)
     level, slot, index = 0, 0, finest // block
     for axis in ti.static(range(index.n - 1, -1, -1)):
         slot = slot * mesh.tree.root_blocks[axis] + (index[axis] >> mesh.tree.max_level)
-    while mesh.blocks[slot].children > 0:
+    while (mesh.blocks[slot].children > 0) & (level != deepest):
         level += 1
         slot = mesh.blocks[slot].children + flatten((index >> (mesh.tree.max_level - level)) & 1, 2)
     return level, slot, (finest >> (mesh.tree.max_level - level)) % block
@@ -52,12 +52,12 @@ def flow_across(mesh: Static, piece: Static, wanted: Int) -> Real:
             piece.top,
         )
         while (done < 1) & ((finest >= 0) & (finest < cells)).all():
-            level, slot, cell = leaf_over(mesh, finest)
+            level, slot, cell = leaf_over(mesh, finest, wanted)
             size = 1 << (mesh.tree.max_level - level)
             low = finest & -size
             exits = ti.select(step == 0, math.inf, (ti.select(step > 0, low + size, low) - start) / step)
             end = ti.max(done, ti.min(exits.min(), 1.0))
-            if (wanted == level) | (wanted == ANY_LEVEL):
+            if (wanted == ANY_LEVEL) | ((wanted == level) & (mesh.blocks[slot].children == 0)):
                 system = mesh.at(mesh.blocks[slot], cell)
                 w = system.primitive(state_in(mesh, level, slot, cell))
                 for axis in ti.static(range(axes)):

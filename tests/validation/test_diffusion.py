@@ -33,7 +33,9 @@ def test_a_shear_wave_decays(solve, dimensions, levels):
         initial = {"density": 2, "velocity_x": wave, f"velocity_{axes[-1]}": f"-{wave}"}
         tables = {"levels": levels, "refine": fixed(" and ".join(f"{axis} < 0.49" for axis in axes))}
         first, last = solve(gas([count] * dimensions, initial, 0.3, 0.02, **tables))
-        assert_conserved(first, last, gas_fields(dimensions))
+        idle = ["momentum_y"] * (dimensions == 3)  # which is 0 in the exact wave, and so has no size of its own
+        assert_conserved(first, last, [field for field in gas_fields(dimensions) if field not in idle])
+        assert all(abs(last.integral(field)) < 1e-12 * last.integral("density * speed") for field in idle)
         errors.append(l1_error(last, "velocity_x", lambda *x: 1e-4 * decay * np.sin(2 * np.pi * sum(x))) / 1e-4)
     assert_second_order(errors, 3e-3 if dimensions == 2 else 3e-2)
 

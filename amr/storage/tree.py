@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 Integers = NDArray[np.int64]
 Reals = NDArray[np.floating]
 
+CURVATURES = {"cartesian": 0, "cylindrical": 1, "spherical": 2}  # the power of x to which a face's area is proportional
+
 
 @dataclass(frozen=True)
 class Grid:
@@ -20,6 +22,8 @@ class Grid:
     block: int
     periodic: tuple[bool, ...]
     crs: str | None = None
+    coordinates: str = "cartesian"
+    has_solid: bool = False  # whether the field `solid` holds the share of each cell that a body takes
 
     @property
     def dimensions(self) -> int:
@@ -35,7 +39,16 @@ class Grid:
 
     @property
     def root_blocks(self) -> Integers:
-        return np.array(self.cells, np.int64) // self.block
+        return -(-np.array(self.cells, np.int64) // self.block)
+
+    @property
+    def is_padded(self) -> bool:
+        """Whether the last blocks along an axis reach past the domain. Their cells there hold zeros."""
+        return any(count % self.block for count in self.cells)
+
+    @property
+    def curvature(self) -> int:
+        return CURVATURES[self.coordinates]
 
     @property
     def block_shape(self) -> tuple[int, ...]:

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from operator import itemgetter
 
 import numpy as np
 from numpy.typing import NDArray
 
-from amr.storage.tree import Integers, Reals, Tree
+from amr.storage import volumes
+from amr.storage.tree import SOLID, Integers, Reals, Tree
 
 BATCH_CELLS = 1 << 19  # enough to hide Python's overhead, and few enough that memory does not grow with the mesh
 
@@ -34,10 +36,22 @@ class Source:
     def leaves(self) -> Iterator["Blocks"]:
         return self.batches(np.flatnonzero(self.tree.leaf))
 
+    def is_of_fluid(self, name: str) -> bool:
+        """Whether a field is a mean over the part of a cell that a solid leaves, rather than over the whole."""
+        return self.tree.grid.has_solid and name != SOLID and not (name == "level" and name in self.formulas)
+
+    @cached_property
+    def fluid_leaves(self) -> Integers:
+        """The rows of those that hold any fluid."""
+        return np.concatenate([q.rows[q.has_fluid.reshape(len(q.rows), -1).any(axis=1)] for q in self.leaves()])
+
 
 @dataclass(frozen=True)
 class Blocks:
-    """Blocks of one level. `blocks[name]` is a field in float64, indexed [block, x, y, z] on the real axes."""
+    """Blocks of one level. `blocks[name]` is a field in float64, indexed [block, x, y, z] on the real axes.
+
+    It is 0 in the cells that it does not cover: those outside the domain, and for most fields the wholly solid ones.
+    """
 
     source: Source
     rows: Integers
@@ -54,7 +68,38 @@ class Blocks:
                 if name in self.source.patchy:
                     values = np.where(np.isfinite(values), values, np.nan)
                 self._known[name] = values.transpose(0, 3, 2, 1).reshape(self.shape)
+            if self.source.tree.grid.has_voids:
+                self._known[name] = np.where(self.covered_by(name), self._known[name], 0.0)
         return self._known[name]
+
+    @cached_property
+    def inside(self) -> NDArray[np.bool_]:
+        """Which cells lie in the domain."""
+        grid, inside = self.source.tree.grid, np.ones((), bool)
+        counts = grid.cells_inside(self.level, self.source.tree.index[self.rows])
+        if (counts < grid.block).any():
+            for along in spread([np.arange(grid.block) < count[:, None] for count in counts.T]):
+                inside = inside & along
+        return np.broadcast_to(inside, self.shape)
+
+    @cached_property
+    def fluid(self) -> Reals:
+        """The share of each cell that holds fluid."""
+        return self.inside * (1 - self[SOLID] if self.source.tree.grid.has_solid else 1.0)
+
+    @cached_property
+    def has_fluid(self) -> NDArray[np.bool_]:
+        """True where the share is NaN, so that this shows."""
+        return self.inside & ~(self[SOLID] >= 1) if self.source.tree.grid.has_solid else self.inside
+
+    def covered_by(self, name: str) -> NDArray[np.bool_]:
+        return self.has_fluid if self.source.is_of_fluid(name) else self.inside
+
+    @property
+    def volumes(self) -> Reals:
+        """The true volumes of whole cells, in a shape that broadcasts."""
+        grid = self.source.tree.grid
+        return volumes.cell_volumes(grid, self.level, spread([self.cells(axis) for axis in range(grid.dimensions)]))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -87,10 +132,28 @@ class Blocks:
         found = inside & (tree.level[rows] == self.level)
         return found, Blocks(self.source, rows[found], self.level)
 
+    def extended(self, formula: Formula, axis: int, width: int) -> tuple[Reals, NDArray[np.bool_]]:
+        """Values with the axis second and `width` more cells at either end of it, and which of them are a fluid's."""
+        own, has_fluid = np.moveaxis(formula(self), 1 + axis, 1), np.moveaxis(self.has_fluid, 1 + axis, 1)
+        margins = [(0, 0), (width, width), *[(0, 0)] * (own.ndim - 2)]
+        values, known = np.pad(own, margins), np.pad(has_fluid, margins[: has_fluid.ndim])
+        first, last = slice(width), slice(-width, None)
+        for side, end, facing in ((-1, first, last), (1, last, first)):
+            found, others = self.neighbours(axis, side)
+            if found.any():
+                values[found, end] = np.moveaxis(formula(others), 1 + axis, 1)[:, facing]
+                known[found, end] = np.moveaxis(others.has_fluid, 1 + axis, 1)[:, facing]
+        return values, known
+
     def derivative(self, quantity: str | Formula, axis: int) -> Reals:
-        """Central differences, across block faces too; one-sided at a coarser neighbour and the domain's edge."""
+        """Central differences, across block faces too; one-sided at a coarser neighbour, a solid and the edge."""
         width = self.spacing[axis]
         formula = itemgetter(quantity) if isinstance(quantity, str) else quantity
+        if self.source.tree.grid.has_voids:
+            values, known = self.extended(formula, axis, 1)
+            down, up = known[:, :-2] & known[:, 1:-1], known[:, 2:] & known[:, 1:-1]
+            rise = np.where(up, values[:, 2:], values[:, 1:-1]) - np.where(down, values[:, :-2], values[:, 1:-1])
+            return np.moveaxis(rise / np.where(down & up, 2 * width, width), 1, 1 + axis)
         values = np.moveaxis(formula(self), 1 + axis, 1)
         slope = np.gradient(values, width, axis=1)
         for side, edge, inner, facing in ((-1, 0, 1, -1), (1, -1, -2, 0)):

@@ -1,7 +1,8 @@
 """Error norms between two meshes of one domain.
 
 Each solution is constant in each of its leaf cells, and their difference is integrated exactly over the pieces
-in which the cells of the two meshes overlap. Root grids and block sizes need not agree.
+in which the cells of the two meshes overlap. Root grids and block sizes need not agree. Volumes are the true ones,
+and the share of a piece that is fluid in both is taken as the lesser of its two cells' shares.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,11 +13,12 @@ from amr.analysis.blocks import BATCH_CELLS, Blocks, spread
 from amr.analysis.region import extent
 from amr.analysis.snapshot import Snapshot
 from amr.errors import InputError
+from amr.storage import volumes
 from amr.storage.tree import Integers, Reals, Tree
 
 
 def diff(a: Snapshot, b: Snapshot, fields: Sequence[str] | None = None) -> dict[str, dict[str, float]]:
-    """{field: {"l1", "l2", "max"}} of a - b, the first two as means over the volume.
+    """{field: {"l1", "l2", "max"}} of a - b, the first two as means over the volume that is fluid in both.
 
     By default, of every field that one of them stores and the other stores or can derive. A patchy field is
     compared over the volume in which both have a value.
@@ -31,10 +33,14 @@ def diff(a: Snapshot, b: Snapshot, fields: Sequence[str] | None = None) -> dict[
         (blocks_a, places_a), (blocks_b, places_b) = _locate(a, rows_a, cells_a), _locate(b, rows_b, cells_b)
         for name in names:
             error = abs(blocks_a[name].take(places_a) - blocks_b[name].take(places_b))
-            compared = 0.0
+            compared, counted = 0.0, volume
+            if a.source.is_of_fluid(name) or b.source.is_of_fluid(name):
+                fluid = np.minimum(blocks_a.fluid.take(places_a), blocks_b.fluid.take(places_b))
+                counted, error = volume * fluid, np.where(fluid == 0, 0.0, error)
+                compared = counted.sum()
             if name in a.source.patchy + b.source.patchy:
-                compared, error = volume[np.isfinite(error)].sum(), np.nan_to_num(error)
-            weighted = error * volume
+                compared, error = counted[np.isfinite(error)].sum(), np.nan_to_num(error)
+            weighted = error * counted
             parts[name].append((weighted.sum(), (weighted * error).sum(), error.max(), compared))
     return {name: _norms(*np.transpose(part)) for name, part in parts.items()}
 
@@ -42,16 +48,23 @@ def diff(a: Snapshot, b: Snapshot, fields: Sequence[str] | None = None) -> dict[
 def cell_error(a: Snapshot, b: Snapshot, field: str) -> float:
     """The L1 norm of each leaf cell of `a` less the mean of `b` over it, which does not count `a`'s coarseness."""
     _require_one_domain(a, b)
-    grid = a.tree.grid
-    sums = np.zeros((len(a.tree), grid.block**grid.dimensions))
+    grid, of_fluid = a.tree.grid, a.source.is_of_fluid(field) or b.source.is_of_fluid(field)
+    sums = np.zeros((3 if of_fluid else 1, len(a.tree), grid.block**grid.dimensions))
     for rows_a, rows_b in _batches(a.tree, b.tree):
         volume, cells_a, cells_b = _pieces(a.tree, rows_a, b.tree, rows_b)
         (blocks_a, places_a), (blocks_b, places_b) = _locate(a, rows_a, cells_a), _locate(b, rows_b, cells_b)
         excess = np.nan_to_num(blocks_a[field].take(places_a) - blocks_b[field].take(places_b), posinf=0, neginf=0)
-        rows = np.unique(rows_a)
-        found = np.bincount(places_a.ravel(), (excess * volume).ravel(), len(rows) * sums.shape[1])
-        sums[rows] += found.reshape(len(rows), -1)
-    return float(abs(sums).sum())
+        rows, terms = np.unique(rows_a), [excess]
+        if of_fluid:
+            fluid = blocks_b.fluid.take(places_b)
+            terms = [excess * fluid, fluid, np.minimum(fluid, blocks_a.fluid.take(places_a))]
+        for total, term in zip(sums, terms, strict=True):
+            found = np.bincount(places_a.ravel(), (term * volume).ravel(), len(rows) * total.shape[1])
+            total[rows] += found.reshape(len(rows), -1)
+    if not of_fluid:
+        return float(abs(sums).sum())
+    excess, fluid, shared = sums[:, sums[2] != 0]
+    return float((abs(excess) / fluid) @ shared / (shared.sum() or 1.0))
 
 
 def _norms(first: Reals, second: Reals, largest: Reals, compared: Reals) -> dict[str, float]:
@@ -61,6 +74,11 @@ def _norms(first: Reals, second: Reals, largest: Reals, compared: Reals) -> dict
 
 def _require_one_domain(a: Snapshot, b: Snapshot) -> None:
     one, other = a.tree.grid, b.tree.grid
+    if one.coordinates != other.coordinates:
+        raise InputError(
+            f"The coordinates differ: {a.path or 'one'} is {one.coordinates}, "
+            f"and {b.path or 'the other'} is {other.coordinates}."
+        )
     if one.dimensions != other.dimensions or not np.allclose(
         [one.lower, one.upper], [other.lower, other.upper], rtol=1e-14, atol=1e-9 * one.width.min()
     ):
@@ -88,9 +106,10 @@ def _batches(a: Tree, b: Tree) -> Iterator[tuple[Integers, Integers]]:
 def _overlapping_leaves(a: Tree, b: Tree) -> tuple[Integers, Integers]:
     """Start from the pairs of roots that overlap, and descend each tree in turn."""
     along = []
-    for count_a, count_b in zip(a.grid.root_blocks, b.grid.root_blocks, strict=True):
-        starts = np.union1d(np.arange(count_a) * count_b, np.arange(count_b) * count_a)
-        along.append((starts // count_b, starts // count_a))
+    for cells_a, cells_b in zip(a.grid.cells, b.grid.cells, strict=True):
+        whole, size_a, size_b = cells_a * cells_b, a.grid.block * cells_b, b.grid.block * cells_a
+        starts = np.union1d(np.arange(0, whole, size_a), np.arange(0, whole, size_b))
+        along.append((starts // size_a, starts // size_b))
     rows = [tree.roots[np.ix_(*index)].ravel() for tree, index in zip((a, b), zip(*along, strict=True), strict=True)]
     while not (a.leaf[rows[0]] & b.leaf[rows[1]]).all():
         for side, tree in enumerate((a, b)):
@@ -104,19 +123,20 @@ def _overlapping_leaves(a: Tree, b: Tree) -> tuple[Integers, Integers]:
 
 
 def _faces(tree: Tree, rows: Integers, cells: int) -> Reals:
-    """(face, block, axis) of blocks cut into `cells` a side, as fractions of the domain.
+    """(face, block, axis) of blocks cut into `cells` a side, as fractions of the domain. None lies beyond it.
 
     Each is one division of whole numbers, so a face that two meshes share gets the same float in both.
     """
-    faces = tree.index[rows] * cells + np.arange(cells + 1)[:, None, None]
-    return faces / (tree.grid.root_blocks * cells << tree.level[rows, None])
+    block = tree.grid.block
+    faces = tree.index[rows] * block + np.arange(0, block + 1, block // cells)[:, None, None]
+    return np.minimum(faces / (np.array(tree.grid.cells, np.int64) << tree.level[rows, None]), 1)
 
 
 def _pieces(a: Tree, rows_a: Integers, b: Tree, rows_b: Integers) -> tuple[Reals, list[Integers], list[Integers]]:
-    """The volumes of the pieces of each pair, and along each axis the cell of either block that holds them."""
+    """Each pair's pieces as shares of the domain, and along each axis the cell of either block that holds them."""
     faces_a, faces_b = _faces(a, rows_a, a.grid.block), _faces(b, rows_b, b.grid.block)
     widths, cells_a, cells_b = [], [], []
-    for along_a, along_b in zip(faces_a.T, faces_b.T, strict=True):
+    for axis, (along_a, along_b) in enumerate(zip(faces_a.T, faces_b.T, strict=True)):
         lower, upper = np.maximum(along_a[:, :1], along_b[:, :1]), np.minimum(along_a[:, -1:], along_b[:, -1:])
         faces = np.sort(np.hstack([along_a, along_b]).clip(lower, upper))
         width = np.diff(faces)
@@ -124,6 +144,10 @@ def _pieces(a: Tree, rows_a: Integers, b: Tree, rows_b: Integers) -> tuple[Reals
         kept = np.argsort(width == 0, kind="stable")[:, : (width > 0).sum(axis=1).max()]
         width = np.take_along_axis(width, kept, 1)
         start = np.where(width > 0, np.take_along_axis(faces, kept, 1), lower)
+        if axis in volumes.weighted_axes(a.grid):
+            low, high = a.grid.lower[axis], a.grid.upper[axis]
+            ends = low + start * (high - low), low + (start + width) * (high - low)
+            width = width * volumes.weight(a.grid, axis, *ends) / volumes.weight(a.grid, axis, low, high)
         widths.append(width)
         cells_a.append((along_a[:, None, :] <= start[..., None]).sum(axis=2) - 1)
         cells_b.append((along_b[:, None, :] <= start[..., None]).sum(axis=2) - 1)

@@ -53,7 +53,8 @@ class RunTable:
         time = columns.pop("time")
         kind = "sections" if sections else "history" if "dt" in columns else "gauges"
         integrals = case.get("output", {}).get("integrals", {})
-        units = UnitLabels(case, len(case.get("mesh", {}).get("cells", ())), _first_field(path) if case else "")
+        mesh, first_field = case.get("mesh", {}), _first_field(path) if case else ""
+        units = UnitLabels(case, len(mesh.get("cells", ())), first_field, mesh.get("coordinates", "cartesian"))
         if kind == "sections":
             curves = [Curve(name, values, FLOW, units.section(name), name) for name, values in columns.items()]
         else:

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from amr.analysis.blocks import Blocks, Formula
+from amr.storage.gas import components, has_swirl
 from amr.storage.tree import Reals
+from amr.storage.volumes import lever_arms
 
 _DRY_DEPTH = 1e-6  # for a case that states none
 
@@ -19,13 +21,15 @@ def derived_fields(stored: Sequence[str], axes: str, equations: Mapping[str, Any
     formulas: dict[str, Formula] = {}
     slope: Slope = Blocks.derivative
     if equations.get("kind") == "euler":
-        formulas |= _gas(stored, axes, equations)
+        formulas |= _gas(stored, components(axes, equations), equations)
     if is_water(equations):
         formulas |= _water(stored, axes, equations)
         slope = partial(_wet_slope, dry_depth(equations)) if "depth" in stored else slope
     formulas |= _tracers(equations)
-    if all(f"velocity_{axis}" in (*stored, *formulas) for axis in axes):
-        formulas |= _motion(axes, slope)
+    if all(f"velocity_{axis}" in (*stored, *formulas) for axis in components(axes, equations)):
+        formulas |= _motion(axes, components(axes, equations), slope)
+    if has_swirl(equations) and "momentum_phi" in (*stored, *formulas):
+        formulas["angular_momentum"] = _angular_momentum
     shown = "surface" if "surface" in (*stored, *formulas) else stored[0]
     formulas["schlieren"] = lambda q: _length(slope(q, shown, axis) for axis in range(len(axes)))
     formulas["level"] = lambda q: np.full(q.shape, float(q.level))
@@ -55,7 +59,7 @@ def dry_depth(equations: Mapping[str, Any]) -> float:
     return depth if isinstance(depth, int | float) else _DRY_DEPTH
 
 
-def _gas(stored: Sequence[str], axes: str, equations: Mapping[str, Any]) -> dict[str, Formula]:
+def _gas(stored: Sequence[str], axes: Sequence[str], equations: Mapping[str, Any]) -> dict[str, Formula]:
     def kinetic(q: Blocks) -> Reals:
         return 0.5 * q["density"] * sum(q[f"velocity_{axis}"] ** 2 for axis in axes)
 
@@ -75,6 +79,11 @@ def _gas(stored: Sequence[str], axes: str, equations: Mapping[str, Any]) -> dict
         "entropy": lambda q: q["pressure"] / q["density"] ** gamma,
         "mach": lambda q: q["speed"] / np.sqrt(gamma * q["pressure"] / q["density"]),
     }
+
+
+def _angular_momentum(q: Blocks) -> Reals:
+    arms = lever_arms(q.source.tree.grid, q.level, q.cells(0))
+    return q["momentum_phi"] * arms.reshape(*arms.shape, *[1] * (len(q.shape) - 2))
 
 
 def _tracers(equations: Mapping[str, Any]) -> dict[str, Formula]:
@@ -104,11 +113,11 @@ def _wet_slope(dry: float, q: Blocks, field: str, axis: int) -> Reals:
     return np.nan_to_num(q.derivative(lambda near: np.where(near["depth"] > dry, near[field], np.nan), axis))
 
 
-def _motion(axes: str, slope: Slope) -> dict[str, Formula]:
+def _motion(axes: str, moving: Sequence[str], slope: Slope) -> dict[str, Formula]:
     def curl(a: int, b: int, q: Blocks) -> Reals:
         return slope(q, f"velocity_{axes[b]}", a) - slope(q, f"velocity_{axes[a]}", b)
 
-    formulas: dict[str, Formula] = {"speed": lambda q: _length(q[f"velocity_{axis}"] for axis in axes)}
+    formulas: dict[str, Formula] = {"speed": lambda q: _length(q[f"velocity_{axis}"] for axis in moving)}
     if len(axes) == 2:
         formulas["vorticity"] = partial(curl, 0, 1)
     if len(axes) == 3:
@@ -125,7 +134,7 @@ def _ratio(a: str, b: str) -> Formula:
     return lambda q: q[a] / q[b]
 
 
-def _either(stored: Sequence[str], axes: str, mass: str) -> bool:
+def _either(stored: Sequence[str], axes: Sequence[str], mass: str) -> bool:
     """Whether the file holds a mass, and a velocity or a momentum along every axis."""
     return mass in stored and all(f"velocity_{axis}" in stored or f"momentum_{axis}" in stored for axis in axes)
 

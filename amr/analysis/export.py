@@ -12,11 +12,11 @@ import numpy as np
 from amr.analysis.files import saving
 from amr.analysis.optional import import_extra
 from amr.analysis.projection import Projection
-from amr.analysis.region import CellRegion, field_means
+from amr.analysis.region import CellRegion, field_means, fluid_share
 from amr.analysis.snapshot import Snapshot
-from amr.analysis.units import Unit, titled
+from amr.analysis.units import NUMBER, Unit, titled
 from amr.errors import InputError
-from amr.storage.tree import Reals
+from amr.storage.tree import SOLID, Reals
 
 _CSV_ROWS_AT_ONCE = 1 << 16
 
@@ -28,15 +28,27 @@ class Export:
     fields: Sequence[str]
     projection: Projection | None
 
-    def values(self, field: str) -> Reals:
-        return (self.projection.values if self.projection else field_means)(self.snapshot.source, field, self.region)
+    def is_share(self, field: str) -> bool:
+        """The solid's share of each cell, or of the column behind it, says what the other values are worth."""
+        return field == SOLID and self.region.grid.has_solid
+
+    def values(self, field: str, void: float = 0.0) -> Reals:
+        """`void` stands where there is no fluid."""
+        source = self.snapshot.source
+        if self.projection and self.is_share(field):
+            return (1 - fluid_share(source, self.region)).clip(0, 1)
+        return (self.projection.values if self.projection else field_means)(source, field, self.region, void)
 
     def name(self, field: str) -> str:
         """On one line. An expression is put in brackets if it could pass for a coordinate or a spreadsheet formula."""
-        name = " ".join((self.projection.name(field) if self.projection else field).split())
+        name = " ".join(
+            (self.projection.name(field) if self.projection and not self.is_share(field) else field).split()
+        )
         return f"({name})" if re.match(r"[-+=@]|(x|y|z|time)$", name) else name
 
     def unit(self, field: str) -> Unit:
+        if self.is_share(field):
+            return NUMBER
         units = self.snapshot.unit_labels()
         return self.projection.unit(units, field) if self.projection else units.field(field)
 
@@ -48,6 +60,8 @@ def export(
     if path.suffix.lower() not in _WRITERS:
         raise InputError(f"{path}: an export must end in .npz, .csv or .tif.")
     weights = projection.weights if projection else ()
+    if region.grid.has_solid and SOLID not in fields:
+        fields = [*fields, SOLID]
     snapshot.require(*fields, *weights)
     region.require_memory(len(fields) + len(weights))
     snapshot.verify()
@@ -113,7 +127,7 @@ def _write_geotiff(job: Export, path: Path) -> None:
     with rasterio.open(path, "w", "GTiff", compress="deflate", interleave="band", bigtiff="if_safer", **profile) as tif:
         tif.update_tags(time=job.snapshot.time)
         for band, field in enumerate(job.fields, 1):
-            tif.write(job.values(field).T[::-1], band)
+            tif.write(job.values(field, np.nan).T[::-1], band)
             tif.set_band_description(band, job.name(field))
             if unit := str(job.unit(field)):
                 tif.set_band_unit(band, unit)

@@ -1,6 +1,6 @@
 """Values at points, and along lines."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from amr.analysis.blocks import Source
 from amr.analysis.region import extent
 from amr.errors import InputError
-from amr.storage.tree import Grid, Integers, Reals
+from amr.storage.tree import SOLID, Grid, Integers, Reals
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,14 @@ def sample(source: Source, field: str, points: ArrayLike) -> Reals:
 
 
 def profile(source: Source, field: str, line: ArrayLike) -> Lineout:
+    """Wholly solid cells are NaN."""
+    cells = _crossed(source, field, line)
+    if source.is_of_fluid(field):
+        return replace(cells, values=np.where(_crossed(source, SOLID, line).values >= 1, np.nan, cells.values))
+    return cells
+
+
+def _crossed(source: Source, field: str, line: ArrayLike) -> Lineout:
     tree, grid = source.tree, source.tree.grid
     ends = checked_points(grid, line)
     if ends.shape != (2, grid.dimensions) or (ends[0] == ends[1]).all():

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from amr.analysis.blocks import Blocks, Source
-from amr.analysis.region import CellRegion, resample_each
+from amr.analysis.region import CellRegion, fluid_share, resample_each
 from amr.analysis.units import Unit, UnitLabels
 from amr.errors import InputError
 from amr.storage.tree import Reals
@@ -54,22 +54,41 @@ class Projection:
     def unit(self, units: UnitLabels, field: str) -> Unit:
         return units.field(field) * units.length if self.reduce == "integral" else units.field(field)
 
-    def values(self, source: Source, field: str, region: CellRegion) -> Reals:
-        """For each of the region's cells, over the column behind it. A mean without any weight is NaN."""
+    def values(self, source: Source, field: str, region: CellRegion, void: float = 0.0) -> Reals:
+        """For each of the region's cells, over the fluid in the column behind it, or `void` if that has none.
+
+        A mean without any weight is NaN.
+        """
+        values = self._reduced(source, field, region)
+        if source.is_of_fluid(field):
+            share = fluid_share(source, region)
+            if self.reduce == "mean" and self.weight is None:
+                np.divide(values, share, out=values, where=share != 0)
+            values[share == 0] = void
+        return values
+
+    def _reduced(self, source: Source, field: str, region: CellRegion) -> Reals:
         if self.weight is not None:
             total, weight = resample_each(source, [lambda q: self._weighted(q, field), self._weight], region)
             with np.errstate(invalid="ignore"):
                 return np.divide(total, weight, out=total)
-        (values,) = resample_each(source, [lambda q: q[field]], region, _REDUCTIONS[self.reduce])
+        (values,) = resample_each(source, [lambda q: self._counted(q, field)], region, _REDUCTIONS[self.reduce])
         ((low, high),) = region.through.values()
         return np.divide(values, high - low, out=values) if self.reduce == "mean" else values
+
+    def _counted(self, blocks: Blocks, field: str) -> Reals:
+        if not blocks.source.is_of_fluid(field):
+            return blocks[field]
+        if self.picks_a_value:
+            return np.where(blocks.has_fluid, blocks[field], np.inf if self.reduce == "min" else -np.inf)
+        return blocks[field] * blocks.fluid
 
     def _weight(self, blocks: Blocks) -> Reals:
         weight = blocks[str(self.weight)]
         if (weight < 0).any():
             raise InputError(f"The weight {self.weight} falls to {np.nanmin(weight):.6g}, and must not be negative.")
-        return weight
+        return self._counted(blocks, str(self.weight))
 
     def _weighted(self, blocks: Blocks, field: str) -> Reals:
         with np.errstate(invalid="ignore"):
-            return blocks[field] * blocks[str(self.weight)]
+            return blocks[field] * self._counted(blocks, str(self.weight))

@@ -10,6 +10,7 @@ import numpy as np
 
 from amr.analysis.blocks import Blocks, Formula, Source, spread
 from amr.errors import InputError
+from amr.storage import volumes
 from amr.storage.tree import Grid, Integers, Reals, Tree
 from amr.support.host import free_host_bytes
 from amr.support.wording import readable_size
@@ -105,18 +106,34 @@ class CellRegion:
         return rows.start + np.flatnonzero(inside)
 
 
-def field_means(source: Source, field: str, region: CellRegion) -> Reals:
-    """As `resample`. A patchy field is averaged over the part of each cell where it has a value, if there is any."""
-    if field not in source.patchy:
+def field_means(source: Source, field: str, region: CellRegion, void: float = 0.0) -> Reals:
+    """As `resample`, but over the fluid in each cell. One without any gets `void`.
+
+    A patchy field is averaged over the part of each cell where it has a value, if there is any.
+    """
+    of_fluid = source.is_of_fluid(field)
+    if field in source.patchy:
+        formulas = [lambda q: np.isfinite(q[field]) * q.fluid, lambda q: np.nan_to_num(q[field]) * q.fluid]
+    elif of_fluid:
+        formulas = [lambda q: q.fluid, lambda q: q[field] * q.fluid]
+    else:
         return resample(source, itemgetter(field), region)
-    formulas = [lambda q: np.isfinite(q[field]).astype(float), lambda q: np.nan_to_num(q[field])]
     share, total = resample_each(source, formulas, region)
     with np.errstate(invalid="ignore"):
-        return np.divide(total, share, out=total)
+        np.divide(total, share, out=total)
+    if of_fluid:
+        total[(fluid_share(source, region) if field in source.patchy else share) == 0] = void
+    return total
+
+
+def fluid_share(source: Source, region: CellRegion) -> Reals:
+    """Of each cell, or of the column behind it. It is exactly 0 where all of that is solid."""
+    share = resample(source, lambda q: q.fluid, region)
+    return np.divide(share, math.prod(high - low for low, high in region.through.values()), out=share)
 
 
 def resample(source: Source, formula: Formula, region: CellRegion) -> Reals:
-    """Means over the region's cells, indexed [x, y, z]. Coarser leaves are repeated, and finer ones averaged.
+    """Volume means over the region's cells, indexed [x, y, z]. Coarser leaves are repeated, and finer ones averaged.
 
     Parents are not used: their velocity or pressure is not the mean of their children's.
     """
@@ -149,6 +166,10 @@ def resample_each(
 
 def _deposit(means: Reals, region: CellRegion, blocks: Blocks, values: Reals, combine: np.ufunc) -> None:
     """Add each cell's share to the cell of the region that holds it."""
+    if region.grid.is_padded:
+        values = np.where(blocks.inside, values, _NOTHING[combine])
+    if combine is np.add and region.grid.curvature and blocks.level > region.level:
+        values = _weighted(values, region, blocks)
     layers = {axis: cell % region.grid.block for axis, cell in region.cut_cells(blocks.level).items()}
     values = values[(slice(None), *(layers.get(axis, slice(None)) for axis in range(region.grid.dimensions)))]
     for axis, ends in region.through_cells(blocks.level).items():
@@ -167,6 +188,16 @@ def _deposit(means: Reals, region: CellRegion, blocks: Blocks, values: Reals, co
         place, inside = place * count + cell, inside & (cell >= 0) & (cell < count)
     with np.errstate(invalid="ignore"):  # of a NaN in a maximum
         combine.at(means.reshape(-1), place[inside], values[inside] * half ** (shift * len(region.axes)))
+
+
+def _weighted(values: Reals, region: CellRegion, blocks: Blocks) -> Reals:
+    """Scaled so that plain means over the region's cells are those by volume."""
+    grid = region.grid
+    cells = spread([blocks.cells(axis) for axis in range(grid.dimensions)])
+    for axis in set(region.axes).intersection(volumes.weighted_axes(grid)):
+        whole = volumes.cell_weights(grid, region.level, axis, cells[axis] >> (blocks.level - region.level))
+        values = values * (volumes.cell_weights(grid, blocks.level, axis, cells[axis]) / whole)
+    return values
 
 
 def _collapsed(values: Reals, blocks: Blocks, axis: int, ends: Reals, combine: np.ufunc) -> Reals:
@@ -214,6 +245,8 @@ def _projected(grid: Grid, along: str | None, cut: Mapping[int, float]) -> list[
 
 
 def _axis(grid: Grid, name: str) -> int:
+    if name in tuple(grid.axis_labels):
+        return grid.axis_labels.index(name)
     if name not in tuple(grid.axes):
         raise InputError(f"There is no axis {name!r}: this mesh has {', '.join(grid.axes)}.")
     return grid.axes.index(name)

@@ -11,6 +11,7 @@ from amr.analysis.blocks import Blocks, Formula
 from amr.analysis.remap import beside, confined, limited
 from amr.analysis.snapshot import Snapshot
 from amr.expressions.intervals import Mask
+from amr.storage.gas import components
 from amr.storage.tree import Reals
 
 LEAST = 0.1  # the share of a cell's density and pressure that each of its corners keeps
@@ -19,16 +20,20 @@ STANDING = 0.05  # a surface is level if it differs from its neighbours' by less
 
 
 class Gas:
-    """Mass, momentum, energy and the tracers' masses are kept."""
+    """Mass, momentum, energy and the tracers' masses are kept, and of a swirl the angular momentum."""
 
     def __init__(
         self, snapshot: Snapshot, gamma: float | None, tracers: Sequence[str], rest: Mapping[str, Formula]
     ) -> None:
         """An isothermal gas has no gamma. The fields of an atmosphere at `rest` follow the gas's."""
         self.rest = rest
-        self.gamma, velocity = gamma, [f"velocity_{axis}" for axis in snapshot.tree.grid.axes]
+        self.gamma, velocity = (
+            gamma,
+            [f"velocity_{axis}" for axis in components(snapshot.tree.grid.axes, snapshot.equations)],
+        )
         self.names = ["density", *velocity, *["pressure"] * bool(gamma), *tracers]
         self.energy, self.snapshot, self.tracers = 1 + len(velocity), snapshot, tracers
+        self.levered: Sequence[int] = [1 + n for n, name in enumerate(velocity) if name == "velocity_phi"]
 
     def means(self, blocks: Blocks, fine: bool = False) -> Reals:
         density, *others = (blocks[name] for name in self.names)
@@ -57,7 +62,7 @@ class Gas:
                 low[..., n], high[n] = ends + ROUNDING * np.ptp(ends) * np.array([-1, 1]) + np.spacing(ends) * [-4, 4]
             elif not 0 < n < self.energy:
                 low[..., n] = LEAST * w[..., n]
-        cells: Any = np.nonzero(np.ones(blocks.shape, bool))
+        cells: Any = np.nonzero(blocks.has_fluid)
         for share in (0.5, 0.5, 0):
             middle, rises, lowest, good = (
                 q[cells],
@@ -80,6 +85,8 @@ class Water:
     Deep and standing water keeps its surface, which on the same terrain keeps its volume too, but for the shore's
     cells. Any other keeps its depth.
     """
+
+    levered: Sequence[int] = ()
 
     def __init__(self, axes: str, dry_depth: float) -> None:
         self.velocity, self.dry = [f"velocity_{axis}" for axis in axes], dry_depth

@@ -9,6 +9,8 @@ from amr.analysis import summary
 from amr.analysis.snapshot import Snapshot
 from amr.errors import InputError
 from amr.storage import DamagedFileError, FrameFile, list_frames
+from amr.storage.tree import SOLID
+from amr.storage.volumes import domain_volume
 
 
 def describe(snapshot: Snapshot) -> dict[str, Any]:
@@ -21,6 +23,7 @@ def describe(snapshot: Snapshot) -> dict[str, Any]:
         "equations": snapshot.equations,
         "time": snapshot.time,
         "step": snapshot.step,
+        "coordinates": grid.coordinates,
         "lower": grid.lower,
         "upper": grid.upper,
         "cells": grid.cells,
@@ -37,6 +40,7 @@ def describe(snapshot: Snapshot) -> dict[str, Any]:
     return report | {
         "ranges": {field: snapshot.range(field) for field in snapshot.fields},
         "integrals": {field: snapshot.integral(field) for field in snapshot.fields},
+        "solid_share": snapshot.integral(SOLID) / domain_volume(grid) if grid.has_solid else None,
         "intact": True,
     }
 

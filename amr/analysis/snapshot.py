@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from amr.analysis import points as at_points
 from amr.analysis import summary
-from amr.analysis.blocks import Source
+from amr.analysis.blocks import Blocks, Source
 from amr.analysis.derived import derived_fields, patchy_fields, per_volume_names
 from amr.analysis.field_expressions import FieldExpressions
 from amr.analysis.optional import import_extra
@@ -21,7 +21,7 @@ from amr.analysis.region import CellRegion, Window, field_means
 from amr.analysis.units import Unit, UnitLabels
 from amr.errors import InputError
 from amr.storage import Frame, FrameFile
-from amr.storage.tree import Integers, Reals
+from amr.storage.tree import SOLID, Integers, Reals
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -75,11 +75,14 @@ class Snapshot:
         return summary.facts(self.tree, self.equations) | fields
 
     def integral(self, field: str) -> float:
-        """The sum of value times volume over the leaf cells. `arrival_time` counts only where a wave has arrived."""
+        """The sum of value times the fluid's true volume over the leaf cells. That of `solid` is the body's volume.
+
+        `arrival_time` counts only where a wave has arrived.
+        """
         return float(self._survey(field)[:, 0].sum())
 
     def range(self, field: str) -> tuple[float, float]:
-        """The least and the greatest value of any leaf cell. NaN if any cell is.
+        """The least and the greatest value of any leaf cell that holds fluid. NaN if any cell is.
 
         `arrival_time` counts only where a wave has arrived, and gives NaN if that is nowhere.
         """
@@ -94,11 +97,11 @@ class Snapshot:
     def uniform(self, field: str, level: int | None = None, window: Window | None = None) -> Reals:
         """Means over the cells of a level (by default the finest), indexed [x, y, z]. The integral is kept.
 
-        A window such as {"x": (0.1, 0.4)} is widened to whole cells.
+        A window such as {"x": (0.1, 0.4)} is widened to whole cells. Means are over the fluid, and 0 without any.
         """
         self.require(field)
         region = self.region(level, window)
-        region.require_memory(1)
+        region.require_memory(1 + self.tree.grid.has_solid)
         return field_means(self.source, field, region)
 
     def centres(self, level: int | None = None, window: Window | None = None) -> dict[str, Reals]:
@@ -106,19 +109,27 @@ class Snapshot:
         return self.region(level, window).centres()
 
     def leaf_cells(self, *fields: str) -> dict[str, Reals]:
-        """Flat arrays with an entry per leaf cell: x, y, z, volume, level and the fields (by default all stored)."""
+        """Flat arrays with an entry per leaf cell: x, y, z, volume, level and the fields (by default all stored).
+
+        Wholly solid cells are left out, and the volume is the fluid's true one.
+        """
         self.require(*fields)
         grid, names = self.tree.grid, ("level", *(fields or self.fields))
-        count, done = int(self.tree.leaf.sum()) * grid.block**grid.dimensions, 0
+        count, done = sum(summary.leaf_cells_per_level(self.tree)), 0
         columns: dict[str, Reals] = {name: np.empty(count) for name in (*grid.axes, "volume", *names)}
         for blocks in self.source.leaves():
-            batch = {name: blocks[name] for name in names} | {"volume": blocks.spacing.prod()}
+            batch = {name: blocks[name] for name in names} | {"volume": blocks.volumes}
             batch |= blocks.centres()
-            size = math.prod(blocks.shape)
+            shape = blocks.shape
+            if grid.has_voids:
+                batch["volume"] = batch["volume"] * blocks.fluid
+                batch = {name: np.broadcast_to(values, shape)[blocks.has_fluid] for name, values in batch.items()}
+                shape = batch["volume"].shape
+            size = math.prod(shape)
             for name, values in batch.items():
-                columns[name][done : done + size].reshape(blocks.shape)[...] = values
+                columns[name][done : done + size].reshape(shape)[...] = values
             done += size
-        return columns
+        return {name: column[:done] for name, column in columns.items()}
 
     def projection(
         self,
@@ -137,12 +148,13 @@ class Snapshot:
         self.require(field, *projection.weights)
         level = self.tree.finest if level is None else level
         region = CellRegion.covering(self.tree.grid, level, window, along=projection.axis)
-        region.require_memory(1 + len(projection.weights))
+        region.require_memory(1 + len(projection.weights) + self.tree.grid.has_solid)
         return projection.values(self.source, field, region)
 
     def unit_labels(self) -> UnitLabels:
         """What the case's `output.units` says, and what follows from it."""
-        return UnitLabels(self.case, self.tree.grid.dimensions, self.fields[0])
+        grid = self.tree.grid
+        return UnitLabels(self.case, grid.dimensions, self.fields[0], grid.coordinates)
 
     def to_xarray(
         self, fields: Sequence[str] | None = None, level: int | None = None, window: Window | None = None
@@ -150,6 +162,7 @@ class Snapshot:
         """The fields, resampled as by `uniform`, in an xarray Dataset. Known units are in each one's `attrs`."""
         xarray = import_extra("xarray", "xarray", "to_xarray()")
         names = [fields] if isinstance(fields, str) else fields or self.fields
+        names = list(dict.fromkeys((*names, *[SOLID] * self.tree.grid.has_solid)))
         region = self.region(level, window)
         region.require_memory(len(names))
         units, axes = self.unit_labels(), tuple(self.tree.grid.axes)
@@ -170,6 +183,7 @@ class Snapshot:
         Options: slice={"z": 0.1}, window={"x": (0, 0.2)}, line=[start, end], log=True, limits=(low, high),
         cmap="magma", mesh=False, arrows=True, streamlines=True, contours=8 or [0.5, 1], contour_field="pressure",
         and in 3D project="z", with reduce="integral", "mean", "max" or "min", or weight="density".
+        On a cylindrical or spherical mesh, mirror=True also shows the other side of the axis.
         """
         # The one import against the layers: the plots are built on this class, and need matplotlib.
         from amr.analysis.plots.plot import plot
@@ -213,12 +227,26 @@ class Snapshot:
         """Integral, least and greatest value of each batch of leaves."""
         self.require(field)
         if field not in self._surveys:
-            batches = ((blocks[field], blocks.spacing.prod()) for blocks in self.source.leaves())
-            if field in self.source.patchy:
-                batches = ((q[np.isfinite(q)], volume) for q, volume in batches)
-            rows = [(q.sum() * volume, q.min(), q.max()) for q, volume in batches if q.size]
+            batches = (self._counted(blocks, field) for blocks in self.source.leaves())
+            rows = [
+                ((q * volume).sum() if volume.ndim else q.sum() * volume, q.min(), q.max())
+                for q, volume in batches
+                if q.size
+            ]
             self._surveys[field] = np.reshape(rows, (-1, 3))
         return self._surveys[field]
+
+    def _counted(self, blocks: Blocks, field: str) -> tuple[Reals, Reals]:
+        """The values of the cells that have one, and their volumes or the one that they share."""
+        values, volume = blocks[field], blocks.volumes
+        if not self.tree.grid.has_voids and field not in self.source.patchy:
+            return values, volume
+        if self.source.is_of_fluid(field):
+            volume = volume * blocks.fluid
+        kept = blocks.covered_by(field)
+        if field in self.source.patchy:
+            kept = kept & np.isfinite(values)
+        return values[kept], np.broadcast_to(volume, kept.shape)[kept] if volume.ndim else volume
 
     def _read(self, field: str, rows: Integers) -> Reals:
         field = self._datasets[field]

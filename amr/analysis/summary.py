@@ -4,8 +4,6 @@ import math
 from html import escape
 from typing import Any
 
-import numpy as np
-
 from amr.analysis.region import extent
 from amr.storage import Tree
 
@@ -13,7 +11,9 @@ LEVEL_COLUMNS = ("Level", "Blocks", "Leaves", "Leaf cells", "Cell size", "Covers
 
 
 def leaf_cells_per_level(tree: Tree) -> list[int]:
-    return (np.bincount(tree.level[tree.leaf]) * math.prod(tree.grid.block_shape)).tolist()
+    """Those in the domain, solid or not."""
+    cells = tree.grid.cells_inside(tree.level, tree.index).prod(axis=1) * tree.leaf
+    return [int(cells[rows].sum()) for rows in tree.level_rows()]
 
 
 def uniform_cells(tree: Tree, level: int) -> int:
@@ -24,8 +24,10 @@ def facts(tree: Tree, equations: dict[str, Any]) -> dict[str, str]:
     grid, cells = tree.grid, sum(leaf_cells_per_level(tree))
     settings = ", ".join(f"{key} = {value}" for key, value in equations.items() if key != "kind")
     finest = " x ".join(str(count << tree.finest) for count in grid.cells)
+    meanings = [f"{axis} is {label}" for axis, label in zip(grid.axes, grid.axis_labels, strict=True) if axis != label]
     return {
         "Equations": f"{equations.get('kind', 'unknown')}" + (f" ({settings})" if settings else ""),
+        "Coordinates": ", ".join([grid.coordinates, *meanings]),
         "Domain": extent(grid),
         "Root level": f"{' x '.join(map(str, grid.cells))} cells, in blocks of {grid.block} a side",
         "Leaf cells": f"{cells:,}, {_percent(cells / uniform_cells(tree, tree.finest))} of a uniform {finest} mesh",

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from amr.analysis.derived import is_water, per_volume_names
+from amr.storage.tree import CURVATURES
 
 _HEIGHTS = ("depth", "bed", "surface", "max_depth", "max_surface", "start_surface")
 
@@ -47,11 +48,13 @@ UNKNOWN, NUMBER = Unit(((None, 1),)), Unit()
 class UnitLabels:
     """Of a stored case, given as its tables. A name's own unit comes before the one that would follow."""
 
-    def __init__(self, case: Mapping[str, Any], dimensions: int, first_field: str) -> None:
+    def __init__(
+        self, case: Mapping[str, Any], dimensions: int, first_field: str, coordinates: str = "cartesian"
+    ) -> None:
         self.output: Mapping[str, Any] = case.get("output", {})
         self.given = {name: Unit(((str(label), 1),)) for name, label in self.output.get("units", {}).items()}
         self.length, self.time, mass = (self.given.pop(base, UNKNOWN) for base in ("length", "time", "mass"))
-        self.volume, self.first_field = self.length**dimensions, first_field
+        self.volume, self.first_field = self.length ** (dimensions + CURVATURES.get(coordinates, 0)), first_field
         equations = case.get("equations", {})
         self.per_volume = per_volume_names(equations)
         # A user's class that extends the gas has its keys.
@@ -97,6 +100,7 @@ class UnitLabels:
             | {name: density * self.given.get(tracer, NUMBER) for tracer, name in self.per_volume.items()}
             | dict.fromkeys(_along_axes("velocity"), velocity)
             | dict.fromkeys(_along_axes("momentum"), density * velocity)
+            | {"angular_momentum": density * velocity * self.length}
             | dict.fromkeys(("pressure", "energy", "equilibrium_pressure"), density * velocity**2)
             | dict.fromkeys(("mach", *self.per_volume), NUMBER)
         )
@@ -108,7 +112,7 @@ def titled(name: str, unit: Unit) -> str:
 
 
 def _along_axes(stem: str) -> list[str]:
-    return [f"{stem}_{axis}" for axis in "xyz"]
+    return [f"{stem}_{axis}" for axis in (*"xyz", "phi")]
 
 
 def _factor(label: str, power: int) -> str:

@@ -26,7 +26,9 @@ from amr.expressions.operations import AXES, Array
 from amr.inputs import raster
 from amr.inputs.files import find_file
 from amr.storage import FrameFile, list_frames
-from amr.storage.tree import Reals
+from amr.storage.gas import has_swirl
+from amr.storage.layout import grid_members
+from amr.storage.tree import SOLID, Reals
 from amr.support.faults import shown
 from solvers.equilibrium import RECORDS
 from solvers.water_records import NO_WATER
@@ -42,7 +44,8 @@ class StoredState:
     @classmethod
     def of(cls, file: FrameFile) -> "StoredState":
         tree = file.frame.tree
-        content = repr((tree.grid, file.checksums)).encode() + tree.index.astype("<i8").tobytes()
+        members = ", ".join(f"{key}={value!r}" for key, value in grid_members(tree.grid).items())
+        content = f"(Grid({members}), {file.checksums!r})".encode() + tree.index.astype("<i8").tobytes()
         return cls(hashlib.sha256(content).hexdigest(), file)
 
     @property
@@ -59,9 +62,10 @@ class StoredState:
 
     @property
     def fields(self) -> tuple[str, ...]:
-        """Stored and derived, without those that its case merely defined."""
+        """Stored and derived, without those that its case merely defined, and without its body."""
         others = "level", *self.snapshot.case.get("output", {}).get("fields", {})
-        return self.snapshot.fields + tuple(name for name in self.snapshot.derived_fields if name not in others)
+        stored = tuple(name for name in self.snapshot.fields if name != SOLID or not self.snapshot.tree.grid.has_solid)
+        return stored + tuple(name for name in self.snapshot.derived_fields if name not in others)
 
     def has(self, name: str) -> bool:
         return name in self.fields
@@ -158,13 +162,22 @@ def stored_state(value: Any, scope: Scope) -> StoredState:
     grid, lower, upper = file.frame.tree.grid, scope["mesh.lower"], scope["mesh.upper"]
     if grid.dimensions != scope.dimensions:
         raise ValueError(f"names {file.path}, which is {grid.dimensions}D, but the mesh is {scope.dimensions}D.")
+    coordinates = scope["mesh.coordinates"] if "coordinates" in scope.document.get("mesh", {}) else "cartesian"
+    if grid.coordinates != coordinates:
+        raise ValueError(
+            f"names {file.path}, which is {grid.coordinates}, but mesh.coordinates is {coordinates}. "
+            "A state cannot change its coordinates."
+        )
+    state = StoredState.of(file)
+    if has_swirl(state.snapshot.equations) and "velocity_phi" not in scope.physics.primitive_fields:
+        raise ValueError(f"names {file.path}, whose gas has swirl. Set equations.swirl = true.")
     slack = SLACK * grid.spacing(file.frame.tree.finest)
     if (lower < grid.lower - slack).any() or (upper > grid.upper + slack).any():
         raise ValueError(
             f"names {file.path}, which covers {extent(grid)}, but the domain is {raster.extent(lower, upper)}. "
             "Move mesh.lower and mesh.upper inside it."
         )
-    return StoredState.of(file)
+    return state
 
 
 def stored_field(file: StoredState, field: str, formula: Expression, given: bool) -> Stored:

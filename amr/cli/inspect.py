@@ -83,7 +83,9 @@ def _print_state(snapshot: "Snapshot", found: dict[str, Any]) -> None:
 
     print(f"{snapshot.path}: {snapshot.headline}")
     checksums = "all match" if found["intact"] else "DAMAGED"
-    for name, fact in (snapshot.facts() | {"Checksums": checksums}).items():
+    share = found.get("solid_share")
+    solid = {} if share is None else {"Solid": f"{100 * share:.4g}% of the domain's volume"}
+    for name, fact in (snapshot.facts() | solid | {"Checksums": checksums}).items():
         print(f"{name:<12}{fact}")
     print()
     _print_table(summary.LEVEL_COLUMNS, summary.level_table(snapshot.tree))

@@ -40,6 +40,7 @@ def plot(
     limits: Annotated[str | None, typer.Option(metavar="LOW:HIGH", help="The ends of the scale.")] = None,
     cmap: Annotated[str | None, typer.Option(help="A matplotlib colour map.")] = None,
     mesh: Annotated[bool, typer.Option(help="Draw the blocks of each level.")] = True,
+    mirror: Annotated[bool, typer.Option("--mirror", help="Show both sides of a curved mesh's axis.")] = False,
     arrows: Annotated[bool, _option(_OVERLAYS, "--arrows", "Arrows of the velocity.")] = False,
     streamlines: Annotated[bool, _option(_OVERLAYS, "--streamlines", "Streamlines of the velocity.")] = False,
     contours: Annotated[int | None, _option(_OVERLAYS, "--contours", "This many contours.", "N")] = None,
@@ -65,7 +66,7 @@ def plot(
     place: dict[str, Any] = {"slice": options.parse_slice(cut), "window": options.parse_window(window)}
     place["line"] = options.parse_line(line)
     scale: dict[str, Any] = {"log": log, "limits": options.parse_limits(limits), "cmap": cmap, "mesh": mesh}
-    over: dict[str, Any] = {"project": project, "reduce": reduce, "weight": weight}
+    over: dict[str, Any] = {"project": project, "reduce": reduce, "weight": weight, "mirror": mirror}
     over |= {"arrows": arrows, "streamlines": streamlines, "contours": contours, "contour_field": contour_field}
     if not measured:
         _refuse({"decimal": decimal}, "needs --measured.")

@@ -1,6 +1,7 @@
 """Initial fields that come as the values of cells, and so are never sampled: what they share, and arrays."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,17 +12,26 @@ from amr.case import Case, Raster
 from amr.mesh.pool import Listing
 from amr.storage import Grid, Tree
 from amr.storage.tree import Integers, Reals
+from amr.storage.volumes import cell_volumes
 
 Fields = dict[str, Reals]  # indexed [block, x, y, z]
 
 
-def cells_of(grid: Grid, index: Integers) -> list[Integers]:
-    """By axis, the numbers of some blocks' cells, in shapes that broadcast."""
-    return spread([along[:, None] * grid.block + np.arange(grid.block) for along in index.T])
+def cells_of(grid: Grid, level: int, index: Integers) -> list[Integers]:
+    """By axis, the numbers of some blocks' cells, in shapes that broadcast. Past the domain, the last one repeats."""
+    cells = spread([along[:, None] * grid.block + np.arange(grid.block) for along in index.T])
+    return [np.minimum(along, (count << level) - 1) for along, count in zip(cells, grid.cells, strict=True)]
+
+
+def integral_of(grid: Grid, level: int, index: Integers, values: Reals) -> float:
+    """Over those of some blocks' cells that lie in the domain, by their true volumes."""
+    for inside in spread([np.arange(grid.block) < count[:, None] for count in grid.cells_inside(level, index).T]):
+        values = values if inside.all() else np.where(inside, values, 0)
+    return float((values * cell_volumes(grid, level, cells_of(grid, level, index))).sum(dtype=float))
 
 
 def centres_of(grid: Grid, level: int, index: Integers) -> dict[str, Reals]:
-    spans = zip(grid.axes, grid.lower, grid.spacing(level), cells_of(grid, index), strict=True)
+    spans = zip(grid.axes, grid.lower, grid.spacing(level), cells_of(grid, level, index), strict=True)
     return {axis: low + (cells + 0.5) * step for axis, low, step, cells in spans}
 
 
@@ -47,12 +57,12 @@ class ExactArray:
     """An array with the shape of one of the mesh's levels."""
 
     def __init__(self, raster: Raster, grid: Grid) -> None:
-        own = Grid(grid.lower, grid.upper, raster.values.shape, grid.block, grid.periodic)
+        own = replace(grid, cells=raster.values.shape, has_solid=False)
         index = blocks_of(own, 0)
         tree, shape = Tree.sort(own, np.zeros(len(index), int), index)[0], (-1, *own.block_shape)
 
         def read(name: str, rows: Integers) -> Reals:
-            return as_in_files(raster.values[tuple(cells_of(own, tree.index[rows]))]).reshape(shape)
+            return as_in_files(raster.values[tuple(cells_of(own, 0, tree.index[rows]))]).reshape(shape)
 
         self.grid, self.source = grid, Source(tree, read, {})
         self.profile = Bounded({"array": (float(raster.values.min()), float(raster.values.max()))})

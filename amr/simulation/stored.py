@@ -11,7 +11,7 @@ from amr.analysis.remap_profiles import Gas
 from amr.case import Case
 from amr.case.stored import Stored, StoredState
 from amr.engine.cells import CellAccess
-from amr.simulation.cell_values import Fields, blocks_of, cells_of, centres_of
+from amr.simulation.cell_values import Fields, as_in_files, blocks_of, cells_of, centres_of, integral_of
 from amr.simulation.stored_atmosphere import stored_atmosphere
 from amr.storage import Grid, Tree
 from amr.storage.tree import Integers, Reals
@@ -59,7 +59,7 @@ class Transplant:
     def bed(self, level: int, index: Integers) -> Reals | None:
         """Levels past the pyramid keep the file's, unless the bed is flat."""
         if level < len(self.terrain):
-            return self.terrain[level][tuple(cells_of(self.grid, index))]
+            return self.terrain[level][tuple(cells_of(self.grid, level, index))]
         if isinstance(source := self.case.initial["bed"], Stored):
             return None
         return source.evaluate(**centres_of(self.grid, level, index))
@@ -75,7 +75,7 @@ class Transplant:
         if self.water:
             means = self.means(self.water, level, index)
             held |= self.water.over(means, self.bed(level, index))
-            self.volume += means[..., 0].sum() * self.grid.spacing(level).prod()
+            self.volume += integral_of(self.grid, level, index, means[..., 0])
         given = centres_of(self.grid, level, index) | held
         fields: Fields = {name: source.within(given) for name, source in self.sources.items()}
         fields |= {key: held[key] for key in self.atmosphere}
@@ -95,7 +95,9 @@ class Transplant:
 
     def cautions(self, had: float, cells: CellAccess) -> Iterator[str]:
         """Once the mesh is whole. The file `had` this volume of water in the domain."""
-        if self.keeps_water and abs((has := self.volume_in(cells)) - had) > LOST * had:
+        old, grid = self.snapshot.tree, self.grid
+        comparable = self.keeps_water and not (old.grid.has_solid or grid.has_solid)
+        if comparable and abs((has := self.volume_in(cells)) - had) > LOST * had:
             yield (
                 f"initial.file has a volume of {had:.7g} here, and the run starts with {has:.7g}: deep and standing "
                 "water keeps its level where the bed or the shore differs."
@@ -105,10 +107,8 @@ class Transplant:
                 "initial.file has standing water whose shore lies in coarser cells here. They keep its volume and not "
                 "its level, which stirs it. Raise mesh.max_level to hold the file's cells."
             )
-        old, grid = self.snapshot.tree, self.grid
-        same = (
-            replace(old.grid, periodic=grid.periodic, crs=grid.crs) == grid and old.finest <= self.case.mesh.max_level
-        )
+        alike = replace(old.grid, periodic=grid.periodic, crs=grid.crs, has_solid=grid.has_solid) == grid
+        same = alike and old.finest <= self.case.mesh.max_level
         if replaces(self.physics, "primitive", "conserved") and not (self.gas or self.water or same):
             yield "initial.file has another mesh, and a class's own primitive fields are averaged, not its totals."
 
@@ -116,8 +116,12 @@ class Transplant:
         blocks = cells.engine.pool.listing()
         tree, order = Tree.sort(self.grid, blocks.level, blocks.index)
         leaves = blocks[order[tree.leaf]]
-        depths = cells.read(leaves.slot)["depth"].reshape(len(leaves), -1)
-        return float(depths.sum(axis=1, dtype=float) @ self.grid.spacing(leaves.level).prod(axis=1))
+        depths = cells.read(leaves.slot)["depth"].reshape(len(leaves), *[self.grid.block] * self.grid.dimensions)
+        levels = {level: leaves.level == level for level in np.unique(leaves.level).tolist()}
+        return sum(
+            integral_of(self.grid, level, leaves.index[rows].astype(np.int64), as_in_files(depths[rows]))
+            for level, rows in levels.items()
+        )
 
 
 def stored_terrain(source: Stored, grid: Grid, level: int) -> Reals:
@@ -129,5 +133,5 @@ def stored_terrain(source: Stored, grid: Grid, level: int) -> Reals:
     for some in np.array_split(index, min(len(index), -(-heights.size // 2**21))):
         means = np.moveaxis(remap(snapshot.source, profile, grid, level, some), -1, 0)
         given = centres_of(grid, level, some) | dict(zip(profile.names, means, strict=True))
-        heights[tuple(cells_of(grid, some))] = source.formula.evaluate(**given)
+        heights[tuple(cells_of(grid, level, some))] = source.formula.evaluate(**given)
     return heights

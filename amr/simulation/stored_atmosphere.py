@@ -14,6 +14,7 @@ import numpy as np
 from amr.analysis.blocks import Blocks, Formula
 from amr.case import Case, Expression, Raster
 from amr.case.stored import Stored, StoredState
+from amr.storage import volumes
 from amr.storage.tree import Reals
 
 KEY = "equations.equilibrium.{}"
@@ -32,13 +33,18 @@ def is_the_same(name: str, source: Expression | Raster, earlier: Mapping[str, An
 
 
 def sampled(source: Expression | Raster, blocks: Blocks) -> Reals:
-    centres = blocks.centres()
+    """Each sample counts by the area of the face through it."""
+    grid, centres = blocks.source.tree.grid, blocks.centres()
     shifts = list(product(*(OFFSETS if axis in source.variables else [0] for axis in centres)))
-    total = np.zeros(blocks.shape)
+    total, weights = np.zeros(blocks.shape), np.zeros(())
     for shift in shifts:
         steps = np.multiply(shift, blocks.spacing)
-        total += source.evaluate(**{axis: at + step for (axis, at), step in zip(centres.items(), steps, strict=True)})
-    return total / len(shifts)
+        points, weight = [at + step for at, step in zip(centres.values(), steps, strict=True)], np.ones(())
+        for axis in volumes.weighted_axes(grid):
+            weight = weight * volumes.weight(grid, axis, points[axis], points[axis])
+        total += weight * source.evaluate(**dict(zip(centres, points, strict=True)))
+        weights = weights + weight
+    return total / weights
 
 
 def stored_atmosphere(case: Case, file: StoredState) -> dict[str, Formula]:

@@ -31,11 +31,11 @@ def allowed(case: Case, grid: Grid, level: int, index: Integers) -> Integers:
 
 
 def neighbourhood(grid: Grid, level: int, index: Integers) -> Integers:
-    """The blocks, and all that touch them."""
+    """The blocks, and all in the domain that touch them."""
     near = (index[:, None] + np.indices((3,) * grid.dimensions).reshape(grid.dimensions, -1).T - 1).reshape(
         -1, grid.dimensions
     )
-    counts = grid.root_blocks << level
+    counts = -(-(np.array(grid.cells) << level) // grid.block)
     return np.where(grid.periodic, near % counts, near.clip(0, counts - 1))
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from amr.storage.frame import Frame
-from amr.storage.tree import Reals
+from amr.storage.tree import SOLID, Reals
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -48,26 +48,40 @@ def gas_view(frame: Frame) -> GasView:
     if all(f"velocity_{axis}" in fields for axis in axes):
         view.links |= {f"vel{axis}": f"velocity_{axis}" for axis in axes}
         view.constants |= {f"vel{axis}": 0.0 for axis in "xyz" if axis not in axes}
+        if has_swirl(equations) and "velocity_phi" in fields:  # FLASH's cylindrical axes are r, z and phi
+            view.links["velz"] = "velocity_phi"
+            del view.constants["velz"]
     if "pressure" in fields:
         view.links["pres"] = "pressure"
     if ideal and frame.kind == "snapshot":
-        _add_state(view, fields, equations)
+        _add_state(view, fields, equations, frame.tree.grid.has_voids)
     if "temp" in fields:
         view.constants.pop("temp", None)
         view.computed.pop("temp", None)
     return view
 
 
+def has_swirl(equations: Mapping[str, Any]) -> bool:
+    """Whether the gas of this [equations] table also moves round the axis."""
+    return equations.get("swirl") is True
+
+
+def components(axes: str, equations: Mapping[str, Any]) -> list[str]:
+    """The endings of the names of its velocities and momenta."""
+    return [*axes, *["phi"] * has_swirl(equations)]
+
+
 def _extends_euler(frame: Frame, equations: Mapping[str, Any]) -> bool:
     """Whether a user's class has a gamma and just the fields of a gas, whatever its equation of state."""
     motion, heat = ("velocity", "pressure") if frame.kind == "snapshot" else ("momentum", "energy")
-    tracers = equations.get("tracers")
-    own = set(frame.fields) - {"substeps", *(tracers if isinstance(tracers, list) else ())}
-    return "gamma" in equations and own == {"density", heat, *(f"{motion}_{axis}" for axis in frame.tree.grid.axes)}
+    tracers, grid = equations.get("tracers"), frame.tree.grid
+    own = set(frame.fields) - {"substeps", *[SOLID] * grid.has_solid, *(tracers if isinstance(tracers, list) else ())}
+    motions = (f"{motion}_{axis}" for axis in components(grid.axes, equations))
+    return "gamma" in equations and own == {"density", heat, *motions}
 
 
-def _add_state(view: GasView, fields: Mapping[str, Reals], equations: Mapping[str, Any]) -> None:
-    """yt derives no temperature, and no pressure from a density."""
+def _add_state(view: GasView, fields: Mapping[str, Reals], equations: Mapping[str, Any], has_voids: bool) -> None:
+    """yt derives no temperature, and no pressure from a density. A cell without gas keeps its 0."""
     density, gas_constant = fields["density"].reshape(-1), equations.get("gas_constant", 1)
 
     def density_times(factor: float, cells: slice, out: Reals) -> Reals:
@@ -76,7 +90,10 @@ def _add_state(view: GasView, fields: Mapping[str, Reals], equations: Mapping[st
     if "gamma" in equations and "pressure" in fields:
         pressure, view.gamma = fields["pressure"].reshape(-1), equations["gamma"]
         view.computed["temp"] = lambda cells, out: np.divide(
-            pressure[cells], density_times(gas_constant, cells, out), out
+            pressure[cells],
+            density_times(gas_constant, cells, out),
+            out,
+            where=density[cells] != 0 if has_voids else True,
         )
     elif "gamma" not in equations and "sound_speed" in equations:
         squared, view.gamma = equations["sound_speed"] ** 2, 1.0

@@ -7,6 +7,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import asdict
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,13 +15,24 @@ from numpy.typing import NDArray
 from amr.storage.frame import Frame
 from amr.storage.tree import Grid, Tree
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # the newest
 HEADER = "amr header"
 CASE = "amr case"
 INDEX = "block index"
 LEVEL = "refine level"
 CHILDREN = "gid"
 DESCRIPTION = (HEADER, CASE, INDEX, LEVEL, CHILDREN)
+_SINCE_VERSION_2 = ("coordinates", "has_solid")
+
+
+def version_for(grid: Grid) -> int:
+    """The oldest whose readers understand a file on this grid."""
+    return 2 if grid.curvature or grid.has_voids else 1
+
+
+def grid_members(grid: Grid) -> dict[str, Any]:
+    """Those that its version knows."""
+    return {key: value for key, value in asdict(grid).items() if version_for(grid) > 1 or key not in _SINCE_VERSION_2}
 
 
 def encode(frame: Frame) -> dict[str, NDArray]:
@@ -30,7 +42,7 @@ def encode(frame: Frame) -> dict[str, NDArray]:
         "kind": frame.kind,
         "time": float(frame.time),
         "step": int(frame.step),
-        "grid": asdict(tree.grid),
+        "grid": grid_members(tree.grid),
         "fields": list(frame.fields),
         "resume": {key: int(n) if isinstance(n, Integral) else float(n) for key, n in sorted(frame.resume.items())},
     }
@@ -47,7 +59,8 @@ def decode(datasets: Mapping[str, NDArray]) -> tuple[Frame, tuple[str, ...]]:
     """A frame with no fields yet, and their names."""
     header = json.loads(datasets[HEADER].item())
     lower, upper, cells, periodic = (tuple(header["grid"][key]) for key in ("lower", "upper", "cells", "periodic"))
-    grid = Grid(lower, upper, cells, header["grid"]["block"], periodic, header["grid"]["crs"])
+    newer = {key: header["grid"][key] for key in _SINCE_VERSION_2 if key in header["grid"]}
+    grid = Grid(lower, upper, cells, header["grid"]["block"], periodic, header["grid"]["crs"], **newer)
     level, index, children = (datasets[name].astype(np.int64) for name in (LEVEL, INDEX, CHILDREN))
     children -= children > 0  # in place, since in 3D it is most of a tree
     tree = Tree(grid, level - 1, index, children)

@@ -10,6 +10,7 @@ Integers = NDArray[np.int64]
 Reals = NDArray[np.floating]
 
 CURVATURES = {"cartesian": 0, "cylindrical": 1, "spherical": 2}  # the power of x to which a face's area is proportional
+SOLID = "solid"  # the field of a grid that `has_solid`
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,16 @@ class Grid:
         return any(count % self.block for count in self.cells)
 
     @property
+    def has_voids(self) -> bool:
+        """Whether some of the blocks' cells may hold no fluid, since they are solid or lie outside the domain."""
+        return self.has_solid or self.is_padded
+
+    @property
+    def axis_labels(self) -> str:
+        """What a picture calls the axes."""
+        return "rz"[: self.dimensions] if self.curvature else self.axes
+
+    @property
     def curvature(self) -> int:
         return CURVATURES[self.coordinates]
 
@@ -58,6 +69,12 @@ class Grid:
     def spacing(self, level: ArrayLike) -> Reals:
         """Cell widths on a level, with the axes last."""
         return self.width / self.cells / 2.0 ** np.asarray(level)[..., None]
+
+    def cells_inside(self, level: ArrayLike, index: Integers) -> Integers:
+        """How many cells of each block lie in the domain, (n, D). They are its first along each axis."""
+        return ((np.array(self.cells, np.int64) << np.asarray(level)[..., None]) - index * self.block).clip(
+            0, self.block
+        )
 
     def position(self, points: ArrayLike, level: int) -> Reals:
         """Points in units of a level's cells. One within rounding of a face is put on it, as 0.57 is meant to be."""

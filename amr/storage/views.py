@@ -10,14 +10,19 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from amr.storage.checksum import crc32, crc32_repeated
 from amr.storage.frame import Frame
 from amr.storage.gas import GasView
+from amr.storage.tree import SOLID
 
 VTK_GROUP = "VTKHDF"
 VTK_ZEROS = "vtk zeros"
+VTK_HIDDEN = "vtk hidden"
 HIDDEN_CELL = 32  # VTK blanks parents by itself only in 3D, and clears the REFINEDCELL flag
 
 
 def flash_tables(frame: Frame, gas: GasView) -> dict[str, NDArray]:
-    """Unused axes have one cell and span [0, 1]. They are periodic, since yt looks along all axes for a gradient."""
+    """Unused axes have one cell and span [0, 1]. They are periodic, since yt looks along all axes for a gradient.
+
+    yt's domain is made of whole blocks, so it takes in any padding.
+    """
     tree, grid = frame.tree, frame.tree.grid
     lower, upper = tree.bounds()
 
@@ -27,6 +32,8 @@ def flash_tables(frame: Frame, gas: GasView) -> dict[str, NDArray]:
     def table(dtype: str, **values: Any) -> NDArray:
         return np.array(list(values.items()), [("name", "S80"), ("value", dtype)])
 
+    reach = upper[tree.level_rows()[0]].max(axis=0)
+    reach = np.where(np.remainder(grid.cells, grid.block), reach, grid.upper)
     boundaries = np.where(grid.periodic, "periodic", "outflow")
     return {
         "file format version": np.array([9], "<i4"),
@@ -42,10 +49,12 @@ def flash_tables(frame: Frame, gas: GasView) -> dict[str, NDArray]:
             "<f8",
             time=frame.time,
             **per_axis("{}min", grid.lower, 0.0),
-            **per_axis("{}max", grid.upper, 1.0),
+            **per_axis("{}max", reach, 1.0),
             **({"gamma": gas.gamma} if gas.gamma else {}),
         ),
-        "string scalars": table("S80", geometry="cartesian", **per_axis("{}l_boundary_type", boundaries, "periodic")),
+        "string scalars": table(
+            "S80", geometry=grid.coordinates, **per_axis("{}l_boundary_type", boundaries, "periodic")
+        ),
         "unknown names": np.array([[name.encode()] for name in (*frame.fields, *gas.names)]),
         "bounding box": np.stack([_padded(lower, 0.0), _padded(upper, 1.0)], axis=-1),
     }
@@ -68,9 +77,14 @@ def add_vtk_group(file: h5py.File, frame: Frame, level_checksums: Mapping[str, S
     top.attrs.update(Version=(1, 0), Type=np.bytes_("OverlappingAMR"), Origin=_padded(grid.lower, 0.0))
 
     # VTK counts cells in 32 bits, so it sees deeper levels only through their parents.
-    levels = [rows for level, rows in enumerate(tree.level_rows()) if max(grid.cells) << level < 2**31]
+    across = int(grid.root_blocks.max()) * grid.block
+    levels = [rows for level, rows in enumerate(tree.level_rows()) if across << level < 2**31]
     shown = [int(tree.leaf[rows].sum()) for rows in levels[:-1]] + [levels[-1].stop - levels[-1].start]
-    zeros = _add_constant(file, VTK_ZEROS, (max(shown) * cells,), np.uint8(0))
+    if grid.has_voids:
+        flags = _void_flags(frame)
+        file.create_dataset(VTK_HIDDEN, data=flags).attrs["crc32"] = np.uint32(crc32(flags))
+    else:
+        zeros = _add_constant(file, VTK_ZEROS, (max(shown) * cells,), np.uint8(0))
 
     for level, rows in enumerate(levels):
         group = top.create_group(f"Level{level}")
@@ -86,11 +100,24 @@ def add_vtk_group(file: h5py.File, frame: Frame, level_checksums: Mapping[str, S
             _point(view, size, name, values.shape, rows)
             arrays.create_virtual_dataset(name, view).attrs["crc32"] = np.uint32(level_checksums[name][level])
         view = _timeless_layout(size, "u1")
-        if visible:
+        start, leaves = crc32_repeated(np.uint8(0), visible), slice(rows.start, rows.start + shown[level])
+        if visible and grid.has_voids:
+            _point(view, visible, VTK_HIDDEN, flags.shape, leaves)
+            start = crc32(flags[leaves])
+        elif visible:
             _point(view, visible, VTK_ZEROS, zeros.shape, slice(0, visible))
         ghosts = arrays.create_virtual_dataset("vtkGhostType", view, fillvalue=HIDDEN_CELL)
-        start = crc32_repeated(np.uint8(0), visible)
         ghosts.attrs["crc32"] = np.uint32(crc32_repeated(np.uint8(HIDDEN_CELL), size - visible, start))
+
+
+def _void_flags(frame: Frame) -> NDArray[np.uint8]:
+    """HIDDEN_CELL in the cells that are wholly solid or lie outside the domain, and 0 in all others."""
+    tree, grid = frame.tree, frame.tree.grid
+    void = frame.fields[SOLID] >= 1 if grid.has_solid else np.zeros((len(tree), *grid.block_shape), bool)
+    for axis, inside in enumerate(grid.cells_inside(tree.level, tree.index).T):
+        cut = np.flatnonzero(inside < grid.block)
+        np.moveaxis(void, 3 - axis, 1)[cut] |= (np.arange(grid.block) >= inside[cut, None])[..., None, None]
+    return void.view(np.uint8) * np.uint8(HIDDEN_CELL)
 
 
 def _add_constant(file: h5py.File, name: str, shape: tuple[int, ...], value: np.generic) -> h5py.Dataset:

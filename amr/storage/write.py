@@ -21,7 +21,7 @@ from amr.storage import layout, views
 from amr.storage.checksum import crc32, crc32_joined, raw_bytes
 from amr.storage.frame import Frame
 from amr.storage.gas import Formula, gas_view
-from amr.storage.tree import Reals
+from amr.storage.tree import SOLID, Reals
 from amr.support.atomic import replacing
 
 # From version 1.8 on, HDF5 checksums its own structures. Virtual datasets need 1.10.
@@ -96,6 +96,8 @@ def _lay_out(frame: Frame, threads: Executor) -> tuple[_Image, list[_Piece]]:
     for name, values in frame.fields.items():
         if values.shape != shape:
             raise ValueError(f"field {name} has shape {values.shape}, but the tree needs {shape}")
+    if frame.tree.grid.has_solid and SOLID not in frame.fields:
+        raise ValueError(f"the grid has a solid, but the frame has no field {SOLID}")
     levels, gas = frame.tree.level_rows(), gas_view(frame)
     checksums = threads.map(lambda values: [crc32(values[rows]) for rows in levels], frame.fields.values())
     computed = {name: _Computed(formula, frame.fields["density"], threads) for name, formula in gas.computed.items()}
@@ -104,7 +106,8 @@ def _lay_out(frame: Frame, threads: Executor) -> tuple[_Image, list[_Piece]]:
     image = _Image()
     gaps: list[_Piece] = []
     with h5py.File(image, "w", libver=_HDF5_VERSIONS) as file:
-        file.attrs.update(format_version=layout.FORMAT_VERSION, time=float(frame.time), step=int(frame.step))
+        version = layout.version_for(frame.tree.grid)
+        file.attrs.update(format_version=version, time=float(frame.time), step=int(frame.step))
         for name, table in (layout.encode(frame) | views.flash_tables(frame, gas)).items():
             file.create_dataset(name, data=table).attrs["crc32"] = np.uint32(crc32(table))
         for name, values in frame.fields.items():

@@ -10,6 +10,7 @@ from amr.case import Case, load_case
 from amr.device import start
 from amr.device.bandwidth import copy_bandwidth
 from amr.errors import InputError, RunError
+from amr.simulation.setup import grid_of
 from amr.study.command import finds_gpu, warm_seconds
 from amr.study.meshes import cells_text, finest_cells, uniform
 from amr.study.shock import find_shock
@@ -59,6 +60,9 @@ def bench(
     for name, case in cases.items():
         say(f"{name}: timing {repeats} run{'s' * (repeats > 1)}")
         checked = check and "blast" in name and case.mesh.max_level > 0
+        if checked and ((grid := grid_of(case)).curvature or grid.has_solid):
+            say(f"{name}: the accuracy is not checked, since that needs a Cartesian mesh without a solid.")
+            checked = False
         figures, state = measure(case, repeats, bandwidth, keep_state=checked)
         figures["wall_seconds"] = walls[name]
         if "blast" in name:

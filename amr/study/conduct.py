@@ -8,6 +8,7 @@ from amr.case import Case
 from amr.device import start
 from amr.errors import InputError
 from amr.simulation.initial import check_initial_state
+from amr.simulation.setup import grid_of
 from amr.study.folder import PAGE, StudyFolder
 from amr.study.mechanisms import measure_mechanisms
 from amr.study.page import save_page
@@ -53,6 +54,8 @@ def conduct(
         if options.sweep:
             if case.time.max_steps is not None or case.time.max_minutes is not None:
                 say("Every run of the sweep goes to time.end, whatever time.max_steps and time.max_minutes say.")
+            if grid_of(case).has_solid:
+                say("Each run resolves the solid on its own finest level, so its error includes that of the shape.")
             Sweep(plan, folder, device, say).run()
             folder.save()
         try:

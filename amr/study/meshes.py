@@ -5,11 +5,16 @@ from typing import Any
 
 from amr.case import Case
 from amr.errors import InputError
+from amr.simulation.setup import grid_of
 
 
 def finest_cells(case: Case, level: int | None = None) -> list[int]:
     """The cells along each axis of a uniform mesh as fine as a level, by default the case's finest."""
     return [count << (case.mesh.max_level if level is None else level) for count in case.mesh.cells]
+
+
+def is_padded(case: Case) -> bool:
+    return grid_of(case).is_padded
 
 
 def cells_text(cells: Sequence[int]) -> str:

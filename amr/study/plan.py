@@ -8,7 +8,7 @@ from amr.case import Case
 from amr.case.refine import Refine
 from amr.case.settings import WENO_BLOCK
 from amr.errors import InputError
-from amr.study.meshes import if_valid, uniform
+from amr.study.meshes import if_valid, is_padded, uniform
 from amr.study.results import Setting
 
 TOLERANCE_FACTORS = (30, 10, 3, 1, 0.3)  # times the case's own
@@ -82,8 +82,9 @@ class Plan:
         return sorted(self.blocks_near(own)[:OTHER_BLOCKS])
 
     def blocks_near(self, own: int) -> list[int]:
-        """Other valid sizes, those nearest to half and to twice it first."""
-        sizes = [size for size in range(4, 4 * own + 1, 2) if math.gcd(*self.base.mesh.cells) % size == 0]
+        """Other valid sizes, those nearest to half and to twice it first. They add no padding to a case without any."""
+        cells, padded = self.base.mesh.cells, is_padded(self.base)
+        sizes = [size for size in range(4, min(4 * own, max(cells)) + 1, 2) if padded or math.gcd(*cells) % size == 0]
         valid = [size for size in sizes if size != own and if_valid(self.base, {"mesh.block": size})]
         return sorted(valid, key=lambda size: abs(abs(math.log2(size / own)) - 1))
 
@@ -138,6 +139,7 @@ def coarsened(case: Case) -> tuple[Case, int]:
         if max(cells) < FEWEST_ROOT_CELLS or math.gcd(*case.mesh.cells) % 2**halvings:
             continue
         for block in (case.mesh.block, None):
-            if root := if_valid(case, {"mesh.cells": cells, "mesh.block": block}):
+            root = if_valid(case, {"mesh.cells": cells, "mesh.block": block})
+            if root and (is_padded(case) or not is_padded(root)):
                 return root, halvings
     return case, 0

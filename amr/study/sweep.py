@@ -12,7 +12,7 @@ from amr.analysis import Snapshot, runs
 from amr.analysis.compare import cell_error
 from amr.device import Device
 from amr.errors import InputError, RunError
-from amr.simulation.setup import memory_range
+from amr.simulation.setup import grid_of, memory_range
 from amr.storage import Frame, write_frame
 from amr.study import verdict
 from amr.study.edges import find_edges
@@ -103,7 +103,9 @@ class Sweep:
         gc.collect()  # the pool of the run before
         case = plan.case_for(plan.uniform(level))
         needed = memory_range(case)[0]
-        values = math.prod(case.mesh.cells) * (len(case.physics().shown_fields) + 1)
+        grid = grid_of(case)
+        fields = len(case.physics().shown_fields) + 1 + 2 * grid.has_solid
+        values = math.prod((grid.root_blocks * grid.block).tolist()) * fields
         copied = values * np.dtype(case.compute.precision).itemsize
         if needed > min(self.device.free_bytes(), case.compute.memory_limit or needed):
             return f"{mesh} would need {size(needed)}, which does not fit"

@@ -14,6 +14,7 @@ from amr.case import Case
 from amr.errors import InputError, RunError
 from amr.simulation.stepper import LAST_STEP, Stepper
 from amr.storage import Frame
+from amr.storage.tree import SOLID
 
 
 class Trial:
@@ -57,12 +58,13 @@ class Trial:
         return self.stepper.engine.pool.bytes_for(self.peak_blocks())
 
     def state(self, field: str) -> Frame:
-        """The present state with one field only, since all of a fine reference can fill the host's memory."""
+        """The present state with one field and any solid, since all of a fine reference can fill the host's memory."""
         try:
             frame, copy = self.stepper.capture("snapshot")
             try:
                 copy.wait()
-                return replace(frame, fields={field: frame.fields[field].copy()})
+                kept = (field, *[SOLID] * frame.tree.grid.has_solid)
+                return replace(frame, fields={name: frame.fields[name].copy() for name in kept})
             finally:
                 copy.release()
         except MemoryError as reason:

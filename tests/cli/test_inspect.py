@@ -88,7 +88,7 @@ def make_foreign(path):
 
 def make_newer(path):
     with h5py.File(path, "r+") as file:
-        file.attrs["format_version"] = 2
+        file.attrs["format_version"] = 3
 
 
 @pytest.mark.parametrize(
@@ -98,7 +98,7 @@ def make_newer(path):
         (lambda path: os.truncate(path, 9000), "is cut short"),
         (lambda path: Path(path).write_text("[mesh]\n"), "is not an HDF5 file"),
         (make_foreign, "another program's HDF5 file"),
-        (make_newer, "format version 2, newer"),
+        (make_newer, "format version 3, newer"),
         (lambda path: os.remove(path) or os.mkdir(path), "holds no snapshot or checkpoint"),
     ],
 )

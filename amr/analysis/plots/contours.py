@@ -31,6 +31,7 @@ class Contours:
         spans = zip(window.first, window.stop, self.region.first, strict=True)
         seen = cells[tuple(slice(first - start, stop - start) for first, stop, start in spans)]
         seen = seen[np.isfinite(seen)]
+        seen = np.concatenate([view.on_side(side, self.field, seen) for side in view.sides])
         self.extremes = (float(seen.min()), float(seen.max())) if seen.size else ()
 
     def draw(self, ax: Axes, scale: tuple[float, float]) -> str:
@@ -42,7 +43,12 @@ class Contours:
         if not levels:
             return note.replace("contours:", "no contour:", 1)
         x, y = self.region.centres().values()
-        values = np.ma.masked_invalid(self.values.T)
+        cells = self.values
+        if self.view.mirror:  # a column without values keeps the lines from crossing a hole round the axis
+            gap = np.full((int(self.region.edges()[0][0] > 0), len(y)), np.nan)
+            cells = np.concatenate([self.view.on_side(-1, self.field, cells[::-1]), gap, cells])
+            x = np.concatenate([-x[::-1], np.zeros(len(gap)), x])
+        values = np.ma.masked_invalid(cells.T)
         lines = ax.contour(x, y, values, levels, colors="k", linewidths=0.8, linestyles="solid", zorder=2.5)
         lines.set_path_effects([withStroke(linewidth=1.8, foreground="w", alpha=0.7)])
         for text in ax.clabel(lines, fmt="%.12g", fontsize=7, inline=False):

@@ -70,7 +70,8 @@ def time_label(time: float) -> str:
 def set_title(ax: Axes, snapshot: Snapshot, view: View, notes: Sequence[str] = ()) -> None:
     """Each note gets a line of its own."""
     units = snapshot.unit_labels()
-    cuts = [amount(f"{axis} = {position:.8g}", units.length) for axis, position in (view.slice or {}).items()]
+    labels = dict(zip(snapshot.tree.grid.axes, snapshot.tree.grid.axis_labels, strict=True))
+    cuts = [amount(f"{labels.get(axis, axis)} = {at:.8g}", units.length) for axis, at in (view.slice or {}).items()]
     if view.projection and view.projection.axis in (view.window or {}):
         ((low, high),) = view.region(snapshot).through.values()
         cuts.append(amount(f"{view.projection.axis} = {low:.8g} to {high:.8g}", units.length))

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from amr.analysis.plots import figure, terrain
 from amr.analysis.plots.view import View
-from amr.analysis.region import CellRegion
+from amr.analysis.region import CellRegion, window_corners
 from amr.analysis.snapshot import Snapshot
 from amr.errors import InputError
-from amr.storage.tree import Reals
+from amr.storage.tree import SOLID, Reals
 
 # To the inch of the picture.
 _ARROWS = 4
@@ -21,7 +21,7 @@ _STREAMLINES = 7
 _SPACES = 23  # in the title
 
 _STILL = 1e-6  # of the top speed. The direction of anything slower is noise
-_CHECKS = 16  # for dry land, on each step of a streamline
+_CHECKS = 16  # for dry land and solids, on each step of a streamline
 
 
 class Flow:
@@ -48,7 +48,7 @@ class Flow:
         return notes
 
     def _lattice(self, to_the_inch: int) -> tuple[Reals, Reals, Reals, Reals]:
-        """x, y and the two components, indexed [y, x], of the leaves at evenly spaced points. NaN on dry land."""
+        """x, y and the two components, indexed [y, x], of the leaves at evenly spaced points. NaN without fluid."""
         counts = np.maximum(2, np.rint(to_the_inch * self.inches).astype(int))
         spans = zip(*self.corners, counts, strict=True)
         x, y = np.meshgrid(*(low + (high - low) * (np.arange(count) + 0.5) / count for low, high, count in spans))
@@ -58,14 +58,25 @@ class Flow:
         return x, y, u, v
 
     def _sample(self, field: str, points: Reals) -> Reals:
+        if self.view.mirror:
+            inside = points.copy()
+            inside[..., 0] = np.maximum(abs(points[..., 0]), self.region.grid.lower[0])
+            values = self.snapshot.sample(field, inside)
+            return np.where(points[..., 0] < 0, self.view.on_side(-1, field, values), values)
         for axis, position in self.region.cut.items():
             points = np.insert(points, axis, position, axis=-1)
         return self.snapshot.sample(field, points)
 
     def _is_wet(self, points: Reals) -> NDArray[np.bool_]:
-        if not terrain.has_terrain(self.snapshot):
-            return np.ones(points.shape[:-1], bool)
-        return self._sample("depth", points) > terrain.dry_depth(self.snapshot.equations)
+        """Not on dry land, nor in a body as it is drawn, nor in the hole round the axis of a mirrored map."""
+        wet, grid = np.ones(points.shape[:-1], bool), self.region.grid
+        if self.view.mirror:
+            wet &= abs(points[..., 0]) >= window_corners(grid, self.view.window)[0][0]
+        if grid.has_solid:
+            wet &= self._sample(SOLID, points) <= 0.5
+        if terrain.has_terrain(self.snapshot):
+            wet &= self._sample("depth", points) > terrain.dry_depth(self.snapshot.equations)
+        return wet
 
     def _draw_arrows(self, ax: Axes, x: Reals, y: Reals, u: Reals, v: Reals) -> str:
         """The top speed spans the gap between two arrows. On stretched axes they still point along the paths.
@@ -94,13 +105,14 @@ class Flow:
         density = tuple(_STREAMLINES * self.inches / 30)
         heads = len(ax.patches)
         lines = ax.streamplot(x, y, u, v, density, linewidth=0.7, color="w", arrowsize=0.7, zorder=2.4).lines
-        if terrain.has_terrain(self.snapshot) and lines.get_segments():
+        has_gaps = terrain.has_terrain(self.snapshot) or self.region.grid.has_solid or self.view.mirror
+        if has_gaps and lines.get_segments():
             lines.set_segments(self._off_land(lines.get_segments()))
         for artist in (lines, *ax.patches[heads:]):
             artist.set_path_effects([withStroke(linewidth=1.5, foreground="0.25")])
 
     def _off_land(self, lines: list[Reals]) -> list[Reals]:
-        """With the pen lifted over dry land, since one step of a streamline can cross a dyke."""
+        """With the pen lifted where nothing flows, since one step of a streamline can cross a dyke."""
         lines = [np.concatenate(np.linspace(line[:-1], line[1:], _CHECKS, axis=1)) for line in lines if len(line) > 1]
         points = np.concatenate(lines).clip(*self.corners)
         points[~self._is_wet(points)] = np.nan

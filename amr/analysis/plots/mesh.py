@@ -1,5 +1,7 @@
 """Block outlines by level. The smaller the blocks are on the page, the less ink they get."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
@@ -18,13 +20,21 @@ _FINEST_RIM = 0.7  # a rim keeps no detail below this, which is two pixels
 _BUNDLE = 500  # lines. matplotlib takes long over each path, so where there are many, a path holds this many
 
 
-def draw_mesh(ax: Axes, tree: Tree, region: CellRegion, finest: int) -> None:
+def draw_mesh(ax: Axes, tree: Tree, region: CellRegion, finest: int, signs: Sequence[int] = (1,)) -> None:
+    """Once for each of the signs of x."""
     grid, axes, colours = tree.grid, list(region.axes), figure.level_colours(finest)
     points_per_length = 72 * figure.inches(ax) / ax.viewLim.size
     origin = np.array(grid.lower)[axes]
 
+    def reach(level: int) -> Reals:
+        """The domain's upper corner, in blocks."""
+        return (np.array(grid.cells)[axes] << level) / grid.block
+
     def draw(segments: Reals, level: int, width: float, alpha: float, lined: bool = False) -> None:
-        lines = _bundled(origin + segments * grid.block * grid.spacing(level)[axes])
+        if grid.is_padded:
+            segments = np.minimum(segments, reach(level))
+        places = origin + segments * grid.block * grid.spacing(level)[axes]
+        lines = _bundled(np.concatenate([places * (sign, 1) for sign in signs]))
         if lined:
             ax.add_collection(LineCollection(lines, colors="w", lw=width + 0.7, alpha=0.3, zorder=1), False)
         style = {"colors": colours[level], "linewidths": width, "alpha": alpha, "label": f"_level {level}"}
@@ -41,7 +51,8 @@ def draw_mesh(ax: Axes, tree: Tree, region: CellRegion, finest: int) -> None:
             leaves = _distinct(leaves, without=tree.index[rows[~tree.leaf[rows]]][:, axes])
         size = grid.block * cell_points(level)
         if show_cells:
-            draw(cell_edges(leaves, grid.block), level, 0.3, 0.55)
+            edges = cell_edges(leaves, grid.block)
+            draw(edges[(edges[:, 0] < reach(level) - 0.5 / grid.block).all(axis=1)], level, 0.3, 0.55)
         if size >= _SMALLEST_BLOCK:
             width, alpha = np.clip([size / 30, size / 10], [0.25, 0.65], [0.8 if show_cells else 0.55, 0.85])
             draw(outlines(leaves), level, width, alpha, lined=size >= _SMALLEST_LINED)

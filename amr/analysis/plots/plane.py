@@ -14,10 +14,12 @@ from amr.analysis.plots import figure, terrain
 from amr.analysis.plots.contours import Contours
 from amr.analysis.plots.flow import Flow
 from amr.analysis.plots.mesh import draw_mesh
+from amr.analysis.plots.solid import Body
 from amr.analysis.plots.values import MOST_CELLS, is_on_water, plane_values
 from amr.analysis.plots.view import View
 from amr.analysis.region import CellRegion, window_corners
 from amr.analysis.snapshot import Snapshot
+from amr.storage.tree import Reals
 
 _LARGEST = np.array([7.0, 5.12])  # inches. That height has 1024 pixels, which most meshes' cells divide evenly
 _LONGEST = 10  # a window more elongated than this is stretched
@@ -37,6 +39,9 @@ class MapPlot:
         grid, field = snapshot.tree.grid, str(view.field)
         self.region = view.region(snapshot)
         self.lower, self.upper = (corner[list(self.region.axes)] for corner in window_corners(grid, view.window))
+        self.innermost = self.lower[0]
+        if view.mirror:
+            self.lower[0] = -self.upper[0]
         size = self.upper - self.lower
         self.to_scale = size.max() <= _LONGEST * size.min()
         shape = size if self.to_scale else np.maximum(size, size.max() / 4)
@@ -44,26 +49,41 @@ class MapPlot:
 
         self.pixels = self._pixels()
         self.is_water = is_on_water(snapshot, field)
-        self.values = plane_values(snapshot, view, field, self.pixels)
+        self.cells = plane_values(snapshot, view, field, self.pixels)
+        self.body = Body(snapshot, view, self.pixels) if grid.has_solid else None
         corners, inches = np.array([self.lower, self.upper]), np.array(self.inches)
         self.flow = Flow(snapshot, view, self.region, corners, inches) if view.arrows or view.streamlines else None
         self.contours = Contours(snapshot, view, self.pixels) if view.contour_field else None
 
+    @property
+    def values(self) -> Reals:
+        """All that the scale must hold."""
+        if not self.view.mirror:
+            return self.cells
+        return np.concatenate([self.view.on_side(-1, str(self.view.field), self.cells[::-1]), self.cells])
+
     def draw(self, ax: Axes) -> None:
-        view, (x, y) = self.view, self.pixels.edges()
-        placing: dict[str, Any] = {"origin": "lower", "extent": (x[0], x[-1], y[0], y[-1]), "interpolation": "none"}
+        view, field, (x, y) = self.view, str(self.view.field), self.pixels.edges()
         cmap, norm = self._colours()
-        if self.is_water:
-            ax.imshow(terrain.relief(self.snapshot, str(view.field), self.pixels).swapaxes(0, 1), **placing)
-        rows = np.ascontiguousarray(self.values.T)  # or matplotlib transposes it twice, with its mask
-        image = ax.imshow(rows, cmap=cmap, norm=norm, interpolation_stage="data", **placing)
+        relief = terrain.relief(self.snapshot, field, self.pixels).swapaxes(0, 1) if self.is_water else None
+        cells = self.body.underlaid(self.cells) if self.body else self.cells
+        rows = np.ascontiguousarray(cells.T)  # or matplotlib transposes it twice, with its mask
+        for side in view.sides:
+            extent = side * x[0], side * x[-1], y[0], y[-1]
+            placing: dict[str, Any] = {"origin": "lower", "extent": extent, "interpolation": "none"}
+            if relief is not None:
+                ax.imshow(relief, **placing)
+            shown = view.on_side(side, field, rows)
+            image = ax.imshow(shown, cmap=cmap, norm=norm, interpolation_stage="data", **placing)
+        if self.body:
+            self.body.draw(ax)
 
         ax.set(xlim=(self.lower[0], self.upper[0]), ylim=(self.lower[1], self.upper[1]))
         ax.set_aspect("equal" if self.to_scale else "auto")
         ax.apply_aspect()
         inches, unit = figure.inches(ax), self.snapshot.unit_labels().length
         for axis, along, length in zip((ax.xaxis, ax.yaxis), self.region.axes, inches, strict=True):
-            axis.set_label_text(figure.with_unit(self.region.grid.axes[along], unit), parse_math=False)
+            axis.set_label_text(figure.with_unit(self.region.grid.axis_labels[along], unit), parse_math=False)
             axis.set_major_locator(MaxNLocator(max(2, round(1.1 * length)), steps=[1, 2, 2.5, 5, 10]))
         ax.ticklabel_format(useOffset=False, scilimits=(-4, 8))
         notes = [self.contours.draw(ax, view.scale(self.values))] if self.contours else []
@@ -71,11 +91,13 @@ class MapPlot:
         figure.set_title(ax, self.snapshot, view, notes)
         self._draw_colour_bar(ax, image, inches[0])
         if view.mesh:
-            draw_mesh(ax, self.snapshot.tree, self.region, view.finest)
+            draw_mesh(ax, self.snapshot.tree, self.region, view.finest, view.sides)
 
     def _pixels(self) -> CellRegion:
         """The coarsest level that loses nothing at the picture's resolution."""
         region, wanted = self.region, np.rint(figure.DPI * np.array(self.inches))
+        if self.view.mirror:
+            wanted[0] *= (self.upper[0] - self.innermost) / (2 * self.upper[0])
         while True:
             coarser = region.on(region.level - 1)
             if coarser.level < 0:  # merged root cells may overhang the domain. A row of many can do without its last

@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 from amr.analysis.plots import figure, terrain
 from amr.analysis.plots.thinning import telling_points
 from amr.analysis.plots.view import View
-from amr.analysis.points import checked_points, profile
+from amr.analysis.points import Lineout, checked_points, profile
 from amr.analysis.region import cut_positions, window_corners
 from amr.analysis.snapshot import Snapshot
 from amr.storage.tree import Reals
@@ -30,7 +30,7 @@ class ProfilePlot:
         if view.line is None:
             axis = int(np.argmax(ends[1] - ends[0]))
             self.edges = ends[0, axis] + self.cells.edges * (ends[1, axis] - ends[0, axis])
-            self.along = grid.axes[axis]
+            self.along = grid.axis_labels[axis]
         else:
             self.edges = self.cells.edges * np.linalg.norm(ends[1] - ends[0])
             self.along = "distance from ({}) to ({})".format(*(", ".join(f"{x:.8g}" for x in end) for end in ends))
@@ -41,6 +41,21 @@ class ProfilePlot:
             depth = profile(snapshot.source, terrain.depth_field(snapshot, field), ends).values
             depth = self.line - self.bed if field == "start_surface" else depth
             self.line = np.where(depth > terrain.dry_depth(snapshot.equations), self.line, np.nan)
+        if view.mirror:
+            self._mirror()
+
+    def _mirror(self) -> None:
+        """A hole round the axis becomes a cell without a value."""
+        hole = int(self.edges[0] > 0)
+
+        def doubled(field: str, values: Reals, between: float = np.nan) -> Reals:
+            return np.concatenate([self.view.on_side(-1, field, values[::-1]), [between] * hole, values])
+
+        self.edges = np.concatenate([-self.edges[::-1], self.edges[1 - hole :]])
+        self.line = doubled(str(self.view.field), self.line)
+        self.bed = None if self.bed is None else doubled("bed", self.bed)
+        fractions = (self.edges - self.edges[0]) / np.ptp(self.edges)
+        self.cells = Lineout(fractions, self.line, doubled("level", self.cells.levels, -0.5))
 
     @property
     def values(self) -> Reals:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from amr.analysis.blocks import Blocks, Formula
 from amr.analysis.derived import dry_depth, is_water
-from amr.analysis.region import CellRegion, resample_each
+from amr.analysis.region import CellRegion, fluid_share, resample_each
 from amr.analysis.snapshot import Snapshot
 from amr.storage.tree import Reals
 
@@ -50,16 +50,20 @@ def telling_field(snapshot: Snapshot) -> str:
 
 def wet_means(snapshot: Snapshot, fields: Sequence[str], region: CellRegion) -> list[Reals]:
     """Each field's means over the wet part of each cell, and NaN where most of it is dry or has no value."""
+    has_solid = region.grid.has_solid
+    least = np.maximum(fluid_share(snapshot.source, region) / 2, np.finfo(float).tiny) if has_solid else 0.5
 
     def share_and_total(field: str) -> list[Formula]:
         def counted(blocks: Blocks) -> NDArray[np.bool_]:
             return wet(snapshot, field, blocks) & np.isfinite(blocks[field])
 
+        if has_solid:
+            return [lambda q: counted(q) * q.fluid, lambda q: np.where(counted(q), q[field], 0) * q.fluid]
         return [lambda q: counted(q).astype(float), lambda q: np.where(counted(q), q[field], 0)]
 
     means = resample_each(snapshot.source, [each for field in fields for each in share_and_total(field)], region)
     pairs = zip(means[::2], means[1::2], strict=True)
-    return [np.divide(total, share, out=np.full_like(total, np.nan), where=share >= 0.5) for share, total in pairs]
+    return [np.divide(total, share, out=np.full_like(total, np.nan), where=share >= least) for share, total in pairs]
 
 
 def relief(snapshot: Snapshot, field: str, region: CellRegion) -> np.ndarray:
@@ -69,7 +73,8 @@ def relief(snapshot: Snapshot, field: str, region: CellRegion) -> np.ndarray:
     """
 
     def slope(blocks: Blocks, axis: int) -> Reals:
-        if blocks.level > region.level:  # the seams between such blocks do not show, so no neighbour is read
+        # The seams between blocks that are finer than the picture do not show, so no neighbour is read.
+        if blocks.level > region.level and (not region.grid.has_voids or blocks.has_fluid.all()):
             return np.gradient(blocks["bed"], blocks.spacing[axis], axis=1 + axis)
         return blocks.derivative("bed", axis)
 

@@ -6,23 +6,25 @@ import numpy as np
 
 from amr.analysis.plots import terrain
 from amr.analysis.plots.view import View
-from amr.analysis.region import CellRegion, resample, resample_each
+from amr.analysis.region import CellRegion, field_means, resample, resample_each
 from amr.analysis.snapshot import Snapshot
-from amr.storage.tree import Reals
+from amr.storage.tree import SOLID, Reals
 
 MOST_CELLS = 6_000_000
 
 
 def is_on_water(snapshot: Snapshot, field: str) -> bool:
-    return terrain.has_terrain(snapshot) and field not in ("bed", "level")
+    return terrain.has_terrain(snapshot) and field not in ("bed", "level", *[SOLID] * snapshot.tree.grid.has_solid)
 
 
 def plane_values(snapshot: Snapshot, view: View, field: str, region: CellRegion) -> Reals:
-    """Means over the region's cells, or the view's projection. NaN on dry land."""
+    """Means over the region's cells, or the view's projection. NaN on dry land and where all is solid."""
     if view.projection:
-        return view.projection.values(snapshot.source, field, region)
+        return view.projection.values(snapshot.source, field, region, np.nan)
     if is_on_water(snapshot, field):
         return terrain.wet_means(snapshot, [field], region)[0]
+    if snapshot.source.is_of_fluid(field):
+        return field_means(snapshot.source, field, region, np.nan)
     return resample(snapshot.source, itemgetter(field), region)
 
 

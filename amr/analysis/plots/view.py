@@ -15,6 +15,7 @@ from amr.errors import InputError
 from amr.storage.tree import Reals
 
 _USUAL_CONTOURS, _MOST_CONTOURS = 8, 100
+_ODD = ("velocity_x", "momentum_x", "velocity_phi", "momentum_phi", "vorticity")  # their sign changes across the axis
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class View:
     streamlines: bool = False
     contours: int | Sequence[float] | None = None  # a count, or their values
     contour_field: str | None = None  # by default the one that is shown
+    mirror: bool = False  # about the axis of a curved mesh
     # So that all frames of a film share them: a level that the key must reach, and values that the scales must hold.
     finest: int = 0
     extremes: tuple[float, ...] = ()
@@ -63,12 +65,25 @@ class View:
     def projection(self) -> Projection | None:
         return Projection.asked(self.project, self.reduce, self.weight)
 
+    @property
+    def sides(self) -> tuple[int, ...]:
+        """The signs of x in the parts of the picture."""
+        return (1, -1) if self.mirror else (1,)
+
+    def on_side(self, side: int, field: str, values: Reals) -> Reals:
+        """As they show there. Vectors have the components that they have in a plane through the axis."""
+        return 0 - values if side < 0 and field in _ODD else values
+
     def of(self, snapshot: Snapshot) -> "View":
         """The view with its defaults filled in."""
         grid, cut = snapshot.tree.grid, self.slice or {}
         if not cut and self.line is None and grid.dimensions == 3 and not self.projection:
             cut = {"z": (grid.lower[2] + grid.upper[2]) / 2}
-        cut_positions(grid, cut)
+        positions = cut_positions(grid, cut)
+        if self.mirror and not grid.curvature:
+            raise InputError("Only a cylindrical or spherical mesh has an axis to mirror about, and this is Cartesian.")
+        if self.mirror and (self.line is not None or 0 in positions):
+            raise InputError("Only a map or a profile along r can be mirrored. Leave out the line or the slice in r.")
         field = self.field or snapshot.fields[0]
         snapshot.require(field)
         view = replace(self, field=field, slice=cut, finest=max(self.finest, snapshot.tree.finest))

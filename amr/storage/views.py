@@ -21,7 +21,7 @@ HIDDEN_CELL = 32  # VTK blanks parents by itself only in 3D, and clears the REFI
 def flash_tables(frame: Frame, gas: GasView) -> dict[str, NDArray]:
     """Unused axes have one cell and span [0, 1]. They are periodic, since yt looks along all axes for a gradient.
 
-    yt's domain is made of whole blocks, so it takes in any padding.
+    yt counts the root cells as blocks times their size, so a padded mesh states its blocks as fractions.
     """
     tree, grid = frame.tree, frame.tree.grid
     lower, upper = tree.bounds()
@@ -32,8 +32,8 @@ def flash_tables(frame: Frame, gas: GasView) -> dict[str, NDArray]:
     def table(dtype: str, **values: Any) -> NDArray:
         return np.array(list(values.items()), [("name", "S80"), ("value", dtype)])
 
-    reach = upper[tree.level_rows()[0]].max(axis=0)
-    reach = np.where(np.remainder(grid.cells, grid.block), reach, grid.upper)
+    blocks = np.divide(grid.cells, grid.block)
+    blocks = np.where(blocks * grid.block < grid.cells, np.nextafter(blocks, np.inf), blocks)  # yt rounds down
     boundaries = np.where(grid.periodic, "periodic", "outflow")
     return {
         "file format version": np.array([9], "<i4"),
@@ -43,14 +43,15 @@ def flash_tables(frame: Frame, gas: GasView) -> dict[str, NDArray]:
             globalnumblocks=len(tree),
             lrefine_min=1,  # without it yt takes the file for a uniform grid
             **per_axis("n{}b", [grid.block] * grid.dimensions, 1),
-            **per_axis("nblock{}", grid.root_blocks, 1),
+            **({} if grid.is_padded else per_axis("nblock{}", grid.root_blocks, 1)),
         ),
         "real scalars": table(
             "<f8",
             time=frame.time,
             **per_axis("{}min", grid.lower, 0.0),
-            **per_axis("{}max", reach, 1.0),
+            **per_axis("{}max", grid.upper, 1.0),
             **({"gamma": gas.gamma} if gas.gamma else {}),
+            **(per_axis("nblock{}", blocks, 1.0) if grid.is_padded else {}),
         ),
         "string scalars": table(
             "S80", geometry=grid.coordinates, **per_axis("{}l_boundary_type", boundaries, "periodic")

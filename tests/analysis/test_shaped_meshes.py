@@ -14,6 +14,7 @@ from amr.analysis.points import profile
 from amr.analysis.projection import Projection
 from amr.analysis.region import CellRegion
 from amr.errors import InputError
+from amr.storage.folder import CASE_HEADING
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 every_mesh = pytest.mark.parametrize("mesh", MESHES)
@@ -74,8 +75,12 @@ def test_samples_are_0_in_a_solid_and_profiles_leave_gaps(mesh):
 def test_derivatives_are_one_sided_at_the_true_sides_and_at_a_solid(cells, has_solid):
     grid = grid_of(cells, has_solid=has_solid)
     fields = flow(grid) | {"velocity_x": lambda x, y, z: 9 - 2 * y, "velocity_y": lambda x, y, z: 7 + 3 * x}
+
+    def block(x, y, z):
+        return ((abs(x - 0.6) < 0.2) & (abs(y) < 0.2)) * 1.0
+
     for levels in (0, 1):
-        state = Snapshot(Shaped(tree_of(grid, levels, chance=1), fields, finest=levels).frame)
+        state = Snapshot(Shaped(tree_of(grid, levels, chance=1), fields, body=block, finest=levels).frame)
         spin = state.uniform("vorticity")
         close(spin, np.where(state.uniform("density") > 0, 5, 0))
 
@@ -192,7 +197,7 @@ def test_totals_have_the_units_of_true_volumes(tmp_path, mesh, unit):
     tables["mesh"] = {"cells": cells, "coordinates": coordinates}
     frame = Shaped(tree_of(grid_of(cells, coordinates)), **tables).frame
     assert str(Snapshot(frame).unit_labels().total("density")) == unit
-    (tmp_path / "case.toml").write_text(frame.case)
+    (tmp_path / "case.toml").write_text(CASE_HEADING.format(name="shaped") + "\n" + frame.case)
     (tmp_path / "history.csv").write_text("step,time,dt,total_density\n1,0.1,0.1,2\n2,0.2,0.1,2\n")
     curves = RunTable.read(tmp_path / "history.csv").chosen(["density"], [])
     assert [str(curve.unit) for curve in curves] == [unit]

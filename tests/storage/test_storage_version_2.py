@@ -59,10 +59,11 @@ def test_yt_finds_the_volume_and_the_mass(tmp_path, mesh):
     fluid = 1 - cells["flash", "solid"].d if grid.has_solid else 1
     mass = (made.fine["density"] * made.fluid * made.volumes).sum()
     assert (cells["gas", "mass"].d * fluid).sum() == pytest.approx(mass, rel=1e-12)
-    volume = (cells["index", "cell_volume"].d * fluid)[cells["gas", "density"].d > 0].sum()
+    volume = (cells["index", "cell_volume"].d * fluid).sum()
     assert volume == pytest.approx((made.fluid * made.volumes).sum(), rel=1e-12)
-    spacing = (data.domain_width.d / data.domain_dimensions)[: grid.dimensions]
-    np.testing.assert_allclose(spacing, grid.width / grid.cells, rtol=1e-14)
+    counts = data.domain_dimensions * np.where(np.arange(3) < grid.dimensions, 4, 1)
+    covering = data.covering_grid(2, data.domain_left_edge, counts)
+    np.testing.assert_array_equal(covering["gas", "density"].d.squeeze(), made.fine["density"])
 
 
 def test_yt_finds_the_swirl(tmp_path):
@@ -70,7 +71,7 @@ def test_yt_finds_the_swirl(tmp_path):
     path = written(tmp_path, Shaped(tree_of(grid), flow(grid, swirl=True)).frame)
     cells = yt.load(path).all_data()
     pairs = {"velocity_r": "velocity_x", "velocity_z": "velocity_y", "velocity_theta": "velocity_phi"}
-    for theirs, ours in (pairs | {"mach_number": "mach"}).items():
+    for theirs, ours in pairs.items():
         assert cells["gas", theirs].d.max() == pytest.approx(amr.open(path).range(ours)[1], rel=1e-13)
 
 

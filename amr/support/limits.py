@@ -14,6 +14,8 @@ MAX_LEVEL = 20
 MAX_FINEST_CELLS = 2**30 - 1  # along one axis, so that cell indices fit 32 bits with room to spare
 MAX_ROOT_CELLS = 2**31
 MAX_BLOCK_CELLS = 2**24
+MAX_CUT_CELLS = 2**21  # of one level, that the surface of a solid may cross
+MAX_SOLID_GRID_CELLS = 2**62  # of the whole finest level, so that one integer numbers them
 
 MAX_SNAPSHOTS = 10_000  # file names have four digits
 MAX_GAUGES = 1000

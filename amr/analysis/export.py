@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from amr.analysis.files import saving
-from amr.analysis.optional import import_extra
 from amr.analysis.projection import Projection
 from amr.analysis.region import CellRegion, field_means, fluid_share
 from amr.analysis.snapshot import Snapshot
 from amr.analysis.units import NUMBER, Unit, titled
 from amr.errors import InputError
 from amr.storage.tree import SOLID, Reals
+from amr.support.optional import import_extra
 
 _CSV_ROWS_AT_ONCE = 1 << 16
 

@@ -15,13 +15,13 @@ from amr.analysis import summary
 from amr.analysis.blocks import Blocks, Source
 from amr.analysis.derived import derived_fields, patchy_fields, per_volume_names
 from amr.analysis.field_expressions import FieldExpressions
-from amr.analysis.optional import import_extra
 from amr.analysis.projection import Projection
 from amr.analysis.region import CellRegion, Window, field_means
 from amr.analysis.units import Unit, UnitLabels
 from amr.errors import InputError
 from amr.storage import Frame, FrameFile
 from amr.storage.tree import SOLID, Integers, Reals
+from amr.support.optional import import_extra
 
 if sys.version_info >= (3, 11):
     import tomllib

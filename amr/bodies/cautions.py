@@ -24,7 +24,9 @@ def cautions(shape: Shape, level: Level, samples: Samples) -> Iterator[str]:
     def middle(chosen: Integers) -> str:
         return place(grid.lower + (chosen[len(chosen) // 2] + 0.5) * grid.spacing(level.number))
 
-    sealed = cells[samples.fluid_parted & (volume > 0.1)]
+    # The samples of a slanting sliver touch only at corners, so both kinds seem parted. The scarcer is the sliver.
+    plate = samples.fluid_parted & (~samples.solid_parted | (volume >= 0.5))
+    sealed = cells[plate & (volume > 0.1)]
     if len(sealed) > FEW_SEALED:
         sealed = sealed[~_near(level, sealed, cells[volume < 0.1], TIP)]
     if len(sealed) > FEW_SEALED:
@@ -44,7 +46,7 @@ def cautions(shape: Shape, level: Level, samples: Samples) -> Iterator[str]:
                 f"some of it. Raise mesh.max_level, or {remedy} it."
             )
 
-    narrow = np.concatenate([cells[samples.solid_parted & (volume > 0) & (volume < 0.9)], *_straddling(level)])
+    narrow = np.concatenate([cells[samples.solid_parted & ~plate & (volume > 0) & (volume < 0.9)], *_straddling(level)])
     if len(narrow) > FEW_NARROW:
         yield (
             f"mesh.solid leaves a gap narrower than a finest cell near {middle(narrow)}, where the flow is not "

@@ -1,7 +1,8 @@
 """Sparse sets of cells or blocks of one level, and the questions that a shape answers about them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -23,6 +24,13 @@ class Shape(Protocol):
     def evaluate(self, **arrays: ArrayLike) -> Reals: ...
 
     def bounds(self, **ranges: tuple[ArrayLike, ArrayLike]) -> tuple[Reals, Reals]: ...
+
+
+@runtime_checkable
+class Guide(Protocol):
+    """A shape may also say how far from some points along an axis its surface probably lies, or NaN."""
+
+    def crossing(self, axis: int, start: Sequence[NDArray[np.float64]], length: float) -> Reals: ...
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,8 @@ from itertools import product
 
 import numpy as np
 
-from amr.bodies.lattice import Integers, Mask, Reals, Shape, is_solid, offsets
+from amr.bodies.lattice import Guide, Integers, Mask, Reals, Shape, is_solid, offsets
+from amr.expressions.expression import as_array
 from amr.storage import Grid
 
 SUB_CELLS = {2: 4, 3: 2}  # to an axis. Either way a cell has 64 corners of sub-cells: a bit each
@@ -86,16 +87,37 @@ def _crossings(shape: Shape, fluid: Mask, origin: Reals, width: Reals, nudge: Re
         first, last = (fluid[end] for end in _ends(edge, axis))
         crossed = first != last
         point = list(origin[:, crossed] + (np.abs([end or 0 for end in edge] - nudge) * width)[:, None])
-        start, starts_solid = origin[axis, crossed], last[crossed]
-        reached = np.zeros(len(start))
-        for step in 0.5 ** np.arange(1, BISECTIONS + 1):
-            point[axis] = start + (reached + step) * width[axis]
-            reached += step * (is_solid(shape, point) == starts_solid)
-        # The even end of the last interval: a wall on a point of the bisection is then exact from either side.
+        point[axis] = origin[axis, crossed]
         position = np.zeros(len(crossed))
-        position[crossed] = np.ceil(reached / (2 * step)) * 2 * step - 0.5
+        position[crossed] = _crossing(shape, point, axis, width[axis], last[crossed]) - 0.5
         found[edge] = crossed, position
     return found
+
+
+def _crossing(shape: Shape, start: list[Reals], axis: int, length: float, starts_solid: Mask) -> Reals:
+    """The share of each edge that lies before the surface: the shape's guess if it holds, or else by bisection.
+
+    It is the even end of the last interval, so that a wall on a point of the bisection is exact from either side.
+    """
+
+    def before(point: list[Reals], share: Reals, solid: Mask) -> Mask:
+        return is_solid(shape, [*point[:axis], point[axis] + share * length, *point[axis + 1 :]]) == solid
+
+    least, shares = 0.5**BISECTIONS, np.full(len(starts_solid), np.nan)
+    if (
+        isinstance(shape, Guide)
+        and np.isfinite(guess := shape.crossing(axis, list(map(as_array, start)), length)).any()
+    ):
+        guess = np.rint(np.nan_to_num(guess) / length / (2 * least)) * 2 * least
+        holds = before(start, guess - least, starts_solid) & ~before(start, guess + least, starts_solid)
+        shares[holds] = guess[holds]
+    if (rest := np.isnan(shares)).any():
+        point, solid = [along[rest] for along in start], starts_solid[rest]
+        reached = np.zeros(len(solid))
+        for step in 0.5 ** np.arange(1, BISECTIONS + 1):
+            reached += step * before(point, reached + step, solid)
+        shares[rest] = np.ceil(reached / (2 * least)) * 2 * least
+    return shares
 
 
 def _shares(fluid: Mask, crossings: dict[Part, tuple[Mask, Reals]]) -> list[Reals]:

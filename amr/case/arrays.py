@@ -1,4 +1,4 @@
-"""NumPy arrays that a program gives as initial fields."""
+"""NumPy arrays that a program gives as initial fields or as a solid."""
 
 import hashlib
 import math
@@ -36,9 +36,19 @@ def with_arrays(value: Any) -> Any:
     return GivenArray(values)
 
 
-def array_raster(given: GivenArray, scope: Scope, least: float = -math.inf, above: float = -math.inf) -> Raster:
+def with_masks(value: Any) -> Any:
+    """The same for mesh.solid, where an array within a table lists points."""
+    if isinstance(value, list | tuple):
+        return [entry if isinstance(entry, dict) else with_arrays(entry) for entry in value]
+    return value if isinstance(value, dict) else with_arrays(value)
+
+
+def array_raster(
+    given: GivenArray, scope: Scope, least: float = -math.inf, above: float = -math.inf, extrudes: bool = False
+) -> Raster:
+    """If it `extrudes`, the array may lack z."""
     values = given.values
-    if values.ndim != scope.dimensions:
+    if values.ndim != scope.dimensions and not (extrudes and values.ndim == 2):
         raise ValueError(f"is an array of shape {values.shape}, but the mesh is {scope.dimensions}D.")
     if (wrong := ~(np.isfinite(values) & (values >= least) & (values > above))).any():
         index = [int(at) for at in np.unravel_index(wrong.argmax(), wrong.shape)]
@@ -46,5 +56,5 @@ def array_raster(given: GivenArray, scope: Scope, least: float = -math.inf, abov
         raise ValueError(f"is {values[tuple(index)]:.12g} at index {index}. Values must be finite{bound}.")
     digest = hashlib.sha256(repr(values.shape).encode())
     digest.update(values.data)
-    raster = tiling(values, scope["mesh.lower"], scope["mesh.upper"], Labels())
+    raster = tiling(values, scope["mesh.lower"][: values.ndim], scope["mesh.upper"][: values.ndim], Labels())
     return replace(raster, sha256=digest.hexdigest(), floor=float(values.min()) if above > -math.inf else least)

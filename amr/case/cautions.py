@@ -36,10 +36,11 @@ def is_cut_short(series: Series, end: float) -> bool:
 def initial_cautions(case: CaseTables) -> Iterator[str]:
     physics, mesh = case.physics(), case.mesh
     shapes = [tuple(count << level for count in mesh.cells) for level in range(mesh.max_level + 1)]
-    for name, source in case.initial.items():
+    masks = {key: source for key, source in case.outside_data().items() if key.startswith("mesh.")}
+    for key, source in ({f"initial.{name}": source for name, source in case.initial.items()} | masks).items():
         shape = source.values.shape if isinstance(source, Raster) and source.tiles else ()
         if shape not in shapes and shape[::-1] in shapes:
-            yield f"initial.{name} has the shape {shape}, which is the mesh's reversed. Arrays are indexed [x, y, z]."
+            yield f"{key} has the shape {shape}, which is the mesh's reversed. Arrays are indexed [x, y, z]."
     main = [name for name in case.initial if name not in (*physics.resting_fields, physics.terrain_field)]
     if case.initial_file and main and not any(isinstance(case.initial[name], Stored) for name in main):
         yield f"The case's own {listed(main)} will replace what initial.file holds. `amr run --from` drops such keys."

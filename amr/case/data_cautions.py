@@ -9,6 +9,7 @@ from amr.case.tables import CaseTables
 from amr.expressions.operations import AXES
 from amr.inputs import Raster, Series, projection
 from amr.inputs.nodata import named
+from amr.inputs.polygons import Polygons
 from amr.inputs.raster import extent
 from amr.inputs.titles import words_of
 from amr.support.faults import shown
@@ -36,6 +37,9 @@ def data_cautions(case: CaseTables) -> Iterator[str]:
             marks, option = named(data.labels.guessed)
             yield f"{key} holds {marks}, which is taken for no-data. Add {option} if so, or nodata = [] if it is real."
     yield from map_cautions(rasters)
+    for key, polygons in case.outside_data().items():
+        if isinstance(polygons, Polygons):
+            yield from polygon_cautions(case, key, polygons)
     if not files or (physics := case.physics()).terrain_field is None:
         return
     in_si_units = isinstance(gravity := getattr(physics, "gravity", None), int | float) and 9.7 < gravity <= 10
@@ -89,6 +93,22 @@ def map_cautions(rasters: Mapping[str, Raster]) -> Iterator[str]:
             f"{key} is in {'Web ' * projection.is_web_mercator(crs)}Mercator, whose lengths are {stretch:.3g} times "
             "those on the ground there. Reproject it to a local system such as UTM, as with gdalwarp."
         )
+
+
+def polygon_cautions(case: CaseTables, key: str, polygons: Polygons) -> Iterator[str]:
+    (low, high), lower, upper = polygons.boxes(), case.mesh.lower[:2], case.mesh.upper[:2]
+    if not np.all((low < upper) & (high > lower), axis=1).any():
+        yield (
+            f"{key} has no polygon in the domain: they cover {extent(low.min(axis=0), high.max(axis=0))}, and it is "
+            f"{extent(lower, upper)}. Coordinates are not converted, so reproject them if need be, as with ogr2ogr."
+        )
+    elif polygons.crs and case.crs:
+        cell = (upper[0] - lower[0]) / (case.mesh.cells[0] << case.mesh.max_level)
+        if not projection.agree(case.crs, polygons.crs, tuple(np.add(lower, upper) / 2), cell / 2):
+            yield (
+                f"{key} is in the projection {shown(projection.name_of(polygons.crs))} and the rasters are in "
+                f"{shown(projection.name_of(case.crs))}, and neither is converted. Reproject it, as with ogr2ogr."
+            )
 
 
 def distortion(stretch: float) -> float:

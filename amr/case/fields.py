@@ -37,7 +37,7 @@ def bounded(
     return result
 
 
-def bound_of(name: str, scope: Scope) -> dict[str, float]:
+def bound_of(name: str, scope: Scope) -> dict[str, Any]:
     if scope.has_terrain and name in ("depth", "discharge"):
         return {"least": 0}
     return {"above": 0} if name in scope.physics.positive_fields else {}

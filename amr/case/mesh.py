@@ -6,6 +6,7 @@ from statistics import mode
 from typing import Annotated, Any
 
 from amr.case.scope import DERIVED, Scope, TomlTable, read
+from amr.case.solid import Solid, solid_shape
 from amr.case.sources import outline, settle_axes
 from amr.case.values import as_list, integer, per_axis, point
 from amr.support.faults import MissingKey, Undecided
@@ -120,6 +121,7 @@ class MeshTable(TomlTable):
     cells: Annotated[tuple[int, ...], read(root_cells)] = DERIVED
     block: Annotated[int, read(block_size)] = DERIVED
     max_level: Annotated[int, read(finest_level)] = 0
+    solid: Annotated[Solid | None, read(solid_shape)] = None
 
     @property
     def dimensions(self) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from datetime import date, time
 from typing import Any
 
-from amr.case.arrays import with_arrays
+from amr.case.arrays import with_arrays, with_masks
 from amr.case.document import load_toml, plain
 from amr.case.messages import Fault
 from amr.case.parameters import names_in
@@ -82,6 +82,8 @@ def assign(document: dict[str, Any], parts: list[str], value: Any) -> Location:
                 holder[key] = {}
             holder = holder[key]
         elif value is not None:
+            if parts[:2] == ["mesh", "solid"] and "polygons" not in parts:
+                value = with_masks(value)
             holder[key] = plain(with_arrays(value) if parts[0] == "initial" else value, depth)
         elif present:
             del holder[key]

@@ -8,16 +8,19 @@ from pydantic import BaseModel
 
 from amr.case.boundary import Boundary
 from amr.case.equations import EquationsTable
+from amr.case.solid import Solid
 from amr.case.stored import Stored
 from amr.case.tables import CaseTables
 from amr.case.values import size_text
 from amr.expressions.expression import Expression
 from amr.inputs import Function, Raster, Series
 from amr.inputs.cooling import CoolingCurve
+from amr.inputs.polygons import Polygons
 from solvers.euler import is_ideal_gas
 
 INPUTS = "inputs"  # the table of paths and hashes
 HASHES = ("sha256", "side_cars")  # the keys of an entry that say what was read
+PAIR = re.compile(r"\[\n +([-+.\de]+),\n +([-+.\de]+),\n *\]")  # a point takes one line, since polygons have many
 
 
 def case_text(case: CaseTables, hashes: bool) -> str:
@@ -31,7 +34,8 @@ def case_text(case: CaseTables, hashes: bool) -> str:
     document["output"] = {key: value for key, value in output.items() if value != {} or key == "gauges"}
     if hashes:
         document[INPUTS] = inputs_of(case)
-    return tomli_w.dumps({key: value for key, value in document.items() if value != {}})
+    text = tomli_w.dumps({key: value for key, value in document.items() if value != {}})
+    return PAIR.sub(r"[\1, \2]", text) if case.mesh.solid else text
 
 
 def written(value: Any) -> Any:
@@ -45,6 +49,13 @@ def written(value: Any) -> Any:
             return {"function": "an array was passed from Python, and must be passed again as an override"}
         case Raster() | Series() | CoolingCurve():
             return {"file": str(value.path), **dict(value.options)}
+        case Solid():
+            return written(value.given)
+        case Polygons() if value.path.name:
+            return {"polygons": str(value.path), **dict(value.options)}
+        case Polygons():
+            rings = [ring.tolist() for ring in value.rings()]
+            return {"polygons": rings if len(rings) > 1 else rings[0]}
         case Function():
             return {"function": f"{value.name} was passed from Python, and must be passed again as an override"}
         case Boundary() | EquationsTable():

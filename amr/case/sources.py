@@ -100,13 +100,13 @@ class FileSource:
         except ValueError as fault:
             raise ValueError(f"cannot use {self.path}: it {fault}") from None
 
-    def raster(self, least: float = -np.inf, above: float = -np.inf) -> Raster:
+    def raster(self, least: float = -np.inf, above: float = -np.inf, extrudes: bool = False) -> Raster:
         """A raster that covers the domain, has no gaps, and keeps to a bound within the domain."""
         scope = self.scope
         with self.blamed():
             raw = None if self.file.is_array else self.file.raster(scope.dimensions, self.column)
             lower, upper = scope["mesh.lower"], scope["mesh.upper"]
-            raw = raw or self.file.array(lower, upper)
+            raw = raw or self.file.array(lower, upper, extrudes)
             window = raw.window(lower, upper)
             raster = raw.completed(window, self.scale, self.options.get("fill"))
             inside = raster.values[window]

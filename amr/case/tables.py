@@ -18,6 +18,7 @@ from amr.case.stored import Stored, StoredState
 from amr.case.values import file_name
 from amr.inputs import Function, Raster, Series
 from amr.inputs.cooling import CoolingCurve
+from amr.inputs.polygons import Polygons
 from amr.support.faults import Location, dotted
 
 
@@ -57,17 +58,19 @@ class CaseTables(TomlTable):
         """Zero, the multiples of `output.snapshot_every`, and the end."""
         return snapshot_times(self.time.end, self.output.snapshot_every)
 
-    def outside_data(self) -> dict[str, Raster | Series | Function | CoolingCurve]:
+    def outside_data(self) -> dict[str, Raster | Series | Function | CoolingCurve | Polygons]:
         """What comes from outside the case file, by dotted key."""
         sides = {
             name: side[0].fields if len(side) == 1 else tuple(part.fields for part in side)
             for name, side in self.boundary.by_name().items()
         }
         tables = {"equations": self.equations.entries, "initial": self.initial, "boundary": sides}
+        solid = {"mesh": {"solid": self.mesh.solid.given}} if self.mesh.solid else {}
         return {
             dotted(key): value
-            for key, value in leaves(tables)
+            for key, value in leaves(tables | solid)
             if isinstance(value, Raster | Series | Function | CoolingCurve)
+            or (isinstance(value, Polygons) and value.path.name)
         }
 
 

@@ -71,9 +71,10 @@ class DataFile:
             self.rasters[dimensions, column] = raster if raster.crs else with_projection(raster)
         return self.rasters[dimensions, column]
 
-    def array(self, lower: Sequence[float], upper: Sequence[float]) -> Raster:
+    def array(self, lower: Sequence[float], upper: Sequence[float], extrudes: bool = False) -> Raster:
         assert isinstance(self.content, bytes)
-        return replace(read_array(self.content, lower, upper, self.nodata), path=self.path, sha256=self.sha256)
+        raster = read_array(self.content, lower, upper, self.nodata, extrudes)
+        return replace(raster, path=self.path, sha256=self.sha256)
 
     def series(self, scale: float = 1, column: int | None = None) -> Series:
         if not isinstance(self.content, TextTable):

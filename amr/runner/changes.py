@@ -11,6 +11,9 @@ from amr.case.parameters import names_in
 from amr.case.record import INPUTS
 from amr.expressions.operations import AXES, OPERATIONS
 from amr.expressions.parser import CALLS, CONSTANTS
+from amr.support.faults import shown
+
+UNSAID = (("mesh", "coordinates", "cartesian"), ("equations", "swirl", False))  # the same as leaving the key out
 
 
 def as_one_file(entry: Mapping[str, str]) -> Mapping[str, str]:
@@ -35,7 +38,9 @@ class RecordedCase:
 
     def settings(self, table: str) -> dict[str, RecordedValue]:
         """A table's values by dotted key. Expressions count by what they compute, and files not by their place."""
-        entries = self.document.get(table, {})
+        entries = {
+            key: value for key, value in self.document.get(table, {}).items() if (table, key, value) not in UNSAID
+        }
         return {
             f"{table}.{key}": RecordedValue(self.meaning(key, value), spelled(value)) for key, value in entries.items()
         }
@@ -45,8 +50,10 @@ class RecordedCase:
             return value.rpartition(":")[2], ":" in value
         if key == "file":
             return None
-        if key == "tracers":
+        if key in ("tracers", "coordinates") or isinstance(value, bool):
             return value
+        if isinstance(value, dict) and key == "solid" and "polygons" in value:
+            return value | {"polygons": None} if isinstance(value["polygons"], str) else value
         if isinstance(value, list):
             return [self.meaning(key, entry) for entry in value]
         if isinstance(value, dict) and not isinstance(value.get("file", value.get("function")), str):
@@ -65,6 +72,10 @@ class RecordedCase:
 
 
 def spelled(value: Any) -> str:
+    if isinstance(value, dict) and isinstance(value.get("polygons"), list):
+        return f"{{ polygons = {shown(value['polygons'])} }}"
+    if isinstance(value, bool):
+        return shown(value)
     if isinstance(value, dict):
         entries = ", ".join(f"{key} = {entry}" for key, entry in value.items())
         return "a Python function or array" if "function" in value else f"{{ {entries} }}"
@@ -83,7 +94,18 @@ def changed_settings(old: dict[str, RecordedValue], new: dict[str, RecordedValue
     for key in old | new:
         if old.get(key) != new.get(key):
             before, after = (settings[key].text if key in settings else "not given" for settings in (old, new))
-            yield f"{key} was {before}, and is now {after}" if before != after else f"a parameter of {key} has changed"
+            cause = "a point or parameter" if "polygons" in before else "a parameter"
+            yield f"{key} was {before}, and is now {after}" if before != after else f"{cause} of {key} has changed"
+
+
+def changed_cut_cells(old: RecordedCase, new: RecordedCase) -> Iterator[str]:
+    """The finest level decides a solid's volumes on every level."""
+    before, after = (record.document["mesh"]["max_level"] for record in (old, new))
+    if before != after and "solid" in old.document["mesh"]:
+        yield (
+            f"mesh.max_level was {before}, and is now {after}, which would change the cells that mesh.solid cuts. "
+            "To go on with other levels, start a new run with this checkpoint as its initial.file"
+        )
 
 
 def changed_inputs(old: RecordedCase, new: RecordedCase) -> Iterator[str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from amr.case import Case
 from amr.errors import InputError
-from amr.runner.changes import RecordedCase, changed_inputs, changed_settings, fixed_settings
+from amr.runner.changes import RecordedCase, changed_cut_cells, changed_inputs, changed_settings, fixed_settings
 from amr.simulation.stepper import SAME_TIME
 from amr.storage import BrokenFileError, Frame, checkpoint_name, list_frames, read_frame
 from amr.storage.folder import RunFolder
@@ -46,7 +46,9 @@ def check_changes(frame: Frame, path: Path, case: Case) -> None:
     faults = [*changed_settings(fixed_settings(old), fixed_settings(new)), *changed_inputs(old, new)]
     if (earlier := old.inputs.get("initial.file")) and not case.initial_file:
         faults = [f"the run started from {earlier['path']}, so give that --from again"]
-    if case.mesh.max_level < frame.tree.finest:
+    if recut := list(changed_cut_cells(old, new)):
+        faults += recut
+    elif case.mesh.max_level < frame.tree.finest:
         faults.append(
             f"mesh.max_level is {case.mesh.max_level}, but the checkpoint has blocks on level {frame.tree.finest}"
         )

@@ -101,6 +101,12 @@ def test_a_thin_plate_is_sealed_and_pins_the_blocks_above():
     assert ["made wholly solid" in warning for warning in body.warnings] == [True]
 
 
+@pytest.mark.parametrize("test, is_gap", [("<", False), (">", True)])
+def test_a_slanting_sliver_is_named_for_what_it_is(test, is_gap):
+    warnings = build(f"abs(y - 0.83 * x - 0.1) {test} 0.003", finest=2).warnings
+    assert {"a gap" in warning for warning in warnings} == {is_gap}
+
+
 def test_only_blocks_with_parted_cells_are_pinned():
     body = build("abs(y - 19.5 / 64) < 0.5 / 64 and x < 0.25", finest=2)  # one finest cell, at the top of a root cell
     assert not body.outlines["pinned"].any()

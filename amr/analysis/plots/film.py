@@ -12,11 +12,11 @@ from PIL import Image
 
 from amr.analysis import runs
 from amr.analysis.files import saving
-from amr.analysis.optional import import_extra
 from amr.analysis.plots import figure
 from amr.analysis.plots.plane import MapPlot
 from amr.analysis.plots.plot import drawn, prepare
 from amr.analysis.plots.view import View
+from amr.support.optional import import_extra
 
 FILM_FORMATS = (".gif", ".mp4")
 _DPI = {".gif": 120, ".mp4": 160}

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 import taichi as ti
 
+from solvers.arithmetic import epsilon
 from solvers.bounds import Bounds, safe_share_of_parabolas, share
 from solvers.equations import Equations
 from solvers.levels import Transfer
 from solvers.scales import Ranges, Scales
 from solvers.subclassing import replaces, set_names
 from solvers.system import System
+from solvers.tracers import ROUNDING
 from solvers.types import Bool, Pair, Point, Real, Slopes, State, Static
 
 
@@ -46,6 +48,16 @@ class AdvectionBounds(Bounds):
         else:
             kept = self.kept_share(w, half[0] - w[0] + bulges[:, 0], slopes, dt_over_dx)
             return w + kept * (half - w), kept * slopes, kept * bulges
+
+    @ti.func
+    def overshoots(self, q: State, old: State) -> Bool:
+        """The prediction's bounds are those of whole cells in a box. In others, a repair keeps the sign."""
+        out, scales = False, self.system.scales
+        if ti.static(self.knows_range and (self.system.domain.solid or self.system.domain.curvature)):
+            slack = ROUNDING * epsilon() * (scales.highest - scales.lowest)
+            out = (scales.lowest >= 0) & (q[0] < ti.min(old[0], 0.0) - slack)
+            out |= (scales.highest <= 0) & (q[0] > ti.max(old[0], 0.0) + slack)
+        return out
 
     @ti.func
     def kept_share(self, w: State, drifts: Point, slopes: Slopes, dt_over_dx: Static) -> Real:

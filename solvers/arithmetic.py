@@ -6,7 +6,7 @@ from typing import Any
 
 import taichi as ti
 
-from solvers.types import Real
+from solvers.types import Real, State, Static
 
 PORTABLE = SimpleNamespace(epsilon=2.0**-52, reciprocal=lambda value: 1 / value, inverse_root=ti.rsqrt)
 TARGET: ContextVar[Any] = ContextVar("target", default=PORTABLE)  # set while a kernel is traced
@@ -68,3 +68,9 @@ def inverse_cube_root(value: Real) -> Real:
         error = 1 - value * root * root * root
         root += root * error * (1 / 3 + 2 / 9 * error)
     return root
+
+
+@ti.func
+def element(vector: State, place: Static) -> Real:
+    """For Python functions, which cannot index a device's vector themselves."""
+    return vector[place]

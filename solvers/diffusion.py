@@ -11,7 +11,7 @@ from typing import Any
 
 import taichi as ti
 
-from solvers.arithmetic import reciprocal
+from solvers.arithmetic import element, reciprocal
 from solvers.gravity import GasPart
 from solvers.types import NOTHING, Pair, Point, Real, Slopes, State, Static
 
@@ -29,28 +29,41 @@ class Diffusion(GasPart):
             w[self.pressure] *= reciprocal(w[0])
         return w
 
+    def state_of(self, density: Real, v: State) -> dict[str, Real]:
+        """What the coefficients may depend on."""
+        return {"w 0": density, "p / rho": self.as_pressure(1.0) if self.isothermal else element(v, self.pressure)}
+
     @ti.func
-    def flux(self, below: State, above: State, across: Slopes, aspect: Point, axis: Static) -> Pair:
+    def viscosity(self, v: State) -> Real:
+        return self.gas.site.coefficient("viscosity", self.state_of(v[0], v))
+
+    @ti.func
+    def flux(self, below: State, above: State, across: Slopes, aspect: Point, bend: Real, axis: Static) -> Pair:
         """The flux through a face times the spacing along x, and the largest of the coefficients that diffuse.
 
         `across` has the velocity's differences along the face, by axis and then by component. `aspect` is the spacing
-        along x over that along each axis. The face has the harmonic mean of the densities, so that a light cell beside
-        a dense one is not drained in an instant.
+        along x over that along each axis, and `bend` over the radius. The face has the harmonic mean of the densities,
+        so that a light cell beside a dense one is not drained in an instant.
         """
         axes = ti.static(self.dimensions)
         v = 0.5 * (below + above)
         density, rise = below[0] * above[0] * reciprocal(v[0]), aspect[axis] * (above - below)
-        heat = self.as_pressure(1.0) if ti.static(self.isothermal) else v[self.pressure]
-        state, flux, largest = {"w 0": density, "p / rho": heat}, ti.Vector([NOTHING] * v.n), 0.0
+        state, flux, largest = self.state_of(density, v), ti.Vector([NOTHING] * v.n), 0.0
         if ti.static(self.viscous):
             viscosity, stretch = self.gas.site.coefficient("viscosity", state), 2 * rise[1 + axis]
             for other in ti.static(range(axes)):
                 if ti.static(other != axis):
                     flux[1 + other] = -viscosity * (rise[1 + other] + aspect[other] * across[other, axis])
                     stretch -= aspect[other] * across[other, other]
+            if ti.static(self.gas.domain.curvature):
+                stretch -= self.gas.domain.curvature * bend * v[1]
             flux[1 + axis], largest = -2 / 3 * viscosity * stretch, 4 / 3 * usable(viscosity)
             if ti.static(not self.isothermal):
                 flux[self.energy] = flux[1 : 1 + axes].dot(v[1 : 1 + axes])
+            if ti.static(self.swirl):
+                flux[self.swirl] = -viscosity * (rise[self.swirl] - (axis == 0) * bend * v[self.swirl])
+                if ti.static(not self.isothermal):
+                    flux[self.energy] += flux[self.swirl] * v[self.swirl]
         if ti.static(self.conducts):
             conductivity = self.gas.site.coefficient("conductivity", state)
             flux[self.energy] -= conductivity * rise[self.pressure]
@@ -72,6 +85,8 @@ class Diffusion(GasPart):
             change = gain * reciprocal(w[0])
             if ti.static(not self.isothermal):
                 work = w[1 : 1 + axes].dot(gain[1 : 1 + axes])
+                if ti.static(self.swirl):
+                    work += w[self.swirl] * gain[self.swirl]
                 change[self.pressure] = (self.gas.gamma - 1) * (gain[self.energy] - work)
             return half + change
 

@@ -10,7 +10,7 @@ import taichi as ti
 from solvers.arithmetic import copied
 from solvers.gas_parts import GasBoundaries, GasTransfer
 from solvers.gravity import GRAVITY, GasPart
-from solvers.levels import SHRINKS, corner_offset, listed, mean_of
+from solvers.levels import SHRINKS, listed, mean_of
 from solvers.records import Records
 from solvers.types import Bool, Index, Int, Pair, Real, State, Static
 
@@ -91,7 +91,7 @@ class AtmosphereTransfer(Atmosphere, GasTransfer):
             value = Atmosphere(self.gas.varied(site=self.gas.site.beside(corner))).given()
             for n in ti.static(range(family)):
                 shares[n] = ti.select(child == n, value, shares[n])
-        mean = mean_of(shares)
+        mean = mean_of([self.weighted(share, n) for n, share in ti.static(enumerate(shares))])
         ratios = ti.Matrix.rows([share / mean for share in ti.static(shares)])
         others = [self.scaled(cell, rest / cell[fields:]) for cell in ti.static(around)]
         slopes = self.limited_slopes(centre[:fields], others)
@@ -110,7 +110,10 @@ class AtmosphereTransfer(Atmosphere, GasTransfer):
         centre, ratio = plan[0], plan[2][0, :]
         for n in ti.static(range(1, plan[2].n)):
             ratio = ti.select(child == n, plan[2][n, :], ratio)
-        q, rest = self.scaled(centre, ratio) + corner_offset(plan[1], child), centre[self.fields :] * ratio
+        q, rest = self.scaled(centre, ratio), centre[self.fields :] * ratio
+        if ti.static(self.swirl):
+            q[self.swirl] /= self.gas.shares.levers.dot(plan[2][:, 0])
+        q += self.offset(plan[1], child)
         return ti.Vector(listed(*[q[n] for n in ti.static(range(q.n))], *[rest[n] for n in ti.static(range(rest.n))]))
 
 

@@ -18,7 +18,13 @@ from solvers.types import Bool, Pair, Real, State, Static
 
 __all__ = ["CLOSING", "STRONG_SHOCK", "Euler", "is_ideal_gas"]
 
+SWIRL, ANGULAR_MOMENTUM = ("velocity_phi", "momentum_phi"), "angular_momentum"
+
 pressure = energy = after_velocity  # their places in w and in q
+
+
+def swirl(gas: "Euler") -> int:
+    return int(System(gas).domain.swirl)
 
 
 @ti.func
@@ -41,6 +47,16 @@ def name_fields(gas: "Euler", dimensions: int, conserved: tuple[str, ...], primi
         resting_fields=(*velocity, *gas.tracers),
         coefficient_names=GRAVITY[:dimensions],
     )
+
+
+def add_swirl(gas: "Euler") -> int:
+    """Give a gas a velocity about the axis, just before its tracers, and return its place."""
+    place = len(gas.fields) - len(gas.tracers)
+    gas.fields = (*gas.fields[:place], SWIRL[1], *gas.tracers)
+    gas.primitive_fields = gas.shown_fields = (*gas.primitive_fields[:place], SWIRL[0], *gas.tracers)
+    gas.resting_fields = (*gas.resting_fields, SWIRL[0])
+    vars(System(gas).values).update(System(gas).scales.defaults())
+    return place
 
 
 class Euler(
@@ -86,6 +102,8 @@ class Euler(
         total = w[1] * w[1]
         for axis in ti.static(range(1, self.dimensions)):
             total += w[1 + axis] * w[1 + axis]
+        if ti.static(swirl(self)):
+            total += w[swirl(self)] * w[swirl(self)]
         return total
 
     @ti.func
@@ -137,7 +155,8 @@ class Euler(
         flux = left
         if careful | ti.static(self.riemann == "hll"):
             flux = flux_hll(self, left, right, speeds, axis)
-            for field in ti.static(range(energy(self) + 1, left.n)):  # tracers ride on the mass (Larrouturou 1991)
+            # Tracers ride on the mass (Larrouturou 1991).
+            for field in ti.static(range(max(energy(self), swirl(self)) + 1, left.n)):
                 flux[field] = flux[0] * ti.select(flux[0] > 0, left[field], right[field])
         else:
             flux = flux_hllc(self, left, right, speeds, axis)
@@ -154,6 +173,8 @@ class Euler(
         size = abs(w)
         for axis in ti.static(range(self.dimensions)):
             size[1 + axis] += self.sound_speed(w)
+        if ti.static(swirl(self)):
+            size[swirl(self)] += self.sound_speed(w)
         for field, lowest, highest in ti.static(System(self).bounds.ranges):
             size[field] = ti.select(highest > lowest, ti.min(highest - lowest, 1 + abs(w[field])), 1.0)
             if ti.static(field in System(self).sources.stiff_fields):

@@ -12,7 +12,7 @@ from solvers.levels import Transfer, lone_jump
 from solvers.limiters import minmod
 from solvers.predictor import Predictor
 from solvers.sources import TRACE, Sources, own_source
-from solvers.subclassing import built_in, replaces
+from solvers.subclassing import built_in, offers, replaces
 from solvers.types import Bool, Int, Pair, Real, Slopes, State, Static
 
 STRONG_SHOCK = 2.0  # the pressure ratio across a cell above which faces along the shock use HLL
@@ -55,6 +55,19 @@ class GasPredictor(GasPart, Predictor):
             return Predictor.half_step(self, w, increment)
         else:
             return w - increment
+
+    @ti.func
+    def spreading(self, w: State, bend: Real) -> State:
+        if ti.static(self.by_flux or offers(self.gas.equations, "hoop_stress")):
+            return Predictor.spreading(self, w, bend)
+        else:
+            gain = ti.Vector([0.0] * w.n)
+            gain[0] = -bend * w[1] * w[0]
+            if ti.static(not self.isothermal):
+                gain[self.pressure] = -bend * w[1] * self.gas.gamma * w[self.pressure]
+            if ti.static(self.swirl):
+                gain[1], gain[self.swirl] = bend * w[self.swirl] ** 2, -bend * w[1] * w[self.swirl]
+            return gain
 
     @property
     def may_pile_up(self) -> bool:
@@ -99,6 +112,8 @@ class GasSources(GasPart, Sources):
         sizes = abs(q)
         if ti.static(not self.isothermal):
             kinetic = 0.5 * q[1 : self.energy].norm_sqr() / q[0]
+            if ti.static(self.swirl):
+                kinetic += 0.5 * q[self.swirl] ** 2 / q[0]
             sizes[self.energy] = abs(q[self.energy] - kinetic)
         return sizes
 
@@ -109,6 +124,8 @@ class GasSources(GasPart, Sources):
         sizes[0] = ROUNDED * epsilon() * q[0]
         for axis in ti.static(range(self.dimensions)):
             sizes[1 + axis] = TRACE * q[0] * self.gas.sound_speed(self.gas.primitive(q))
+        if ti.static(self.swirl):
+            sizes[self.swirl] = sizes[1]
         if ti.static(not self.isothermal):
             sizes[self.energy] = ti.min(ROUNDED * epsilon(), 0.01) * q[self.energy]
         for field in ti.static(range(self.first_tracer, q.n)):
@@ -184,6 +201,15 @@ class GasBoundaries(GasPart, Boundaries):
         if ti.static(axis in self.gravity_axes):
             q = Gravity(self.gas).continued(q, last, second, offset, step, axis)
         return q
+
+    @ti.func
+    def whirled(self, q: State, outwards: Real) -> State:
+        """The gas further out by a share of the radius, if it turned as a whole, held in by its pressure."""
+        w, outwards = self.gas.primitive(q), ti.math.clamp(outwards, -0.5, 0.5)
+        rise = w[0] * w[self.swirl] ** 2 * outwards / self.as_pressure(w[self.pressure])
+        w[self.pressure] *= 1 + ti.math.clamp(rise, -0.5, 0.5)
+        w[self.swirl] *= 1 + outwards
+        return ti.select(w[self.swirl] == 0, q, self.gas.conserved(w))
 
     @ti.func
     def extrapolated(self, last: State, second: State, otherwise: State) -> State:

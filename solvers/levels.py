@@ -68,9 +68,24 @@ class Transfer(Part):
         """Whether a parent holds the mean of its children, so that the roots hold the totals."""
         return not replaces(self, "restrict")
 
+    def mean(self, children: list[State]) -> State:
+        """Over their fluid."""
+        return self.system.shares.mean(children) if self.system.shares else mean_of(children)
+
+    def weighted(self, values: Any, child: Int = None) -> Any:
+        """A value for each child, or that of one, times its share of the fluid over the mean share."""
+        return self.system.shares.weighted(values, child) if self.system.shares else values
+
+    def offset(self, slopes: Slopes, child: Int) -> State:
+        """`corner_offset`, moved so that its mean over the fluid is zero."""
+        return self.system.shares.offset(slopes, child) if self.system.shares else corner_offset(slopes, child)
+
+    def child_of(self, centre: State, slopes: Slopes, child: Int) -> State:
+        return (self.system.shares.spread(centre) if self.system.shares else centre) + self.offset(slopes, child)
+
     @ti.func
     def restrict(self, children: Static) -> State:
-        return mean_of(children)
+        return self.mean(children)
 
     @ti.func
     def limited_slopes(self, centre: State, around: Static) -> Slopes:
@@ -88,7 +103,7 @@ class Transfer(Part):
                 slopes = self.limit_children(centre, slopes)
             good = True
             for child in range(1 << self.dimensions):
-                good &= self.system.admissible(self.system.primitive(centre + corner_offset(slopes, child)))
+                good &= self.system.admissible(self.system.primitive(self.child_of(centre, slopes, child)))
             if good:
                 break
             slopes *= ti.select(shrink < SHRINKS, 0.5, 0.0)
@@ -112,7 +127,7 @@ class Transfer(Part):
         """Those, as far as bounds allow, or the plan's own if a child would be inadmissible."""
         centre, slopes = plan[0], self.limit_curved(plan[0], slopes)
         for child in range(1 << self.dimensions):
-            wanted &= self.system.admissible(self.system.primitive(centre + corner_offset(slopes, child)))
+            wanted &= self.system.admissible(self.system.primitive(self.child_of(centre, slopes, child)))
         return ti.select(wanted, slopes, plan[1])
 
     @ti.func
@@ -126,7 +141,7 @@ class Transfer(Part):
 
     @ti.func
     def prolong(self, plan: Static, child: Int, terrain: Real) -> State:
-        return plan[0] + corner_offset(plan[1], child)
+        return self.child_of(plan[0], plan[1], child)
 
     @ti.func
     def detail(self, w: State, predicted: State, centre: State, around: Static) -> State:

@@ -2,8 +2,9 @@
 
 import taichi as ti
 
+from solvers.stress import Stress
 from solvers.system import Part
-from solvers.types import Bool, State, Static
+from solvers.types import Bool, Real, State, Static
 
 
 class Predictor(Part):
@@ -46,6 +47,13 @@ class Predictor(Part):
     def half_step(self, w: State, increment: State) -> State:
         """From the sum over the axes of dt / dx times `predictor_increment`."""
         return self.system.primitive(self.system.conserved(w) - increment)
+
+    @ti.func
+    def spreading(self, w: State, bend: Real) -> State:
+        """What `w` gains in curved coordinates. `bend` is the time over the radius, times the curvature."""
+        system = self.system
+        q = system.conserved(w)
+        return system.primitive(q - bend * (system.flux(w, 0) - Stress(system).hoop(w))) - system.primitive(q)
 
     @ti.func
     def may_curve(self, line: Static, axis: Static) -> Bool:

@@ -11,7 +11,7 @@ import taichi as ti
 
 from solvers.arithmetic import epsilon
 from solvers.hydrostatic import WaterPart
-from solvers.levels import Transfer, corner_offset, listed, lone_jump, mean_of
+from solvers.levels import Transfer, listed, lone_jump
 from solvers.limiters import minmod
 from solvers.types import Bool, Index, Int, Pair, Real, Slopes, State, Static
 from solvers.water_records import ARRIVAL, LEVEL, MAX_DEPTH, MAX_SPEED, MAX_SURFACE, NO_WATER, RECORDS, START
@@ -44,15 +44,15 @@ class ShorelineTransfer(WaterPart, Transfer):
     @ti.func
     def restrict(self, children: Static) -> State:
         bed, count = ti.static(self.bed, len(children))
-        parent, flooded = mean_of(children), -math.inf
+        parent, flooded = self.mean(children), -math.inf
         lake, level, first, on_land = 0, 0.0, 0.0, 0.0
-        for child in ti.static(children):
+        for n, child in ti.static(enumerate(children)):
             for record in ti.static((MAX_DEPTH, MAX_SPEED)):
                 parent[bed + record] = ti.max(parent[bed + record], child[bed + record])
             parent[bed + ARRIVAL] = ti.min(parent[bed + ARRIVAL], child[bed + ARRIVAL])
             if child[bed + MAX_DEPTH] > self.dry_depth:
                 flooded = ti.max(flooded, child[bed + MAX_SURFACE])
-            first += ti.max(child[bed + START], child[bed]) / count
+            first += self.weighted(ti.max(child[bed + START], child[bed]), n) / count
             if child[bed + START] > child[bed]:
                 lake, level = lake + 1, level + child[bed + START]
             else:
@@ -75,16 +75,16 @@ class ShorelineTransfer(WaterPart, Transfer):
         """Land that stands above the sea would lift a parent's surface, so its volume is taken off. A film stays."""
         bed, count = ti.static(self.bed, len(children))
         weights, level, depth = 0.0, 0.0, mean_depth
-        for child in ti.static(children):
-            weight = ti.select(self.is_sea(child), child[0] * child[0], 0.0)
+        for n, child in ti.static(enumerate(children)):
+            weight = ti.select(self.is_sea(child), self.weighted(child[0] * child[0], n), 0.0)
             weights, level = weights + weight, level + weight * (child[bed] + child[0])
         if weights > 0:
             level, land, film, films = level / weights, 0.0, mean_depth * count, 0.0
-            for child in ti.static(children):
-                land += ti.max(child[bed] - level, 0.0)
+            for n, child in ti.static(enumerate(children)):
+                land += self.weighted(ti.max(child[bed] - level, 0.0), n)
                 film = ti.min(film, ti.select(child[bed] > level, child[0], film))
-            for child in ti.static(children):
-                films += ti.min(child[0], FILM * film)
+            for n, child in ti.static(enumerate(children)):
+                films += self.weighted(ti.min(child[0], FILM * film), n)
             depth = ti.max(mean_depth - land / count, films / count)
         return depth
 
@@ -92,7 +92,7 @@ class ShorelineTransfer(WaterPart, Transfer):
     def plan_children(self, centre: State, around: Static, terrain: Index, halo: Bool) -> Pair:
         """Lay a tilted surface over the children's beds, and find how high it stands over their mean."""
         bed, count = ti.static(self.bed, terrain.n)
-        depth, mean_bed, relief = centre[0], terrain.sum() / count, terrain.max() - terrain.min()
+        depth, mean_bed, relief = centre[0], self.weighted(terrain).sum() / count, terrain.max() - terrain.min()
         slopes, least = self.limited_slopes(centre, around), depth
         joined = ti.Vector([False] * len(around))  # each surface stands above the other's bed
         for n in ti.static(range(len(around))):
@@ -109,18 +109,18 @@ class ShorelineTransfer(WaterPart, Transfer):
             bank = standing & (ti.max(before[bed], after[bed]) > centre[bed] + depth)  # its height is no surface's
             slopes[axis, 0] = ti.select(bank | (hidden > 0), 0.0, 0.5 * minmod(below, above))
 
-        floors = ti.Vector([terrain[n] - mean_bed - corner_offset(slopes, n)[0] for n in ti.static(range(count))])
+        floors = ti.Vector([terrain[n] - mean_bed - self.offset(slopes, n)[0] for n in ti.static(range(count))])
         height, deep = depth, deep & (floors.max() < 0.5 * depth)
         if not (deep | standing):
             height += hidden
             for _ in range(count):  # children that stand dry drop out, and the rest share the volume
-                under = ti.cast(floors < height, ti.i32)
+                under = self.weighted(ti.cast(floors < height, ti.i32))
                 if under.any():
                     height = (count * (depth + hidden) + (under * floors).sum()) / under.sum()
             height = ti.select(depth + hidden > 0, ti.min(height, depth), -math.inf)
 
         # Water that the children gain brings no momentum with it.
-        held = ti.max(height - floors, 0.0).sum() / count
+        held = self.weighted(ti.max(height - floors, 0.0)).sum() / count
         velocity = self.water.primitive(centre) * ti.select(held > depth, depth / held, 1.0)
         # A halo may not offer water that the coarse cell does not hold. Over dry land it repeats that cell.
         copied = halo & ((depth <= self.dry_depth) | (hidden > 0))
@@ -156,13 +156,14 @@ class ShorelineTransfer(WaterPart, Transfer):
                 level = ti.min(level, surface)
         if level > centre[bed] + centre[0]:
             level = ti.select(centre[bed + START] <= centre[bed], centre[bed + START], lowest)
-        return ti.select(self.within_reach(centre, lowest), ti.max(level - terrain, 0.0).sum() / terrain.n, 0.0)
+        depths = self.weighted(ti.max(level - terrain, 0.0))
+        return ti.select(self.within_reach(centre, lowest), depths.sum() / terrain.n, 0.0)
 
     @ti.func
     def prolong(self, plan: Static, child: Int, terrain: Real) -> State:
         centre, slopes, mean_bed, height, w, deep, copied = plan
         bed = ti.static(self.bed)
-        q, offset = centre, corner_offset(slopes, child)
+        q, offset = centre, self.offset(slopes, child)
         if not copied:
             q[0], q[bed] = ti.max(height - (terrain - mean_bed - offset[0]), 0.0), terrain
             for axis in ti.static(range(self.dimensions)):

@@ -26,12 +26,25 @@ class Terms:
 
 
 @dataclass(frozen=True)
+class Domain:
+    """How a case's domain differs from an empty box of whole blocks."""
+
+    curvature: int = 0  # the power of x to which a face's area is proportional: 1 in a cylinder, and 2 in a sphere
+    swirl: int = 0  # the place of the velocity about the axis, if a gas has one
+    solid: bool = False
+    no_slip: bool = False  # on the solid
+    padded: bool = False  # whether blocks reach past the upper sides
+
+
+@dataclass(frozen=True)
 class Context:
     parts: dict[str, type["Part"]]  # predictor, sources, bounds, transfer, boundaries, records and scales
     coefficients: tuple[str, ...]  # those that the case gives
     site: Any = None  # where and when a method is being asked
     values: SimpleNamespace = field(default_factory=SimpleNamespace)  # of the scales
     terms: Terms = Terms()
+    domain: Domain = Domain()
+    shares: Any = None  # of a cell's children in its fluid, in a transfer where they differ: see `solvers.shares`
 
 
 class System:
@@ -73,7 +86,8 @@ class System:
             for holder in (self.equations, self.values)
         ]
         names = [name for _, name in self.variables()]
-        return type(self.equations), self.parts, self.coefficients, self.terms, fixed, names, self.scales.signature()
+        settings = self.parts, self.coefficients, self.terms, self.domain
+        return type(self.equations), *settings, fixed, names, self.scales.signature()
 
 
 def after_velocity(equations: Any) -> int:

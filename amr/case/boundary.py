@@ -15,6 +15,7 @@ from amr.inputs import Series
 from amr.support.faults import Faults, UnknownKey, read_each
 from amr.support.limits import MAX_PARTS
 from amr.support.spelling import loosely
+from solvers.euler import SWIRL
 from solvers.system import System
 
 NAMED_KINDS = ("outflow", "outlet", "wall", "no_slip", "periodic")
@@ -47,6 +48,8 @@ Side: TypeAlias = tuple[SidePart, ...]  # the first part that applies wins; wher
 @dataclass(frozen=True)
 class Boundary:
     sides: tuple[tuple[Side, Side], ...]  # lower and upper, for each axis
+    has_solid: bool = False
+    no_slip: bool = False  # on the solid
 
     @property
     def periodic(self) -> tuple[bool, ...]:
@@ -69,7 +72,8 @@ class Boundary:
             for axis, (lower, upper) in zip(AXES, self.sides, strict=False):
                 sides |= {axis: lower} if lower == upper else {f"{axis}_lower": lower, f"{axis}_upper": upper}
         parts = {key: tuple(part.written() for part in side) for key, side in sides.items()}
-        return {key: side if len(side) > 1 else side[0] for key, side in parts.items()}
+        entries = {key: side if len(side) > 1 else side[0] for key, side in parts.items()}
+        return entries | ({"solid": WALLS[self.no_slip]} if self.has_solid else {})
 
 
 def boundary_keys(axes: tuple[str, ...]) -> tuple[str, ...]:
@@ -108,7 +112,8 @@ def feels_walls(scope: Scope) -> bool:
 
 def wall_part(kind: Any, value: dict[str, Any], scope: Scope) -> SidePart:
     """It is at rest and insulating unless it says otherwise."""
-    names = (*(f"velocity_{axis}" for axis in scope.axes), "temperature", "where", "kind")
+    swirl = SWIRL[: System(scope.physics).domain.swirl > 0]
+    names = (*(f"velocity_{axis}" for axis in scope.axes), *swirl, "temperature", "where", "kind")
 
     def entry(name: str, entry: Any) -> Any:
         if name not in names:
@@ -168,7 +173,10 @@ def part(value: Any, scope: Scope) -> SidePart:
 def side(key: str, value: Any, scope: Scope) -> Side:
     valid = boundary_keys(scope.axes)
     if key not in valid:
-        raise UnknownKey(valid, f"The mesh has no {key[0]} axis." if key in boundary_keys(AXES) else "")
+        raise UnknownKey(
+            (*valid, *["solid"] * (scope.accepted.get("mesh.solid") is not None)),
+            f"The mesh has no {key[0]} axis." if key in boundary_keys(AXES) else "",
+        )
     if not isinstance(value, list):
         parts: Side = (part(value, scope),)
     elif not 1 <= len(value) <= MAX_PARTS:
@@ -185,12 +193,42 @@ def side(key: str, value: Any, scope: Scope) -> Side:
     return parts
 
 
+def solid_wall(value: Any, scope: Scope) -> Side:
+    if scope["mesh.solid"] is None:
+        raise ValueError("has no effect without mesh.solid.")
+    if isinstance(value, dict | list):
+        raise ValueError('must be "wall" or "no_slip". A solid stands still, and lets no heat through.')
+    if (kind := choice(value, scope, WALLS)) == "no_slip" and not has_term(scope, "viscosity"):
+        raise ValueError('is no_slip, which needs equations.viscosity. Without it a wall slips: write "wall".')
+    return (SidePart(kind),)  # type: ignore[arg-type]
+
+
+def axis_side(value: Any, scope: Scope) -> Side:
+    if not isinstance(value, str) or loosely(value) not in ("axis", "wall"):
+        raise ValueError("lies at r = 0, and so is the axis, which nothing crosses. Leave it out.")
+    return (SidePart("wall"),)
+
+
+def periodic_fault(axis: int, scope: Scope) -> ValueError | None:
+    if axis == 0 and scope.accepted.get("mesh.coordinates", "cartesian") != "cartesian":
+        return ValueError("makes x periodic, but x is the radius. Give x another boundary.")
+    if "mesh.block" in scope.accepted and (count := scope["mesh.cells"][axis]) % (block := scope["mesh.block"]):
+        return ValueError(
+            f"makes {AXES[axis]} periodic, which needs whole blocks, but mesh.block = {block} does not divide its "
+            f"{count} cells. Give it {count + -count % block}, or another block."
+        )
+    return None
+
+
 def boundary_sides(value: Any, scope: Scope) -> Boundary:
+    on_axis = scope.accepted.get("mesh.coordinates", "cartesian") != "cartesian" and scope["mesh.lower"][0] == 0
+    value = {"x_lower": "axis"} | table(value) if on_axis else table(value)
+    readers = {"solid": solid_wall} | ({"x_lower": axis_side} if on_axis else {})
     given: dict[str, Side] = {"default": (SidePart(),)}
     faults = {}
-    for key, entry in table(value).items():
+    for key, entry in value.items():
         try:
-            given[key] = side(key, entry, scope)
+            given[key] = readers[key](entry, scope) if key in readers else side(key, entry, scope)
         except ValueError as fault:
             faults[key] = fault
 
@@ -204,11 +242,17 @@ def boundary_sides(value: Any, scope: Scope) -> Boundary:
                 if any(speed is not None and speed.constant != 0 for speed in through):
                     faults[key] = ValueError(f"gives velocity_{axis} to a wall across {axis}, which can only slide.")
             lower, upper = (given[key][0].kind for key in keys)
-            if (lower == "periodic") != (upper == "periodic"):
+            if "periodic" in (lower, upper) and (objection := periodic_fault(AXES.index(axis), scope)):
+                faults[keys[upper == "periodic"]] = objection
+            elif (lower == "periodic") != (upper == "periodic"):
                 faults[max(keys, key=lambda key: key.endswith(ENDS))] = ValueError(
                     f"leaves {axis} periodic on one side only: {axis}_lower is {lower} and {axis}_upper is "
                     f"{upper}. Make both periodic, or neither."
                 )
     if faults:
         raise Faults(faults)
-    return Boundary(tuple(sides))
+    has_solid = scope.accepted.get("mesh.solid") is not None
+    sticks = (
+        has_solid and given.get("solid", given["default"]) == (SidePart("no_slip"),) and has_term(scope, "viscosity")
+    )
+    return Boundary(tuple(sides), has_solid, sticks)

@@ -4,15 +4,18 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import solvers
+from amr.case.domain import domain_of, names_swirl, place_in
 from amr.case.kinds import KEYS, Coefficient, Key, keys_of
 from amr.case.names import check_names
 from amr.case.scope import Scope
 from amr.case.sources import file_path
 from amr.case.terms import add_terms, is_soft
 from amr.case.user_code import UserCode
-from amr.case.values import choice, table
+from amr.case.values import as_list, choice, table
 from amr.support.faults import Faults, MissingKey, Undecided, UnknownKey, listed, shown
+from solvers.euler import ANGULAR_MOMENTUM, SWIRL
 from solvers.isothermal import Isothermal
+from solvers.system import Domain
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,7 @@ class EquationsTable:
     settings: dict[str, Any] = field(default_factory=dict)  # those that differ from the class's defaults
     coefficients: dict[str, Coefficient] = field(default_factory=dict)  # those that are not the constant 0
     terms: dict[str, Any] = field(default_factory=dict)  # see `amr.case.terms`
+    domain: Domain = field(default_factory=Domain)
 
     def __getattr__(self, name: str) -> Any:
         if name not in vars(self).get("entries", ()):
@@ -32,6 +36,7 @@ class EquationsTable:
     def build(self, dimensions: int, riemann: str | None = None) -> solvers.Equations:
         chosen: Any = self.code.load() if self.code else solvers.EQUATIONS[self.kind]
         settings = dict(self.settings)
+        swirls = isinstance(settings.get("swirl"), bool) and settings.pop("swirl")
         if chosen is solvers.Euler and "sound_speed" in settings:
             chosen, settings["speed_of_sound"] = Isothermal, settings.pop("sound_speed")
         named: dict[str, Any] = {"coefficients": tuple(self.coefficients), **settings}
@@ -43,6 +48,8 @@ class EquationsTable:
             if self.code:
                 raise self.code.fault(error) from error
             raise ValueError(f"cannot be {self.kind} here: {error}.") from error
+        if swirls or self.domain != Domain():
+            place_in(equations, self.domain, swirls)
         if self.terms or is_soft(equations):
             add_terms(equations, self.terms)
         return equations
@@ -125,6 +132,15 @@ def equations_table(value: Any, scope: Scope) -> EquationsTable:
             clash = "is for the built-in gas, not for a class" if equations.code else "is given together with gamma"
             faults["sound_speed"] = ValueError(f"{clash}. It makes the gas isothermal, with no pressure of its own.")
             del given["sound_speed"]
+    if keys.get("swirl") == KEYS[solvers.Euler]["swirl"]:
+        if names_swirl(scope) and SWIRL[0] not in as_list(given.get("tracers")):
+            given.setdefault("swirl", True)
+        if given.get("swirl") is True and (
+            equations.code or {*SWIRL, ANGULAR_MOMENTUM} & {*map(str, as_list(given.get("tracers")))}
+        ):
+            clash = "is for the built-in gas, not for a class" if equations.code else "needs a name that a tracer has"
+            faults["swirl"] = ValueError(f"{clash}: it adds {SWIRL[0]}, {SWIRL[1]} and {ANGULAR_MOMENTUM}.")
+            del given["swirl"]
     for name, key in keys.items():
         try:
             if key.is_term:
@@ -136,9 +152,9 @@ def equations_table(value: Any, scope: Scope) -> EquationsTable:
                 raise MissingKey
         except ValueError as fault:
             faults[name] = fault
-    equations = with_entries(equations, entries, keys, scope)
+    equations = replace(with_entries(equations, entries, keys, scope), domain=domain_of(scope))
     try:
-        if faults.keys() & {"tracers", "sound_speed"}:  # the fields are in doubt
+        if faults.keys() & {"tracers", "sound_speed", "swirl"}:  # the fields are in doubt
             raise Undecided
         scope.instance = physics = checked(equations, scope.dimensions)
     except ValueError as fault:

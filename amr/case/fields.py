@@ -63,6 +63,9 @@ def field_values(
 
 def unknown_field(name: str, names: tuple[str, ...], scope: Scope) -> UnknownKey:
     stem, _, axis = name.rpartition("_")
+    if isinstance(scope.physics, Euler) and name in ("swirl", "velocity_phi", "velocity_theta", "velocity_z"):  # noqa: SIM102
+        if scope.accepted.get("mesh.coordinates") == "cylindrical":
+            return UnknownKey(names, "Here x is r and y is z. The swirl is velocity_phi, with equations.swirl = true.")
     if axis in AXES and f"{stem}_x" in names:
         return UnknownKey(names, f"The mesh has no {axis} axis.")
     if name == "pressure" and isinstance(scope.physics, Isothermal):

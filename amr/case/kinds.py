@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, TypeAlias
 
 import solvers
+from amr.case.domain import swirl
 from amr.case.fields import bounded
 from amr.case.names import check_names
 from amr.case.scope import Scope
@@ -73,6 +74,7 @@ KEYS: dict[type[solvers.Equations], dict[str, Key]] = {
         "gravity": Key(vector, is_coefficient=True),
         "tracers": Key(tracer_names),
         "sound_speed": Key(positive),
+        "swirl": Key(swirl),
         **{name: Key(read, is_term=True) for name, read in GAS_TERMS.items()},
     },
     solvers.ShallowWater: {

@@ -6,11 +6,14 @@ from statistics import mode
 from typing import Annotated, Any
 
 from amr.case.scope import DERIVED, Scope, TomlTable, read
+from amr.case.settings import WENO_BLOCK
 from amr.case.solid import Solid, solid_shape
 from amr.case.sources import outline, settle_axes
-from amr.case.values import as_list, integer, per_axis, point
+from amr.case.values import as_list, choice, integer, per_axis, point
+from amr.storage.tree import CURVATURES
 from amr.support.faults import MissingKey, Undecided
 from amr.support.limits import MAX_BLOCK_CELLS, MAX_FINEST_CELLS, MAX_LEVEL, MAX_ROOT_CELLS
+from amr.support.spelling import loosely
 
 NEAR = 0.1  # the share by which cells may miss the spacing of a raster for the sake of larger blocks
 PREFERRED_BLOCK = 16
@@ -79,28 +82,58 @@ def nearest_counts(cells: tuple[int, ...], blocks: list[int]) -> str:
     return f"{max(below, key=sum)} or {above}" if below else f"{above}"
 
 
+def written_as(entry: Any, word: str) -> bool:
+    return isinstance(entry, str) and loosely(entry) == word
+
+
+def periodic_counts(scope: Scope) -> tuple[int, ...]:
+    """The cells along those axes that the later table of boundaries makes periodic."""
+    sides = given if isinstance(given := scope.document.get("boundary"), dict) else {}
+    kinds = (sides.get(f"{axis}_upper", sides.get(axis, sides.get("default"))) for axis in scope.axes)
+    kinds = (as_list(kind)[0] if kind else None for kind in kinds)
+    words = [kind.get("kind") if isinstance(kind, dict) else kind for kind in kinds]
+    return tuple(count for count, word in zip(scope["mesh.cells"], words, strict=True) if written_as(word, "periodic"))
+
+
+def default_block(scope: Scope) -> int:
+    """One that divides all counts if there is any, and else only the periodic ones."""
+    scheme, periodic = scope.document.get("scheme"), periodic_counts(scope)
+    least = WENO_BLOCK if isinstance(scheme, dict) and written_as(scheme.get("reconstruction"), "weno") else 0
+    for counts, smallest in (scope["mesh.cells"], least), (periodic, least), (periodic, 0):
+        for size in DEFAULT_BLOCKS:
+            if size >= smallest and math.gcd(*counts) % size == 0:
+                return size
+    raise ValueError(
+        f"has no default, since no even size from 4 to 64 divides the cells along the periodic axes, {list(periodic)}. "
+        f"Make those {nearest_counts(periodic, DEFAULT_BLOCKS)}."
+    )
+
+
 def block_size(value: Any, scope: Scope) -> int:
     if value is DERIVED:
-        cells = scope["mesh.cells"]
-        for size in DEFAULT_BLOCKS:
-            if math.gcd(*cells) % size == 0:
-                return size
-        raise ValueError(
-            f"has no default, since no even size from 4 to 64 divides mesh.cells = {list(cells)}. "
-            f"Set mesh.cells to {nearest_counts(cells, DEFAULT_BLOCKS)}."
-        )
+        return default_block(scope)
     size = integer(value, scope, least=4)
     if size % 2:
         raise ValueError(f"must be even, not {size}.")
     if size**scope.dimensions > MAX_BLOCK_CELLS:
         raise ValueError(f"gives blocks of {size}^{scope.dimensions} cells, and the limit is {MAX_BLOCK_CELLS}.")
-    cells = scope["mesh.cells"]
-    if math.gcd(*cells) % size:
+    if math.gcd(*(periodic := periodic_counts(scope))) % size:
         raise ValueError(
-            f"must divide mesh.cells, but {size} does not divide {list(cells)}. "
-            f"Leave it out, or set mesh.cells to {nearest_counts(cells, [size])}."
+            f"must divide the cells along the periodic axes, but {size} does not divide {list(periodic)}. "
+            f"Leave it out, or make those {nearest_counts(periodic, [size])}."
         )
     return size
+
+
+def coordinate_system(value: Any, scope: Scope) -> str:
+    name = choice(value, scope, CURVATURES)
+    if name != "cartesian":
+        if scope.dimensions > (most := 3 - CURVATURES[name]):
+            axes = "x for the radius" + ", and perhaps y along the axis" * (most == 2)
+            raise ValueError(f"is {name}, which has only {axes}. The mesh is {scope.dimensions}D.")
+        if (inner := scope["mesh.lower"][0]) < 0:
+            raise ValueError(f"is {name}, so x is a radius, but mesh.lower starts it at {inner:g}. Start at 0 or more.")
+    return name
 
 
 def finest_level(value: Any, scope: Scope) -> int:
@@ -121,6 +154,7 @@ class MeshTable(TomlTable):
     cells: Annotated[tuple[int, ...], read(root_cells)] = DERIVED
     block: Annotated[int, read(block_size)] = DERIVED
     max_level: Annotated[int, read(finest_level)] = 0
+    coordinates: Annotated[str, read(coordinate_system)] = "cartesian"
     solid: Annotated[Solid | None, read(solid_shape)] = None
 
     @property

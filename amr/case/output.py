@@ -11,8 +11,12 @@ from amr.case.sections import Point, check_column_name, gauge_points, named_entr
 from amr.case.unit_labels import unit_labels
 from amr.case.values import choice, integer, real
 from amr.expressions.expression import Expression
+from amr.expressions.operations import AXES
 from amr.support.faults import read_each
 from amr.support.limits import MAX_GAUGE_ROWS, MAX_GAUGE_VALUES, MAX_INTEGRALS, MAX_SNAPSHOTS
+from solvers import Equations
+from solvers.euler import ANGULAR_MOMENTUM
+from solvers.system import System
 
 Precision = Annotated[Literal["float64", "float32"], read(choice, among=("float64", "float32"))]
 Positive = Annotated[float, read(real, above=0)]
@@ -57,12 +61,24 @@ def gauge_interval(value: Any, scope: Scope) -> float:
     return every
 
 
+def force_columns(physics: Equations) -> list[str]:
+    """Of history.csv. A lone field has no momentum to push a solid with."""
+    return [
+        f"force_{axis}" for axis in AXES[: physics.dimensions] if System(physics).domain.solid and physics.fields[1:]
+    ]
+
+
 def integrands(value: Any, scope: Scope) -> dict[str, Expression]:
     def integrand(name: str, entry: Any) -> Expression:
         check_column_name(name, alone=True)
         account, _, field = name.partition("_")
-        booked = account in ("total", "inflow", "outflow", "source", "fix") and field in scope.physics.conserved_fields
-        if booked or re.fullmatch(r"step|time|dt|blocks_\d+|regrid_volume", name):
+        fields = *scope.physics.conserved_fields, *[ANGULAR_MOMENTUM] * bool(System(scope.physics).domain.swirl)
+        booked = account in ("total", "inflow", "outflow", "source", "fix") and field in fields
+        if (
+            booked
+            or name in force_columns(scope.physics)
+            or re.fullmatch(r"step|time|dt|blocks_\d+|regrid_volume", name)
+        ):
             raise ValueError("has the name of one of history.csv's own columns. Rename it.")
         return cell_formula(entry, scope)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from amr.case.boundary import Side
+from amr.case.domain import domain_faults
 from amr.case.mesh import MeshTable
 from amr.case.messages import Fault
 from amr.case.survey import midpoints
@@ -59,6 +60,7 @@ def probe_case(case: CaseTables) -> Iterator[Fault]:
         if isinstance(value, Expression) and value.variables and location[1] not in case.equations.terms:
             yield from probe(location, value, case, signed=not (water and location[1] in ("manning", "rain")))
     yield from probe_terms(case)
+    yield from domain_faults(case.physics(), case.mesh.max_level)
     for name, side in case.boundary.by_name().items():
         key: Location = ("boundary", name)
         places = [(*key, number) if len(side) > 1 else key for number in range(len(side))]

@@ -20,7 +20,7 @@ from amr.expressions.operations import AXES, OPERATIONS, Program
 from amr.expressions.parser import CALLS, CONSTANTS, chain
 from amr.support.faults import Undecided, read_each
 from amr.support.limits import MAX_FIELDS, MAX_FORMULA_LENGTH
-from solvers.euler import is_ideal_gas
+from solvers.euler import ANGULAR_MOMENTUM, SWIRL, is_ideal_gas
 from solvers.isothermal import Isothermal
 from solvers.sources import counter_name
 from solvers.system import System
@@ -43,6 +43,7 @@ class Quantities:
         self.physics, self.axes, self.own = physics, AXES[: physics.dimensions], own
         self.state = tuple(dict.fromkeys((*physics.shown_fields, *physics.primitive_fields, *physics.conserved_fields)))
         self.counter = (counter_name(physics),) * System(physics).sources.is_stiff  # which only files hold
+        self.counter += ("solid",) * System(physics).domain.solid
         derived = self.motion() | self.gas(gas_constant) | self.water()
         self.derived = {name: program for name, program in derived.items() if name not in self.state}
 
@@ -53,7 +54,7 @@ class Quantities:
         if (shown := "surface" if "surface" in both else physics.shown_fields[0]) in both:
             formulas["schlieren"] = length(*((slope(shown, axis),) for axis in self.axes))
         if set(velocity) <= set(both):
-            formulas["speed"] = length(*((name,) for name in velocity))
+            formulas["speed"] = length(*((name,) for name in (*velocity, *SWIRL[: System(physics).domain.swirl > 0])))
             curls = {
                 f"vorticity_{axis}": (slope(f"velocity_{b}", a), slope(f"velocity_{a}", b), "sub")
                 for axis, a, b in ("xyz", "yzx", "zxy")
@@ -68,6 +69,8 @@ class Quantities:
         gas: Any = self.physics
         tracers = per_volume_names({"tracers": list(gas.tracers)}) if isinstance(gas, solvers.Euler) else {}
         formulas: dict[str, Program] = {name: (tracer, "density", "mul") for tracer, name in tracers.items()}
+        if System(gas).domain.swirl:
+            formulas[ANGULAR_MOMENTUM] = SWIRL[1], "lever arm", "mul"
         temperature = "pressure", "density", "div", 1 / gas_constant, "mul"
         if isinstance(gas, Isothermal):
             pressure, mach = ("density", gas.speed_of_sound**2, "mul"), ("speed", 1 / gas.speed_of_sound, "mul")

@@ -25,6 +25,8 @@ PAIR = re.compile(r"\[\n +([-+.\de]+),\n +([-+.\de]+),\n *\]")  # a point takes 
 
 def case_text(case: CaseTables, hashes: bool) -> str:
     document = dict.fromkeys(("name", "parameters", "equations")) | written(case)
+    if case.mesh.coordinates == "cartesian":
+        del document["mesh"]["coordinates"]
     if case.compute.memory_limit is not None:
         document["compute"]["memory_limit"] = size_text(case.compute.memory_limit)
     if file := case.initial_file:

@@ -23,7 +23,7 @@ def reconstruction_name(value: Any, scope: Scope) -> str:
     if name == "weno" and scope["mesh.block"] < WENO_BLOCK:
         raise ValueError(
             f"is weno, which needs blocks of {WENO_BLOCK} cells or more, and mesh.block is {scope['mesh.block']}. "
-            f"Give mesh.cells that {WENO_BLOCK} divides."
+            "Give a larger one, which must divide the cells along periodic axes."
         )
     if name == "weno" and replaces(System(scope.physics).predictor, "slope"):
         raise ValueError(

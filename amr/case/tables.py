@@ -1,6 +1,7 @@
 """The tables of a case, read in an order in which each needs only those before it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Annotated, Any
 
 import solvers
@@ -49,7 +50,8 @@ class CaseTables(TomlTable):
         return next((source.file for source in self.initial.values() if isinstance(source, Stored)), None)
 
     def physics(self) -> solvers.Equations:
-        return self.equations.build(self.mesh.dimensions, self.scheme.riemann)
+        equations = replace(self.equations, domain=replace(self.equations.domain, no_slip=self.boundary.no_slip))
+        return equations.build(self.mesh.dimensions, self.scheme.riemann)
 
     def quantities(self) -> Quantities:
         return Quantities(self.physics(), self.equations.terms.get("gas_constant", 1.0), self.output.fields)

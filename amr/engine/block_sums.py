@@ -1,11 +1,11 @@
-"""Sums over the cells of each leaf in a task, in a fixed order."""
+"""Sums over the fluid of each leaf in a task, in a fixed order."""
 
 import taichi as ti
 
 from amr.device import Traced
 from amr.engine.log import strands_of
 from amr.mesh.batch import Batch
-from amr.mesh.indexing import divide
+from amr.mesh.indexing import divide, unflatten
 from solvers.types import Int, Static
 
 
@@ -25,7 +25,10 @@ class BlockSums(Traced):
             number, strand = divide(worker.item(turn), strands)
             entry, total = self.batch[number], ti.Vector([0.0] * width)
             for n in range(ti.select(entry.children == 0, divide(self.cells - strand + strands - 1, strands)[0], 0)):
-                total += term(entry, strand + n * strands)
+                at, volumes = strand + n * strands, self.batch.mesh.volumes
+                cell = unflatten(at, self.batch.layout.block, self.batch.layout.dimensions)
+                if volumes.holds_fluid(entry, cell):
+                    total += volumes.weighed(entry, cell, term(entry, at))
             worker.reals.part(worker.item(turn) * width, width).store(total)
         worker.barrier()
         for turn in range(worker.turns(count * width)):

@@ -1,5 +1,6 @@
 """The host's access to the cells of the pool: setting them, and reading them out."""
 
+import math
 from collections import UserDict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -53,7 +54,7 @@ class CellAccess:
         action: str,
         slots: Integers,
         flat: Sequence[Buffer],
-        samples: int = 1,
+        samples: Sequence[int] = (1,),
         units: Sequence[tuple[float, float]] = (),
     ) -> None:
         """Start one of `Exchange`'s kernels on some blocks. `units` has a scale and an offset for each field."""
@@ -66,7 +67,7 @@ class CellAccess:
         if self.slots.length < len(slots):
             self.slots = Buffer(self.device, "i4", self.engine.pool.slots)
         self.slots.write(slots)
-        self.order.update(count=len(slots), samples=samples)
+        self.order.update(count=len(slots), samples=math.prod(samples), radial=samples[0])
         self.order.push()
         self.engine.pool.tree.push()
         self.units.write(np.transpose(units or [(1.0, 0.0)] * fields))
@@ -75,7 +76,9 @@ class CellAccess:
         kernel = self.engine.kernel((action, dtype), body, Workspace(), model.fingerprint)
         kernel.launch(min(len(slots), kernel.workers), self.engine.buffers | self.engine.pool.buffers | buffers)
 
-    def load(self, action: str, slots: Integers, flat: Sequence[Buffer], samples: int = 1) -> BadCell | None:
+    def load(
+        self, action: str, slots: Integers, flat: Sequence[Buffer], samples: Sequence[int] = (1,)
+    ) -> BadCell | None:
         """Set blocks from initial data, or from a checkpoint's cells. Returns an inadmissible cell, if there is one."""
         self.monitor.update(fastest=0, broken=0)
         self.monitor.push()
@@ -90,7 +93,7 @@ class CellAccess:
         """Of the fields in a snapshot or a checkpoint."""
         system = self.problem.system
         names = tuple(system.shown_fields) if kind == "snapshot" else (*system.fields, *system.record_fields)
-        return names + (counter_name(system),) * self.layout.stiff
+        return names + (counter_name(system),) * self.layout.stiff + ("solid",) * self.layout.domain.solid
 
     def read(self, slots: Integers, kind: str = "snapshot") -> Mapping[str, NDArray[Any]]:
         """The shown or the stored fields of some blocks, in no particular shape."""
@@ -98,6 +101,21 @@ class CellAccess:
         flat = [Buffer(self.device, self.problem.real, len(slots) * self.layout.cells) for _ in names]
         self.exchange(kind, slots, flat)
         return Fetched(zip(names, flat, strict=True))
+
+    def read_fluid(self, slots: Integers) -> Mapping[str, NDArray[Any]]:
+        """The shown fields of those of their cells that hold any."""
+        if not self.layout.copies:
+            return self.read(slots)
+        shares = Buffer(self.device, self.problem.real, len(slots) * self.layout.cells)
+        self.exchange("fluid_share", slots, [shares])
+        fluid = shares.read() > 0
+        return {name: values[fluid] for name, values in self.read(slots).items()}
+
+    def reversed_fields(self) -> NDArray[np.bool_]:
+        """By a mirror across each axis, as (axis, field)."""
+        flat = [Buffer(self.device, self.problem.real, self.layout.dimensions) for _ in range(self.layout.fields)]
+        self.exchange("reversed_fields", np.zeros(1, "i4"), flat)
+        return np.transpose([buffer.read() for buffer in flat]) > 0
 
     def check_conversions(self, slots: Integers) -> None:
         """Raise InputError if a user's `primitive` and `conserved` do not undo each other, in some of these blocks."""

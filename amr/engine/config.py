@@ -60,8 +60,9 @@ class KernelConfig:
 
     @property
     def needs_wall_flux(self) -> bool:
-        """A mirrored halo is enough for a plain gas on a side of one kind."""
-        return self.has_sides and (self.interprets or self.model.system.boundaries.needs_wall_flux)
+        """A mirrored halo is enough for a plain gas in a box, on a side of one kind."""
+        curved = self.layout.domain.curvature > 0
+        return self.has_sides and (self.interprets or curved or self.model.system.boundaries.needs_wall_flux)
 
     @property
     def has_books(self) -> bool:
@@ -95,6 +96,7 @@ class KernelConfig:
         reals, registers = max(groups * shared, batch * sums), self.scheme.registers(tiling.layout, self.model.real)
         values = self.layout.stored + (1 + self.layout.stiff) * self.layout.fields + self.constants
         values += 2 * bool(self.layout.integrals) + bool(named(self.model.forms, RANGED))
+        values += 3 * self.layout.domain.solid + 2 * bool(self.layout.domain.curvature) + 2 * self.layout.domain.padded
         at_hand = AT_HAND + 8 * values + passes.at_hand + PROBES_AT_HAND * self.probes
         return Workspace(tiling.lanes, reals, groups * flags, notes, private, groups, at_hand, registers)
 

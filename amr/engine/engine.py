@@ -50,7 +50,12 @@ class Engine:
         has_sides = programs.interpreted or set(programs.kinds) != {PERIODIC}
         features = {"stiff sources": layout.stiff, "diffusion": layout.diffuses, "sides": has_sides}
         probes, ranged = bool(problem.sections or problem.last_sample), named(problem.coefficients, RANGED)
-        features |= {"probes": probes, "integrals": layout.integrals > 0, "ranges": bool(ranged)}
+        features |= {
+            "probes": probes,
+            "integrals": layout.integrals > 0,
+            "ranges": bool(ranged),
+            "solid": layout.domain.solid,
+        }
         self.schedule = schedule = Schedule(SCHEDULE, [name for name, present in features.items() if present])
         self.config = config = KernelConfig(
             programs.model, problem.scheme, schedule, programs.interpreted, has_sides, device, probes
@@ -60,7 +65,9 @@ class Engine:
             "solve", lambda *given: PersistentKernel(config, *given).serve(), config.space, config.fingerprint
         )
 
-        scratch = (config.has_books or problem.max_level > 0) * self.config.batch * layout.scratch_per_block
+        scratch = (
+            (config.has_books or problem.max_level > 0 or layout.copies) * self.config.batch * layout.scratch_per_block
+        )
         most = max(1, SCRATCH_VALUES // scratch) if scratch else math.inf
         self.workers = int(min(problem.workers or self.solver.workers, most))
         self.pool = pool = Pool(device, layout, problem.real, self.workers * scratch, problem.memory_limit)
@@ -75,6 +82,7 @@ class Engine:
         pool.tree.update(buffer=problem.every, regions=len(problem.regions), region_table=programs.region_table)
         pool.space.update(lower=problem.lower, spacing=problem.spacing, tolerance=problem.tolerances())
         pool.space.update(rate_tolerance=problem.rate_tolerance, diffusion_tolerance=problem.diffusion_tolerance)
+        self.shape_domain()
         pool.space.push()
 
         self.row_length = row_length(layout, problem.max_level, len(problem.gauges), len(problem.sections))
@@ -104,6 +112,11 @@ class Engine:
             "nanoseconds": Buffer(device, "i8", 1 + len(schedule.phases)),
             "log": Buffer(device, "f8", row_limit * self.row_length),
         }
+        if body := problem.body:
+            tables = {"cut_records": body.records.view("f8").astype(problem.real), "cut_pages": body.pages}
+            tables["outlines"] = body.outlines.view("i4")
+            self.buffers |= {name: Buffer.holding(device, table.ravel()) for name, table in tables.items()}
+        self.annotate: Callable[[Any], Any] = lambda rows: rows  # sees each row of the log, in order, and may add to it
         self.samples = SampleRing(device, problem) if probes else None
         if ranged:
             self.buffers["ranges"] = Buffer(device, "i4", 2 * len(ranged))
@@ -120,6 +133,15 @@ class Engine:
         self.budget: float | None = None  # blocks per launch. 0 gives a launch per phase, and None follows the clock
         self.profile: PhaseProfile | None = None
         self.calibrated = self.workers * 2**18 / layout.cells
+
+    def shape_domain(self) -> None:
+        problem, pool = self.problem, self.pool
+        pool.describe = problem.shape_of
+        if self.layout.domain.padded:
+            pool.tree.update(root_cells=problem.cells)
+        if self.layout.domain.curvature:
+            inner = problem.lower[0] / problem.spacing[0]
+            pool.space.update(inner=[inner], per_outer=[1 / (inner + problem.cells[0])])
 
     def kernel(self, name: Any, body: Callable[[Worker, Any], None], space: Workspace, fingerprint: Any) -> Kernel:
         """The name and the fingerprint together tell the body from any other."""
@@ -246,10 +268,12 @@ class Engine:
 
     def last_row(self) -> NDArray[np.float64]:
         """Of the log, which must have one that has not been taken."""
-        return self.buffers["log"].read(self.control["rows"] * self.row_length)[-self.row_length :]
+        return self.annotate(
+            self.buffers["log"].read(self.control["rows"] * self.row_length)[None, -self.row_length :]
+        )[0]
 
     def take_log(self) -> NDArray[np.float64]:
         """The rows logged since the last call."""
         rows = self.buffers["log"].read(self.control["rows"] * self.row_length).reshape(-1, self.row_length)
         self.control.update(rows=0)
-        return rows
+        return self.annotate(rows)

@@ -10,13 +10,14 @@ from amr.engine.sampler import GAP
 from amr.mesh.indexing import unflatten
 from amr.mesh.monitor import Monitor
 from amr.mesh.view import Mesh, Model
-from solvers.types import Int, State, Static
+from solvers.stress import Stress
+from solvers.types import Index, Int, Real, State, Static
 
-ORDER = record("i4", "count", "samples")  # of slots, and of the initial data in each cell
+ORDER = record("i4", "count", "samples", "radial")  # of slots, and of the initial data in each cell and along its x
 
 
 class Exchange(Traced):
-    """Its last five methods are the kernels. In float32, what goes out is put into the case's units."""
+    """Its last seven methods are the kernels. In float32, what goes out is put into the case's units."""
 
     def __init__(self, model: Model, flat: np.dtype, fields: int, worker: Worker, arrays: Any) -> None:
         self.layout, self.worker, self.flat_type = model.layout, worker, ti.f32 if flat.itemsize == 4 else ti.f64
@@ -46,13 +47,16 @@ class Exchange(Traced):
         system = self.mesh.at(block, index)
         w = system.primitive(q)
         good, speed = self.monitor.judge(system, w)
+        if ti.static(self.layout.copies):  # noqa: SIM102
+            if not self.mesh.volumes.holds_fluid(block, index):
+                good, speed = True, 0
         if not good:
             self.monitor.give_up(block, index, w)
         elif speed > alarms.fastest:
             ti.atomic_max(alarms.fastest, speed)
 
     @ti.func
-    def mean(self, row: Int, cell: Int, convert: Static) -> State:
+    def mean(self, row: Int, slot: Int, cell: Int, convert: Static) -> State:
         """Summing differences from the first sample keeps the mean of equal samples exact."""
         samples, cells = self.order.samples, self.order.count * self.layout.cells + GAP
         first, excess = ti.Vector([0.0] * len(self.flat.runs)), ti.Vector([0.0] * len(self.flat.runs))
@@ -61,16 +65,39 @@ class Exchange(Traced):
             if ti.static(convert):
                 value[: self.layout.fields] = self.mesh.system.conserved(value[: self.layout.fields])
             first = ti.select(n == 0, value, first)
-            excess += value - first
+            excess += self.weight(slot, cell, n) * (value - first)
         return first + excess / ti.cast(samples, self.worker.real)
 
     @ti.func
-    def send(self, row: Int, cell: Int, values: State) -> None:
-        place = self.flat[row * self.layout.cells + cell]
+    def weight(self, slot: Int, cell: Int, sample: Int) -> Real:
+        """The volume that a sample stands for, over the mean."""
+        volumes, weight = self.mesh.volumes, 1.0
+        if ti.static(self.layout.domain.curvature):
+            radius, width = volumes.radius(self.mesh.blocks[slot], self.place(cell)), 1.0 / self.order.radial
+            middle = radius - 0.5 + width * (sample % self.order.radial + 0.5)
+            weight = volumes.moments(middle, 0.0, 1)[0] / volumes.moments(radius, (1 - width * width) / 12, 1)[0]
+        return weight
+
+    def place(self, cell: Int) -> Index:
+        return unflatten(cell, self.layout.block, self.layout.dimensions)
+
+    def fluid(self, slot: Int, cell: Int) -> Real:
+        return self.mesh.volumes.fluid(self.mesh.blocks[slot], self.place(cell))
+
+    @ti.func
+    def send(self, row: Int, slot: Int, cell: Int, values: State) -> None:
+        """A cell without fluid has zeros. The solid's share comes last."""
+        out, fluid = ti.Vector([ti.f64(0.0)] * len(self.flat.runs)), self.fluid(slot, cell)
+        out[: values.n] = ti.cast(values, ti.f64)
         if ti.static(self.worker.real == ti.f32):
-            place.store(ti.cast(ti.cast(values, ti.f64) * self.scales.load() + self.offsets.load(), self.flat_type))
-        else:
-            place.store(ti.cast(values, self.flat_type))
+            out = out * self.scales.load() + self.offsets.load()
+        if ti.static(self.layout.copies):
+            out = ti.select(fluid > 0, out, 0.0)
+        if ti.static(self.layout.domain.solid):
+            out[values.n] = 1 - ti.f64(fluid)
+            if ti.static(self.layout.domain.padded):
+                out[values.n] *= ti.i32(self.mesh.volumes.is_inside(self.mesh.blocks[slot], self.place(cell)))
+        self.flat[row * self.layout.cells + cell].store(ti.cast(out, self.flat_type))
 
     @ti.func
     def counted(self, slot: Int, cell: Int, values: State) -> State:
@@ -87,9 +114,11 @@ class Exchange(Traced):
         if ti.static(self.layout.has_auxiliary):
             index = unflatten(cell, self.layout.block, self.layout.dimensions)
             value = self.mesh.auxiliary.value(self.mesh.blocks[slot], index)
-            self.put(slot, cell, address, self.mesh.system.records.initial_state(self.mean(row, cell, False), value))
+            self.put(
+                slot, cell, address, self.mesh.system.records.initial_state(self.mean(row, slot, cell, False), value)
+            )
         else:
-            self.put(slot, cell, address, self.mean(row, cell, True))
+            self.put(slot, cell, address, self.mean(row, slot, cell, True))
 
     @ti.func
     def restore(self, row: Int, slot: Int, cell: Int, address: Int) -> None:
@@ -101,11 +130,24 @@ class Exchange(Traced):
 
     @ti.func
     def checkpoint(self, row: Int, slot: Int, cell: Int, address: Int) -> None:
-        self.send(row, cell, self.counted(slot, cell, self.mesh.store[address].load()))
+        self.send(row, slot, cell, self.counted(slot, cell, self.mesh.store[address].load()))
 
     @ti.func
     def snapshot(self, row: Int, slot: Int, cell: Int, address: Int) -> None:
-        self.send(row, cell, self.counted(slot, cell, self.mesh.system.records.show(self.mesh.store[address].load())))
+        shown = ti.Vector([0.0] * len(self.mesh.system.shown_fields))
+        if self.mesh.volumes.holds_fluid(self.mesh.blocks[slot], self.place(cell)):
+            shown = self.mesh.system.records.show(self.mesh.store[address].load())
+        self.send(row, slot, cell, self.counted(slot, cell, shown))
+
+    @ti.func
+    def fluid_share(self, row: Int, slot: Int, cell: Int, address: Int) -> None:
+        self.flat[row * self.layout.cells + cell].store(ti.Vector([self.fluid(slot, cell)]))
+
+    @ti.func
+    def reversed_fields(self, row: Int, slot: Int, cell: Int, address: Int) -> None:
+        """In its first cells: those that a mirror across each axis reverses."""
+        for axis in ti.static(range(self.layout.dimensions)):
+            self.flat[axis].store(Stress(self.mesh.system).odd(axis))
 
     @ti.func
     def convert(self, row: Int, slot: Int, cell: Int, address: Int) -> None:

@@ -104,7 +104,7 @@ class PersistentKernel(Traced):
                 phase.sift(share.count)
         # Filling halos waits on memory. Blocks that need none go first, so that workers come to it at different times.
         some_early = self.is_among(self.overlapping) & (batch.size > 1)
-        batch.choose(share.count, wanted, some_early)
+        batch.choose(share.count, wanted, some_early, self.is_among(self.overlapping))
         worker.barrier()
         for late in range(ti.i32(not some_early), ti.select(self.is_among(self.filling), 2, 0)):
             if late:
@@ -118,6 +118,9 @@ class PersistentKernel(Traced):
         if interior | (self.batch.notes.coarser != 0):
             self.halos.prolong(count, interior, halfway(self.control))
             self.worker.barrier()
+        if ti.static(self.config.layout.copies):  # noqa: SIM102
+            if (not interior) & (self.batch.notes.copied[0].length > 0):
+                self.halos.copies.make()
         if ti.static(self.config.has_sides):  # noqa: SIM102
             if (not interior) & (self.batch.notes.outside != 0):
                 self.halos.extend()

@@ -11,7 +11,7 @@ import numpy as np
 import taichi as ti
 
 from amr.device import Record, Segment, Traced, record
-from amr.mesh.batch import BOUNDARIES, RESTING, Batch
+from amr.mesh.batch import BOUNDARIES, RESTING, VOID, Batch
 from amr.mesh.indexing import divide
 from amr.mesh.layout import SIDE_ACCOUNTS, BlockLayout
 from solvers.types import Bool, Int, Real, State, Static
@@ -57,7 +57,7 @@ class Ledger(Traced):
             for turn in range(worker.turns(count * lanes)):
                 number, lane = divide(worker.item(turn), lanes)
                 total = ti.Vector([0.0] * booked)
-                if self.is_due(self.batch[number], stepped) & (self.batch[number].flags & RESTING == 0):
+                if self.is_due(self.batch[number], stepped) & (self.batch[number].flags & (RESTING | VOID) == 0):
                     total = self.partial_sum(number, lane)
                 worker.reals.part(worker.item(turn) * booked, booked).store(total)
             worker.barrier()

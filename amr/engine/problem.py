@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from amr.bodies import Body
 from amr.mesh.cell_formulas import INTEGRAND, named
 from amr.mesh.fields import Auxiliary
-from amr.mesh.layout import BlockLayout
+from amr.mesh.layout import FAR, BlockLayout
 from amr.mesh.side_tables import FarTable, InletTable
 from amr.mesh.tables import RasterTable, SeriesTable
 from amr.schemes.scheme import FiniteVolumeScheme
@@ -46,7 +47,7 @@ class Problem:
     real: np.dtype
     lower: Sequence[float]
     spacing: Sequence[float]  # of the root level
-    root_blocks: Sequence[int]
+    cells: Sequence[int]
     block: int
     max_level: int
     sides: Sequence[Sequence[BoundaryPart]]  # lower x, upper x, lower y...
@@ -69,6 +70,20 @@ class Problem:
     memory_limit: int | None
     auxiliary: type[Auxiliary]
     auxiliary_means: Sequence[np.ndarray]  # of the cells on the first levels, indexed [x, y]
+    body: Body | None
+
+    @property
+    def root_blocks(self) -> list[int]:
+        return [-(-count // self.block) for count in self.cells]
+
+    def shape_of(self, level: np.ndarray, index: np.ndarray) -> dict[str, np.ndarray]:
+        """`BlockLayout.shape_members` of some blocks."""
+        members = {"outline": self.body.outline_of(level, index)[:, None]} if self.body else {}
+        if self.system.domain.padded:
+            extent = (np.array(self.cells, np.int64) << level[:, None]) - index * self.block
+            periodic = [parts[0].kind == "periodic" for parts in self.sides[::2]]
+            members["extent"] = np.where(periodic, FAR, np.minimum(extent, FAR))
+        return members
 
     @property
     def layout(self) -> BlockLayout:

@@ -14,7 +14,7 @@ from amr.engine.phases.stiff import BookRates, Integrate, React
 from amr.engine.phases.super_step import Assess, BookSides, Diffuse, SynchroniseStage
 from amr.engine.phases.totals import Reduce, Sum
 from amr.engine.phases.transaction import Restore, Rewind, Save
-from amr.engine.phases.update import ClearMarks, Redistribute, Synchronise, Update
+from amr.engine.phases.update import ClearMarks, HandOnSurplus, Redistribute, Synchronise, Update
 from amr.engine.root_step import RootStep as step
 from amr.engine.sequencer import Jump, Label, only_with, repeat_while, when
 
@@ -89,6 +89,7 @@ SCHEDULE = [
 
     REPAIR,
     Update,
+    only_with("solid", HandOnSurplus),
     when(step.has_marked_cells, step.next_repair_pass, when(step.is_sound, Jump(REPAIR))),
     when(step.was_repaired, ClearMarks),
     when(step.update_failed, Jump(REJECT)),

@@ -69,6 +69,8 @@ class KernelState(Traced):
         energy = gas.as_pressure(totals[gas.pressure])
         for axis in ti.static(range(gas.dimensions)):
             scales[1 + axis] = abs(totals[1 + axis]) + ti.sqrt(totals[0]) * ti.sqrt(energy)
+        if ti.static(gas.swirl):
+            scales[gas.swirl] = abs(totals[gas.swirl]) + ti.sqrt(totals[0]) * ti.sqrt(energy)
         if ti.static(not gas.isothermal):
             scales[gas.energy] = energy
         for field, lowest, highest in ti.static(self.mesh.system.bounds.ranges):

@@ -8,6 +8,7 @@ import taichi as ti
 from amr.device import Record, Traced, record
 from amr.mesh.indexing import divide, locate
 from amr.mesh.layout import COARSER, OUTSIDE, SIDE_ACCOUNTS, BlockLayout
+from amr.mesh.solid import CLEAR, WHOLLY_SOLID
 from amr.mesh.view import Mesh
 from solvers.types import Bool, Index, Int, Static
 
@@ -21,6 +22,11 @@ GAPPED = 1 << 15  # one of its links leads to no block
 RESTING = 1 << 16  # it is left as it is in this step
 NEWLY = 1 << 17  # and was not in the last
 LEAF = 1 << 20  # set only where there is diffusion
+NEAR_SIDES = 21  # with padding, six more bits: as those for the boundary, and if it lies one cell past the block
+VOID = 1 << 27  # it holds no fluid
+COPIED = 1 << 28  # some of it or of its halo holds none: see `amr.mesh.copies`
+CUT = 1 << 29  # because of a solid
+REACH = 4  # of any stencil, in cells from a block
 
 
 def batch_record(layout: BlockLayout, size: int) -> np.dtype:
@@ -38,6 +44,8 @@ def batch_record(layout: BlockLayout, size: int) -> np.dtype:
         chosen=listing(size, 2),  # the entries that the phase works on: those for later, and those that can go first
         parents=listing(size),
         calm=listing(size * layout.rests),  # those that may be at rest
+        copied=listing(size, int(layout.copies)),
+        cut=listing(size, int(layout.domain.solid)),  # chosen entries that are set apart
         faces=listing(size * faces),  # links across faces that lead to no block, as entry * directions + direction
         edges=listing(size * (layout.directions - faces)),  # and the other such links
     )
@@ -69,6 +77,10 @@ class Batch(Traced):
             self.notes.coarser, self.notes.outside = 0, 0
             for listing in ti.static((self.chosen, self.early, self.parents, self.faces, self.edges, self.calm)):
                 listing.length = 0
+            if ti.static(self.layout.copies):
+                self.notes.copied[0].length = 0
+            if ti.static(self.layout.domain.solid):
+                self.notes.cut[0].length = 0
 
     @ti.func
     def append(self, listing: Static, item: Int) -> None:
@@ -101,7 +113,11 @@ class Batch(Traced):
             entry.link[direction], entry.page[direction] = other, page
             entry.finer[direction], entry.coarser[direction] = finer, coarser
 
-            face_bit, flags = 0, 0
+            face_bit, flags, kind = 0, 0, 0
+            if ti.static(self.layout.copies):
+                kind = self.kind_of(block)
+                if direction == self.layout.centre:
+                    self.note_shape(number, block, kind)
             for face in ti.static(range(2 * self.layout.dimensions)):
                 face_bit |= ti.select(direction == self.toward(face), 1 << face, 0)
             if other >= 0:
@@ -114,16 +130,72 @@ class Batch(Traced):
                     ti.atomic_or(entry.leaves[0], ti.select(finer == 0, 1 << direction, 0))
             elif direction != self.layout.centre:
                 flags = GAPPED
-                self.note_gap(self.worker.item(turn), other, face_bit != 0)
+                if ti.static(not self.layout.copies) or (kind == 0) | ((kind != VOID) & (other == COARSER)):
+                    self.note_gap(self.worker.item(turn), other, face_bit != 0)
             if (face_bit != 0) & (children == 0) & ti.select(other >= 0, finer > 0, other == COARSER):
                 flags |= face_bit | BORDERING
             if other == OUTSIDE:
                 flags |= face_bit << BOUNDARIES | ti.select(children == 0, face_bit, 0)
+            if ti.static(self.layout.copies):
+                flags |= (flags >> BOUNDARIES & KEPT_FACES) << NEAR_SIDES
+                flags &= ti.select(kind == VOID, EXPOSED, -1)
+                if (kind & COPIED != 0) & (other == OUTSIDE):
+                    self.notes.outside = 1
             if flags != 0:
                 ti.atomic_or(entry.flags, flags)
 
     @ti.func
-    def choose(self, count: Int, wanted: Int, some_early: Bool) -> None:
+    def kind_of(self, block: Static) -> Int:
+        """Its flags for cells without fluid."""
+        kind, void = 0, False
+        if ti.static(self.layout.domain.padded):
+            past = block.extent.load() - self.layout.block
+            kind, void = ti.select(((past != 0) & (past < REACH)).any(), COPIED, 0), (past <= -self.layout.block).any()
+        if ti.static(self.layout.domain.solid):
+            kind |= ti.select(block.outline[0] == CLEAR, 0, COPIED | CUT)
+            void |= block.outline[0] == WHOLLY_SOLID
+        return ti.select(void, VOID, kind)
+
+    @ti.func
+    def note_shape(self, number: Int, block: Static, kind: Int) -> None:
+        entry = self[number]
+        if ti.static(self.layout.domain.solid):
+            entry.outline[0] = block.outline[0]
+        if kind & COPIED != 0:
+            self.append(self.notes.copied[0], number)
+            kind |= GAPPED
+        if ti.static(self.layout.domain.padded):
+            entry.extent.store(block.extent.load())
+            for axis in ti.static(range(self.layout.dimensions)):
+                if (kind != VOID) & (0 < block.extent[axis] - self.layout.block < REACH):
+                    kind |= ti.select(block.extent[axis] == self.layout.block + 1, 2 << NEAR_SIDES + 2 * axis, 0)
+                    self.notes.outside = 1
+        ti.atomic_or(entry.flags, kind)
+
+    def near_sides(self, flags: Int) -> Int:
+        """A bit for each of the domain's sides that a block or the ring of cells around it lies against."""
+        return flags >> (NEAR_SIDES if self.layout.domain.padded else BOUNDARIES)
+
+    def side_at(self, entry: Record, axis: int) -> Int:
+        """The cell whose lower face is the domain's upper side, if that is near."""
+        return entry.extent[axis] if self.layout.domain.padded else self.layout.block
+
+    def end(self, entry: Record, axis: int) -> Int:
+        """The cell whose lower face is the block's upper one, or the domain's if that comes first."""
+        return ti.min(entry.extent[axis], self.layout.block) if self.layout.domain.padded else self.layout.block
+
+    @ti.func
+    def within(self, entry: Static, cell: Index) -> Index:
+        """The nearest cell in the domain."""
+        for axis in ti.static(range(cell.n)):
+            if entry.link[self.toward(2 * axis)] == OUTSIDE:
+                cell[axis] = ti.max(cell[axis], 0)
+            if ti.static(self.layout.domain.padded) or entry.link[self.toward(2 * axis + 1)] == OUTSIDE:
+                cell[axis] = ti.min(cell[axis], self.side_at(entry, axis) - 1)
+        return cell
+
+    @ti.func
+    def choose(self, count: Int, wanted: Int, some_early: Bool, cut_apart: Bool) -> None:
         """List the parents, and the blocks with all the `wanted` flags. Those without gaps may be listed as early.
 
         A barrier must follow.
@@ -133,7 +205,11 @@ class Batch(Traced):
             flags = self[number].flags
             if self[number].children > 0:
                 self.append(self.parents, number)
-            if flags & (wanted | RESTING * self.layout.rests) == wanted:
+            if flags & (wanted | RESTING * self.layout.rests | VOID * self.layout.copies) == wanted:
+                if ti.static(self.layout.domain.solid):  # noqa: SIM102
+                    if cut_apart & (flags & CUT != 0):
+                        self.append(self.notes.cut[0], number)
+                        continue
                 self.append(self.notes.chosen[ti.i32(some_early & (flags & GAPPED == 0))], number)
 
     @ti.func
@@ -167,6 +243,9 @@ class Batch(Traced):
     def account_page(self, number: Int, account: Int) -> Int:
         """The scratch for what each of an entry's cells gains in a step."""
         return self.past_halos(number) + self.layout.surface + (account - SIDE_ACCOUNTS) * self.layout.cells
+
+    def copy_page(self, number: Int) -> Int:
+        return self.account_page(number, self.layout.cell_accounts)
 
     @ti.func
     def address(self, entry: Static, cell: Index) -> Int:

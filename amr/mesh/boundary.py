@@ -6,9 +6,9 @@ import taichi as ti
 
 from amr.device import Record, Segment, Traced
 from amr.mesh.batch import Batch
-from amr.mesh.indexing import side_of, unit
+from amr.mesh.indexing import unit
 from amr.mesh.interpreter import Interpreter
-from amr.mesh.layout import DISCHARGE, IN_PARTS, NO_SLIP, OPEN, OUTFLOW, OUTLET, OUTSIDE, PERIODIC, PRESCRIBED, WALL
+from amr.mesh.layout import DISCHARGE, IN_PARTS, NO_SLIP, OPEN, OUTFLOW, OUTLET, PERIODIC, PRESCRIBED, WALL
 from amr.mesh.monitor import Monitor
 from amr.mesh.side_tables import far_field, share_of_inlet
 from solvers.equilibrium import Atmosphere
@@ -31,13 +31,10 @@ class BoundaryFill(Traced):
     @ti.func
     def fill(self, entry: Static, cell: Index) -> None:
         """A wall mirrors the cells inside. Any other boundary starts from the last of them."""
-        mesh, block = self.mesh, self.layout.block
+        mesh = self.mesh
         axes = ti.static(self.layout.dimensions)
-        side, last = side_of(cell, self.layout.block) - 1, cell
-        for axis in ti.static(range(axes)):
-            if entry.link[self.layout.centre + side[axis] * 3**axis] != OUTSIDE:
-                side[axis] = 0
-        last = ti.select(side == 0, cell, ti.select(side < 0, 0, block - 1))
+        last = self.batch.within(entry, cell)
+        side = ti.math.clamp(cell - last, -1, 1)
 
         kinds, parts = ti.Vector([PERIODIC] * axes), ti.Vector([0] * axes)
         for n in range(axes):
@@ -51,6 +48,8 @@ class BoundaryFill(Traced):
                 parts = ti.select(along & ((kind == PRESCRIBED) | (kind == DISCHARGE) | (kind == OPEN)), found, parts)
 
         source = ti.select(kinds == WALL, 2 * last + side - cell, last)
+        if ti.static(self.layout.domain.padded):  # the domain may be narrower than the halo
+            source = self.batch.within(entry, source)
         whole = mesh.store[self.batch.address(entry, source)].load()  # an error estimate reads the records too
         q, inflow = whole[: self.layout.fields], FREE
         if ti.static(not self.only_copies):
@@ -65,6 +64,9 @@ class BoundaryFill(Traced):
         for axis in ti.static(range(axes)):
             if kinds[axis] == WALL:
                 q = mesh.system.reflect(q, axis)
+        if ti.static(self.layout.domain.swirl):  # noqa: SIM102
+            if (side[0] < 0) & (mesh.space.inner[0] == 0):
+                q[self.layout.domain.swirl] *= -1
         whole[: self.layout.fields] = q
         mesh.store[self.batch.address(entry, cell)].store(whole)
         if ti.static(self.batch.needs_wall_flux):
@@ -92,7 +94,7 @@ class BoundaryFill(Traced):
         system, step = mesh.at(entry, inner), mesh.geometry.spacing(entry.level, axis)
         sides = system.boundaries
         last = mesh.data[self.batch.address(entry, inner)].load()
-        second = mesh.data[self.batch.address(entry, inner - side * unit(axis, inner.n))].load()
+        second = mesh.data[self.batch.address(entry, self.next_inside(entry, inner, side, axis))].load()
         inflow, far = ti.select(kind == WALL, 0.0, FREE), ti.Vector([1.0] * (q.n + 1))
         if kind != WALL:
             q = sides.extend(q, second, abs(offset), side, step, axis)
@@ -103,6 +105,10 @@ class BoundaryFill(Traced):
         if ti.static(sides.extends_alone):
             far[q.n] = ti.select(kind == WALL, 1.0, 0.0)
         q = sides.continued(q, last, second, offset, far[q.n] * step, axis)
+        if ti.static(self.layout.domain.swirl and axis == 0):
+            radius = mesh.volumes.radius(entry, inner) + 0.5 * side
+            if (kind == WALL) & (radius > 0):
+                q = sides.whirled(q, offset / radius)
 
         if (kind == OUTFLOW) | (kind == OUTLET):
             closed = False
@@ -116,6 +122,15 @@ class BoundaryFill(Traced):
                 )
             inflow = ti.select(closed, ONE_WAY, FREE)
         return q, inflow
+
+    @ti.func
+    def next_inside(self, entry: Static, last: Index, side: Int, axis: Static) -> Index:
+        """The second cell from a side, or the last one if that holds no fluid."""
+        cell = last - side * unit(axis, last.n)
+        if ti.static(self.layout.copies):
+            cell = self.batch.within(entry, cell)
+            cell = ti.select(self.mesh.volumes.holds_fluid(entry, cell), cell, last)
+        return cell
 
     @ti.func
     def in_atmosphere(self, entry: Static, cell: Index, q: State, whole: State) -> Pair:

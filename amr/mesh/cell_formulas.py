@@ -9,10 +9,11 @@ from amr.device import Segment, Traced, evaluated
 from amr.device.views import vector_of
 from amr.mesh.batch import Batch
 from amr.mesh.indexing import unit
-from solvers.types import Index, Pair, Static
+from solvers.types import Index, Pair, Point, Real, Static
 
 # The kinds of form. Each has a number after its kind, as in "integrand 0".
 INTEGRAND, REGION, RANGED = "integrand", "region", "ranged"
+LEVER = "lever arm"  # of a cell's swirl, as a form names it
 
 
 def named(forms: Iterable[str], kind: str) -> list[str]:
@@ -39,11 +40,27 @@ class CellFormulas(Traced):
         for axis in range(self.layout.dimensions):
             if any(item.startswith(f"slope {axis} ") for item in needed):
                 vectors[f"slope {axis}"] = self.slopes(entry, cell, axis)
+        if any(item.startswith("wall ") for item in needed):
+            vectors["wall"] = self.wall(entry, cell)
         state = {"time": time, "level": entry.level}
+        if LEVER in needed:
+            state[LEVER] = self.lever(entry, cell)
         for kind, vector in vectors.items():
             held = evaluated(vector)
             state |= {f"{kind} {n}": Segment(held)[n] for n in range(held.n)}
         return vector_of([system.site.value(name, state) for name in names])
+
+    @ti.func
+    def lever(self, entry: Static, cell: Index) -> Real:
+        radius = ti.f64(self.mesh.volumes.radius(entry, cell))
+        return (radius + 1 / (12 * radius)) * self.mesh.geometry.spacings(entry.level)[0]
+
+    @ti.func
+    def wall(self, entry: Static, cell: Index) -> Point:
+        """The area of a cell's walls across each axis, over its fluid's volume."""
+        record = self.mesh.volumes.solid.record(entry, cell)
+        areas = ti.Vector([record.aperture[2 * n] - record.aperture[2 * n + 1] for n in ti.static(range(cell.n))])
+        return areas / (record.volume * self.mesh.geometry.spacings(entry.level))
 
     @ti.func
     def slopes(self, entry: Static, cell: Index, axis: Static) -> Pair:
@@ -51,9 +68,12 @@ class CellFormulas(Traced):
         batch, system, step = self.batch, self.mesh.system, unit(axis, self.layout.dimensions)
         down = ti.i32((cell[axis] > 0) | (entry.link[batch.toward(2 * axis)] >= 0))
         up = ti.i32((cell[axis] < self.layout.block - 1) | (entry.link[batch.toward(2 * axis + 1)] >= 0))
+        if ti.static(self.layout.copies):
+            up &= ti.i32(self.mesh.volumes.holds_fluid(entry, cell + step))
+            down &= ti.i32(self.mesh.volumes.holds_fluid(entry, cell - step))
         below = system.primitive(self.mesh.store[batch.address(entry, cell - down * step)].load())
         above = system.primitive(self.mesh.store[batch.address(entry, cell + up * step)].load())
         rise = ti.cast(above, ti.f64) - ti.cast(below, ti.f64)
         if ti.static(system.has_terrain):
             rise = ti.select(ti.min(below[0], above[0]) > system.dry_depth, rise, 0.0)
-        return rise / ((down + up) * self.mesh.geometry.spacings(entry.level)[axis])
+        return rise / (ti.max(down + up, 1) * self.mesh.geometry.spacings(entry.level)[axis])

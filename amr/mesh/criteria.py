@@ -21,7 +21,7 @@ from amr.mesh.cell_formulas import RANGED, CellFormulas, named
 from amr.mesh.indexing import divide, flatten, unflatten
 from amr.mesh.stencil import Stencil
 from solvers.arithmetic import epsilon
-from solvers.types import Index, Int, Real, Static
+from solvers.types import Bool, Index, Int, Real, Static
 
 POSITIVE, SIGNED, ROTATION, GRADIENT = KINDS = "positive", "signed", "rotation", "gradient"
 TOLERANCE = "tolerance of derived fields"  # the name of a form
@@ -64,7 +64,7 @@ class Ranges(Traced):
         for turn in range(worker.turns(count * self.layout.cells)):
             number, at = divide(worker.item(turn), self.layout.cells)
             entry, cell = self.batch[number], unflatten(at, self.layout.block, self.layout.dimensions)
-            if entry.children == 0:
+            if (entry.children == 0) & self.batch.mesh.volumes.holds_fluid(entry, cell):
                 q = self.batch.mesh.store[entry.page[self.layout.centre] + at].load()
                 values = CellFormulas(self.batch).values(self.names, entry, cell, q, time)
                 for n in ti.static(range(ends.n)):
@@ -86,14 +86,17 @@ class Criteria(Traced):
         self.active = bool(self.pointwise or self.sloped)
 
     @ti.func
-    def error(self, entry: Static, first: Index) -> Real:
-        """The greatest in a pair of cells along each axis."""
+    def error(self, entry: Static, first: Index, clear: Bool) -> Real:
+        """The greatest in a pair of cells along each axis. Only slopes count unless it is `clear` of any solid."""
         error, tolerance = ti.f64(0.0), self.mesh.at(entry, first).site.value(TOLERANCE)
-        if ti.static(self.pointwise):
-            error = self.detail(entry, first, tolerance)
+        if ti.static(self.pointwise):  # noqa: SIM102
+            if clear:
+                error = self.detail(entry, first, tolerance)
         if ti.static(self.sloped):
             for child in range(self.layout.family):
-                error = ti.max(error, self.change(entry, first + unflatten(child, 2, first.n), tolerance))
+                cell = first + unflatten(child, 2, first.n)
+                if self.mesh.volumes.holds_fluid(entry, cell):
+                    error = ti.max(error, self.change(entry, cell, tolerance))
         return error
 
     @ti.func

@@ -8,6 +8,7 @@ from amr.mesh.cell_formulas import REGION, CellFormulas, named
 from amr.mesh.criteria import Criteria
 from amr.mesh.indexing import directions_met, divide, unflatten
 from amr.mesh.interpreter import Interpreter
+from amr.mesh.solid import CLEAR
 from amr.mesh.stencil import Stencil
 from solvers.levels import corner_offset
 from solvers.types import Bool, Index, Int, Pair, Point, State, Static
@@ -30,7 +31,8 @@ class Estimator(Traced):
         axes, pairs = ti.static(self.layout.dimensions, self.layout.block // 2)
         for turn in range(self.worker.turns(count * pairs**axes)):
             number, n = divide(self.worker.item(turn), pairs**axes)
-            self.flag_pair(self.batch[number], 2 * unflatten(n, pairs, axes))
+            if self.holds_fluid(self.batch[number], 2 * unflatten(n, pairs, axes)):
+                self.flag_pair(self.batch[number], 2 * unflatten(n, pairs, axes))
         self.worker.barrier()
         for turn in range(self.worker.turns(count * self.layout.directions)):
             number, direction = divide(self.worker.item(turn), self.layout.directions)
@@ -38,6 +40,15 @@ class Estimator(Traced):
             if direction == self.layout.centre:
                 self.publish(entry)
             self.tell_ancestors(entry, direction, base)
+
+    @ti.func
+    def holds_fluid(self, entry: Static, first: Index) -> Bool:
+        """Whether a pair does. One beyond the domain's upper sides does not."""
+        some = self.mesh.volumes.holds_fluid(entry, first)
+        if ti.static(self.layout.domain.solid):
+            for child in range(1, self.layout.family):
+                some |= self.mesh.volumes.holds_fluid(entry, first + unflatten(child, 2, first.n))
+        return some
 
     @ti.func
     def flag_pair(self, entry: Static, first: Index) -> None:
@@ -50,9 +61,18 @@ class Estimator(Traced):
         mesh = self.mesh
         centre = self.coarsened(entry, first)
         slopes, around = ti.Matrix([[0.0] * self.layout.fields] * axes), [centre] * (2 * axes)
+        clear = True
+        if ti.static(self.layout.domain.solid):
+            clear = self.is_fluid(entry, first, True)
         for n in range(axes):  # unrolled, its loads would all start at once and spill
             step = ti.select(ti.Vector(list(range(axes))) == n, 2, 0)
             below, above = self.coarsened(entry, first - step), self.coarsened(entry, first + step)
+            if ti.static(self.layout.domain.solid):  # noqa: SIM102
+                if entry.outline[0] != CLEAR:  # where a solid hides one neighbour, the line through the other goes on
+                    under, over = self.is_fluid(entry, first - step, False), self.is_fluid(entry, first + step, False)
+                    below = ti.select(under, below, ti.select(over, 2 * centre - above, centre))
+                    above = ti.select(over, above, 2 * centre - below)
+                    clear &= self.is_fluid(entry, first - step, True) & self.is_fluid(entry, first + step, True)
             for axis in ti.static(range(axes)):
                 if n == axis:
                     slopes[axis, :], around[2 * axis], around[2 * axis + 1] = 0.125 * (above - below), below, above
@@ -60,15 +80,21 @@ class Estimator(Traced):
         bound = ti.cast(mesh.space.tolerance.load(), self.worker.real) * size
         derived = ti.f64(0.0)
         if ti.static(self.criteria.active):
-            derived = self.criteria.error(entry, first)
+            derived = self.criteria.error(entry, first, clear)
 
         for child in range(self.layout.family):
             cell = first + unflatten(child, 2, axes)
+            if ti.static(self.layout.copies):  # noqa: SIM102
+                if not mesh.volumes.holds_fluid(entry, cell):
+                    continue
             q = mesh.store[self.batch.address(entry, cell)].load()
             detail = mesh.system.transfer.detail(
                 mesh.system.primitive(q), centre + corner_offset(slopes, child), centre, around
             )
             least, most, follows = self.level_limits(entry, cell, q)
+            if ti.static(self.layout.domain.solid):  # noqa: SIM102
+                if mesh.volumes.solid.outline(entry).pinned != 0:  # this level would let the flow through the body
+                    least, most = ti.max(least, entry.level + 1), ti.max(most, entry.level + 1)
             kept, rough = (detail > KEEP * bound).any(), (detail > bound).any()
             if ti.static(self.criteria.active or bool(self.tests)):  # a region that follows a field needs a buffer too
                 rough |= (derived > 1) | (follows & (entry.level < least))
@@ -90,7 +116,31 @@ class Estimator(Traced):
 
     @ti.func
     def coarsened(self, entry: Static, first: Index) -> State:
-        return self.mesh.system.primitive(self.stencil.restricted(self.batch.address(entry, first)))
+        """The cells that hold fluid count alike."""
+        if ti.static(self.layout.domain.solid):
+            cells = self.stencil.children(self.batch.address(entry, first))
+            if entry.outline[0] != CLEAR:
+                for n, cell in ti.static(enumerate(self.stencil.of_fluid(cells, self.volumes_in(entry, first)))):
+                    cells[n] = cell
+            return self.mesh.system.primitive(self.mesh.system.transfer.restrict(cells))
+        else:
+            return self.mesh.system.primitive(self.stencil.restricted(self.batch.address(entry, first)))
+
+    @ti.func
+    def volumes_in(self, entry: Static, first: Index) -> Point:
+        volumes = ti.Vector([0.0] * self.layout.family)
+        for child in range(self.layout.family):
+            volume = self.mesh.volumes.solid.volume(entry, first + unflatten(child, 2, first.n))
+            volumes = ti.select(ti.Vector(list(range(volumes.n))) == child, volume, volumes)
+        return volumes
+
+    @ti.func
+    def is_fluid(self, entry: Static, first: Index, wholly: Static) -> Bool:
+        """Whether any or all of a pair's cells hold some."""
+        holds = ti.Vector([True] * self.layout.family)
+        if entry.outline[0] != CLEAR:
+            holds = self.volumes_in(entry, first) > 0
+        return holds.all() if ti.static(wholly) else holds.any()
 
     @ti.func
     def level_limits(self, entry: Static, cell: Index, q: State) -> Pair:
@@ -130,7 +180,7 @@ class Estimator(Traced):
         block, tree = self.mesh.blocks[entry.slot], self.mesh.tree
         block.refine_mask, block.keep_mask = entry.refine_mask | (entry.pinned << self.layout.centre), entry.keep_mask
         block.allowed = entry.allowed
-        if (entry.refine_mask != 0) | (tree.regions > 0):
+        if (entry.refine_mask != 0) | (tree.regions > 0) | (entry.pinned != 0):
             self.mesh.sweep.changed = 1
 
     @ti.func

@@ -1,9 +1,9 @@
-"""Where cells lie, and how large they are. The domain is a box, so the cells of a level are all alike."""
+"""Where cells lie, and how wide they are. For the fluid that they hold, see `amr.mesh.volumes`."""
 
 import taichi as ti
 
 from amr.device import Record, Segment, Traced
-from amr.mesh.layout import PERIODIC, BlockLayout
+from amr.mesh.layout import FAR, PERIODIC, BlockLayout
 from solvers.types import Index, Int, Point, Real, Static
 
 
@@ -70,7 +70,24 @@ class Geometry(Traced):
 
     @ti.func
     def cells_across(self, level: Int) -> Index:
-        return (self.tree.root_blocks.load() * self.layout.block) << level
+        if ti.static(self.layout.domain.padded):
+            return self.tree.root_cells.load() << level
+        else:
+            return (self.tree.root_blocks.load() * self.layout.block) << level
+
+    @ti.func
+    def child_extent(self, block: Static, corner: Index) -> Index:
+        return ti.min(2 * block.extent.load() - corner * self.layout.block, FAR)
+
+    @ti.func
+    def mirrored(self, block: Static, cell: Index) -> Index:
+        """A cell in or near a block, or its mirror image if it lies beyond a side that is not periodic."""
+        index, count = self.global_cell(block, cell), self.cells_across(block.level)
+        image = ti.select(index < 0, -1 - index, ti.select(index < count, index, (count - 1) - (index - count)))
+        for axis in ti.static(range(cell.n)):
+            if self.tree.boundary[2 * axis] != PERIODIC:
+                cell[axis] += ti.math.clamp(image[axis], 0, count[axis] - 1) - index[axis]
+        return ti.max(cell, -self.layout.block)
 
     @ti.func
     def point_inside(self, block: Static, halves: Index) -> Point:

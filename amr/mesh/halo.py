@@ -5,6 +5,7 @@ import taichi as ti
 from amr.device import Traced
 from amr.mesh.batch import Batch
 from amr.mesh.boundary import BoundaryFill
+from amr.mesh.copies import Copies
 from amr.mesh.indexing import divide, flatten, unflatten
 from amr.mesh.layout import COARSER, OUTSIDE
 from amr.mesh.monitor import Monitor
@@ -21,6 +22,7 @@ class HaloFill(Traced):
         self.stencil, self.curved = Stencil(batch.mesh), curved and batch.mesh.system.transfer.can_curve
         self.pairs, self.depth = self.layout.block // 2, -(-halo // 2)  # across a block, and across its halo
         assert 2 * self.depth <= self.pairs  # the strips on opposite sides share a page of scratch
+        self.copies = Copies(batch, 2 * self.depth)
         self.per_face = self.depth * self.pairs ** (self.layout.dimensions - 1)
         self.per_edge = max(1, self.depth * self.per_face // self.pairs)
 
@@ -36,18 +38,31 @@ class HaloFill(Traced):
             pair, wanted = unflatten(n, self.pairs, axes), interior
             if not interior:
                 number, pair, wanted = self.gap(self.worker.item(turn), COARSER)
+            if ti.static(self.layout.copies):  # noqa: SIM102
+                if wanted:
+                    wanted = self.holds_fluid(self.batch[number], pair)
             if wanted:
                 entry = self.batch[number]
                 self.prolong_pair(entry, pair, interior, entry.level == halfway)
 
     @ti.func
+    def holds_fluid(self, entry: Static, pair: Index) -> Bool:
+        return self.mesh.volumes.holds_fluid(self.stencil.parent(entry), self.stencil.over(entry, pair))
+
+    @ti.func
     def extend(self) -> None:
         """Fill the task's halos that lie outside the domain, from cells that are all in place by now."""
-        for turn in range(self.worker.turns(self.gaps() * self.layout.family)):
-            n, child = divide(self.worker.item(turn), self.layout.family)
-            number, pair, wanted = self.gap(n, OUTSIDE)
+        usual = self.gaps() * self.layout.family
+        for turn in range(self.worker.turns(usual + self.copies.cells() if ti.static(self.layout.copies) else usual)):
+            number, cell, wanted = 0, ti.Vector([0] * self.layout.dimensions), False
+            if ti.static(not self.layout.copies) or self.worker.item(turn) < usual:
+                n, child = divide(self.worker.item(turn), self.layout.family)
+                number, pair, wanted = self.gap(n, OUTSIDE)
+                cell = 2 * pair + unflatten(child, 2, self.layout.dimensions)
+            elif ti.static(self.layout.copies):
+                number, cell, wanted = self.copies.beyond(self.worker.item(turn) - usual)
             if wanted:
-                self.boundaries.fill(self.batch[number], 2 * pair + unflatten(child, 2, self.layout.dimensions))
+                self.boundaries.fill(self.batch[number], cell)
 
     @ti.func
     def gaps(self) -> Int:
@@ -82,19 +97,23 @@ class HaloFill(Traced):
         axes, family = ti.static(self.layout.dimensions, self.layout.family)
         centre, around = self.stencil.around(entry, pair, halfway)
         samples = [mesh.auxiliary.value(entry, 2 * pair + unflatten(n, 2, axes)) for n in ti.static(range(family))]
-        transfer = (mesh.at(entry, 2 * pair) if ti.static(mesh.system.terms.equilibrium) else mesh.system).transfer
-        plan = transfer.plan_children(centre, around, ti.Vector(samples), not interior)
+        system = mesh.at(entry, 2 * pair) if ti.static(mesh.system.terms.equilibrium) else mesh.system
+        transfer, heights = self.stencil.transfer_in(entry, 2 * pair, system), ti.Vector(samples)
+        if ti.static(self.layout.domain.solid and self.layout.has_auxiliary):
+            heights = ti.Vector(self.stencil.of_fluid(samples, transfer.system.shares.volumes))
+        plan = transfer.plan_children(centre, around, heights, not interior)
         if ti.static(self.curved):
             plan[1][:, :] = transfer.curved_slopes(plan, *self.stencil.curved_slopes(entry, pair, halfway))
         first, total = self.batch.address(entry, 2 * pair), 0.0
         for child in range(family):
             corner, sample = unflatten(child, 2, axes), 0.0
             for n in ti.static(range(family)):
-                sample = ti.select(child == n, samples[n], sample)
-            q = mesh.system.transfer.prolong(plan, child, sample)
+                sample = ti.select(child == n, heights[n], sample)
+            q = transfer.prolong(plan, child, sample)
             mesh.store[first + flatten(corner, self.layout.block)].store(q)
-            total += q[0]
-            if interior:
+            total += transfer.weighted(q[0], child)
+            if interior & mesh.volumes.holds_fluid(entry, 2 * pair + corner):
                 self.monitor.accept(mesh.at(entry, 2 * pair + corner), q)
         if interior:
-            self.monitor.account(centre[0], total * mesh.geometry.child_volume, entry.level - 1)
+            parent, cell = self.stencil.parent(entry), self.stencil.over(entry, pair)
+            self.monitor.account(centre[0], total * mesh.geometry.child_volume, parent, cell)

@@ -5,16 +5,18 @@ levels. On a mesh with levels it also has a page for the saved state and the flu
 slots, in order, and the children of one parent take consecutive slots: a family.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from amr.device import Traced, record
 from amr.mesh.fields import FieldGroup, Role, field_groups
-from solvers.system import System
+from solvers.system import Domain, System
 
 MAX_LEVELS = 21
+
+FAR = 1 << 20  # an extent that no side bounds
 
 # A link that is not a slot.
 COARSER, OUTSIDE = -1, -2
@@ -52,6 +54,7 @@ class BlockLayout(Traced):
     rests: bool  # whether still blocks are left as they are: see `amr.schemes.rest`
     stiff: bool  # whether sources are split off from the step: see `amr.physics.stiff`
     diffuses: bool
+    domain: Domain = field(default_factory=Domain)
     integrals: int = 0  # of the case's own
 
     @classmethod
@@ -61,9 +64,9 @@ class BlockLayout(Traced):
         if any(group.places for group in groups if group.role is Role.AUXILIARY):
             # Such a field pushes on the momentum, which is then not booked, and `post_step` counts as a source.
             booked, accounts = 1, 2 + sources.makes_first_field
-        gauged = len(set(shown) - set(system.record_fields))
-        features = system.predictor.can_rest, sources.is_stiff, bool(system.terms.diffusion)
-        return cls(system.dimensions, block, groups, len(shown) + sources.is_stiff, gauged, booked, accounts, *features)
+        gauged, files = len(set(shown) - set(system.record_fields)), len(shown) + sources.is_stiff + system.domain.solid
+        features = system.predictor.can_rest, sources.is_stiff, bool(system.terms.diffusion), system.domain
+        return cls(system.dimensions, block, groups, files, gauged, booked, accounts, *features)
 
     @property
     def accounts(self) -> int:
@@ -72,12 +75,17 @@ class BlockLayout(Traced):
     @property
     def splits(self) -> bool:
         """Whether anything but the update may change a uniform mesh's cells."""
-        return self.stiff or self.diffuses
+        return self.stiff or self.diffuses or self.domain.solid
 
     @property
     def kept(self) -> int:
-        """Fields in a checkpoint. There and in a snapshot, each cell's count of substeps comes last."""
-        return self.stored + self.stiff
+        """Fields in a checkpoint. There and in a snapshot, a cell's count of substeps and its solid share come last."""
+        return self.stored + self.stiff + self.domain.solid
+
+    @property
+    def copies(self) -> bool:
+        """Whether any block is read from a copy: see `amr.mesh.copies`."""
+        return self.domain.solid or self.domain.padded
 
     def places(self, *roles: Role) -> list[int]:
         """Where the fields of some roles stand in a stored state."""
@@ -135,12 +143,18 @@ class BlockLayout(Traced):
 
     @property
     def scratch_per_block(self) -> int:
-        """The halos, then a uniform mesh's registers, then a page for each account that is kept cell by cell."""
-        return self.halo_scratch + self.surface + (self.cell_accounts - SIDE_ACCOUNTS) * self.cells
+        """The halos, then a uniform mesh's registers, a page for each account that is kept cell by cell, and a copy."""
+        return self.halo_scratch + self.surface + (self.cell_accounts - SIDE_ACCOUNTS + self.copies) * self.cells
 
     def slot_size(self, refined: bool) -> int:
         """Values per field. Registers hold the flux through each face in each of two substeps."""
-        return (3 + 2 * self.diffuses) * self.cells + 2 * self.surface if refined or self.splits else 2 * self.cells
+        pages = 3 + 2 * self.diffuses + self.domain.solid
+        return pages * self.cells + 2 * self.surface if refined or self.splits else 2 * self.cells
+
+    @property
+    def shape_members(self) -> dict[str, int]:
+        """Of a block: its outline in the solid, and its cells up to the domain's upper sides, or `FAR`."""
+        return {"outline": int(self.domain.solid), "extent": self.dimensions * self.domain.padded}
 
     @cached_property
     def block_record(self) -> np.dtype:
@@ -161,6 +175,7 @@ class BlockLayout(Traced):
             rested=2 * self.rests,  # by page: the block's fastest signal if it was at rest in the step that wrote it
             index=self.dimensions,  # in blocks, on the block's own level
             link=self.directions,
+            **self.shape_members,
         )
 
     @cached_property
@@ -179,6 +194,7 @@ class BlockLayout(Traced):
             "entries",  # of the books, or 0 if nothing can change a total
             "newest",  # a bit per level: which of its two pages holds its newest state
             root_blocks=self.dimensions,
+            root_cells=self.dimensions * self.domain.padded,
             boundary=2 * self.dimensions,  # each side's kind: lower x, upper x, lower y...
             parts=2 * self.dimensions,  # where the record of each side's first part starts in the programs
             far=2 * self.dimensions,  # and where its far field does
@@ -189,10 +205,12 @@ class BlockLayout(Traced):
     def space_record(self) -> np.dtype:
         """`now` is the time of the levels that the present phase works on, and `dt` has each level's step.
 
-        `middle` is that of the root step, and `explicit` says whether the update diffuses.
+        `middle` is that of the root step, and `explicit` says whether the update diffuses. `inner` and `per_outer`
+        are the least radius and the inverse of the greatest, in root cells.
         """
         axes, singles = self.dimensions, ("now", "middle", "explicit", "rate_tolerance", "diffusion_tolerance")
-        return record("f8", *singles, dt=MAX_LEVELS, lower=axes, spacing=axes, tolerance=self.fields)
+        radii = dict.fromkeys(("inner", "per_outer"), int(self.domain.curvature > 0))
+        return record("f8", *singles, dt=MAX_LEVELS, lower=axes, spacing=axes, tolerance=self.fields, **radii)
 
     @cached_property
     def region_record(self) -> np.dtype:
@@ -250,4 +268,5 @@ class BlockLayout(Traced):
             page=self.directions,  # where to read each neighbour: its newest page, or scratch
             finer=self.directions,  # each neighbour's `children`
             coarser=self.directions,  # the parent's links
+            **self.shape_members,
         )

@@ -10,6 +10,9 @@ from solvers.arithmetic import epsilon
 from solvers.types import Bool, Index, Int, Pair, Real, State, Static
 
 INFINITY = 0x7F800000  # as the bits of a float32
+FOCUSING = 0.0, 0.2, 0.55  # by curvature. Sound at the axis is stable up to Courant numbers of 0.72 and 0.49
+EMPTYING = 0.0, 0.5, 1.0  # the same for a lone field, whose flow need not stop at the axis
+TURNS = 4.0  # the fewest steps in which swirling gas turns by a radian
 DIGITS, BASE = 3, 2.0**36  # what is made outside the conservation law is counted in integers, which add up in any order
 
 
@@ -29,10 +32,20 @@ class Monitor(Traced):
         for axis in ti.static(range(mesh.layout.dimensions)):
             slow, fast = system.wave_speeds(w, axis)
             speed += ti.select(-slow > fast, -slow, fast) * mesh.geometry.aspect[axis]
+            if ti.static(axis == 0 and mesh.layout.domain.curvature):
+                speed = self.about_axis(system, w, speed)
         if ti.static(not system.speeds_see_all):
             speed += 0.0 * w.sum()  # NaN unless every field is finite
         bits = ti.bit_cast(ti.cast(speed, ti.f32), ti.i32) & 0x7FFFFFFF
         return system.admissible(w) & (bits < INFINITY - 1), bits + 1
+
+    @ti.func
+    def about_axis(self, system: Static, w: State, radial: Real) -> Real:
+        """Near the axis a face is large against its cell, and a swirl turns quickly."""
+        haste = ti.static((FOCUSING if w.n > 1 else EMPTYING)[self.mesh.layout.domain.curvature]) * radial
+        if ti.static(self.mesh.layout.domain.swirl):
+            haste += TURNS * abs(w[self.mesh.layout.domain.swirl])
+        return radial + haste / abs(self.mesh.volumes.radius(system.site.block, system.site.cell))
 
     @ti.func
     def accept(self, system: Static, q: State) -> Bool:
@@ -48,11 +61,12 @@ class Monitor(Traced):
             ti.atomic_max(notes.fastest, speed)
 
     @ti.func
-    def account(self, before: Real, after: Real, level: Int) -> None:
+    def account(self, before: Real, after: Real, block: Static, cell: Index) -> None:
         """Count what a cell's first field gained outside the conservation law, in root cells."""
         if ti.static(self.mesh.layout.has_auxiliary or self.mesh.system.bounds.has_floor):  # noqa: SIM102
             if abs(after - before) > 64 * epsilon() * abs(before):
-                made = self.mesh.geometry.root_volumes(after - before, level)
+                gain = self.mesh.volumes.weighed(block, cell, ti.Vector([after - before]))[0]
+                made = self.mesh.geometry.root_volumes(gain, block.level)
                 for digit in range(DIGITS):
                     whole = ti.round(made)
                     ti.atomic_add(self.regrid_volume[digit], ti.i64(whole))

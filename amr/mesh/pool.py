@@ -45,6 +45,7 @@ class Pool:
         self.tree, self.space = Mirror(device, layout.tree_record), Mirror(device, layout.space_record)
         self.sweep, self.slots = Mirror(device, SWEEP), 0
         self.buffers: dict[str, Buffer] = {"tree": self.tree, "space": self.space, "sweep": self.sweep}
+        self.describe: Callable[[Integers, Integers], dict[str, Any]] = lambda level, index: {}  # `shape_members`
         self.copies_bytes: Callable[[], int] = lambda: 0  # of the host's memory, that copies for files have taken
 
     def lay_out(self, root_blocks: Sequence[int], max_level: int) -> None:
@@ -127,6 +128,8 @@ class Pool:
 
         table = np.zeros(len(level), self.layout.block_record)
         table["level"][slot], table["index"][slot] = level, index
+        for member, values in self.describe(level, index).items():
+            table[member][slot] = values
         table["children"][slot[parents]] = slot[children[parents, 0]]
         table["parent"][self.roots :] = np.repeat(slot[parents], family)
         table["taken"][self.roots :: family] = 1

@@ -57,11 +57,13 @@ def flow_across(mesh: Static, piece: Static, wanted: Int) -> Real:
             low = finest & -size
             exits = ti.select(step == 0, math.inf, (ti.select(step > 0, low + size, low) - start) / step)
             end = ti.max(done, ti.min(exits.min(), 1.0))
-            if (wanted == ANY_LEVEL) | ((wanted == level) & (mesh.blocks[slot].children == 0)):
+            met = (wanted == ANY_LEVEL) | ((wanted == level) & (mesh.blocks[slot].children == 0))
+            if met & mesh.volumes.holds_fluid(mesh.blocks[slot], cell):
                 system = mesh.at(mesh.blocks[slot], cell)
                 w = system.primitive(state_in(mesh, level, slot, cell))
                 for axis in ti.static(range(axes)):
-                    row += (end - done) * piece.normal[axis] * ti.f64(system.flux(w, axis)[0])
+                    flux = mesh.volumes.weighed(mesh.blocks[slot], cell, system.flux(w, axis))
+                    row += (end - done) * piece.normal[axis] * ti.f64(flux[0])
             top = ti.min(top, ti.select(swept, ti.cast(low + size, ti.f64), math.inf).min())
             within = ti.math.clamp(ti.floor(start + end * step, ti.i32), low, low + size - 1)
             within = ti.select(step > 0, ti.max(within, finest), ti.select(step < 0, ti.min(within, finest), finest))

@@ -4,11 +4,11 @@ import taichi as ti
 
 from amr.device import Traced
 from amr.mesh.indexing import divide, flatten, unflatten
-from amr.mesh.layout import COARSER
+from amr.mesh.layout import COARSER, OUTSIDE
 from amr.mesh.monitor import Monitor
+from amr.mesh.solid import WHOLLY_SOLID
 from amr.mesh.stencil import Stencil
-from solvers.levels import mean_of
-from solvers.types import Bool, Int
+from solvers.types import Bool, Index, Int, Static
 
 
 class Subdivider(Traced):
@@ -37,9 +37,12 @@ class Subdivider(Traced):
         mesh, children = self.mesh, self.mesh.blocks[slot].dropped
         for turn in range(self.worker.turns(ti.select(children > 0, self.layout.cells, 0))):
             cell = unflatten(self.worker.item(turn), self.layout.block, self.layout.dimensions)
-            before = mean_of(self.stencil.children(self.stencil.covering(children, level, cell)))
-            after = mesh.data[mesh.page(slot, mesh.newest(level)) + self.worker.item(turn)].load()
-            self.monitor.account(before[0], after[0], level)
+            if mesh.volumes.holds_fluid(mesh.blocks[slot], cell):
+                transfer, cells = self.stencil.under(
+                    mesh.blocks[slot], cell, self.stencil.covering(children, level, cell)
+                )
+                after = mesh.data[mesh.page(slot, mesh.newest(level)) + self.worker.item(turn)].load()
+                self.monitor.account(transfer.mean(cells)[0], after[0], mesh.blocks[slot], cell)
 
     @ti.func
     def link(self, slot: Int, direction: Int) -> None:
@@ -51,6 +54,9 @@ class Subdivider(Traced):
         if other >= 0:
             children = blocks[other].children
             other = ti.select(children > 0, children + flatten(place & 1, 2), COARSER)
+        if ti.static(self.layout.domain.padded):
+            upper = unflatten(direction, 3, self.layout.dimensions) == 2
+            other = ti.select((upper & (block.extent.load() <= self.layout.block)).any(), OUTSIDE, other)
         block.link[direction] = other
 
     @ti.func
@@ -68,6 +74,8 @@ class Subdivider(Traced):
             wanted |= ((neighbour.nesting_mask | ti.select(allowed, neighbour.refine_mask, 0)) & back) != 0
             held |= allowed & ((neighbour.keep_mask & back) != 0)
 
+        if ti.static(self.layout.domain.padded):
+            wanted &= (block.extent.load() > 0).all()
         if children == 0:
             # Without all its neighbours a split would break the 2:1 balance. It waits for a coarser level's regrid.
             if wanted & surrounded:
@@ -96,9 +104,20 @@ class Subdivider(Traced):
                 if ti.static(self.layout.rests):
                     child.rested.store(ti.Vector([0, 0]))
                 child.allowed = ti.cast(tree.regions == 0, ti.i32)  # or else its own estimate will tell
+                if ti.static(self.layout.copies):
+                    self.hand_down(parent, child, unflatten(n, 2, self.layout.dimensions))
                 child.link[self.layout.centre] = COARSER  # which is where its cells come from
                 blocks[at + n].fresh = children + n
         return children
+
+    @ti.func
+    def hand_down(self, parent: Static, child: Static, corner: Index) -> None:
+        """A child's part of the domain and of the solid."""
+        if ti.static(self.layout.domain.padded):
+            child.extent.store(self.mesh.geometry.child_extent(parent, corner))
+        if ti.static(self.layout.domain.solid):
+            child.outline[0] = self.mesh.volumes.solid.outline(parent).children[flatten(corner, 2)]
+            child.allowed = ti.select(child.outline[0] == WHOLLY_SOLID, 0, child.allowed)
 
     @ti.func
     def allocate(self) -> Int:

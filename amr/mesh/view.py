@@ -12,6 +12,7 @@ from amr.mesh.fields import Auxiliary, Role
 from amr.mesh.geometry import Geometry
 from amr.mesh.layout import SWEEP, BlockLayout
 from amr.mesh.site import Forms, Site
+from amr.mesh.volumes import Volumes
 from solvers.system import System
 
 
@@ -45,6 +46,7 @@ class Mesh(Traced):
         self.space = Record(arrays.space, layout.space_record)
         self.sweep = Record(arrays.sweep, SWEEP)
         self.geometry = Geometry(layout, self.tree, self.space, constants.part(0, layout.dimensions))
+        self.volumes = Volumes(self.geometry, arrays)
         self.auxiliary = model.auxiliary(self.geometry, arrays.auxiliary)
         self.store, self.data, self.records, self.booked = (
             Fields([getattr(arrays, f"field_{n}") for n in places])
@@ -65,6 +67,10 @@ class Mesh(Traced):
     def stage_page(self, slot: Any, number: int) -> Any:
         """Where a super-step keeps the state that it began with (0), and its first stage (1)."""
         return self.page(slot, 3 + number) + 2 * self.layout.surface
+
+    def surplus_page(self, slot: Any) -> Any:
+        """Where a small cut cell leaves what it cannot hold."""
+        return self.stage_page(slot, 2 * self.layout.diffuses)
 
     def register(self, slot: Any, substep: Any, face: Any) -> Any:
         """Where the fluxes through one of a block's faces start: lower x, upper x, lower y..."""

@@ -76,7 +76,7 @@ class StiffSources(Traced):
     def is_due(self, entry: Static, cell: Index, reach: Static) -> Bool:
         """A parent's cells are read by the leaves near them, until restriction overwrites them."""
         near = directions_met(cell - reach, cell + reach, self.layout.block) & entry.leaves[0] != 0
-        return (entry.children == 0) | (near & (not self.second))
+        return ((entry.children == 0) | (near & (not self.second))) & self.mesh.volumes.holds_fluid(entry, cell)
 
     @ti.func
     def first_pass(self, count: Int, reach: Static) -> None:
@@ -183,7 +183,11 @@ class StiffSources(Traced):
             corner = 2 * unflatten(at, layout.block, layout.dimensions)
             for n in ti.static(range(layout.family)):
                 child, fine = locate_child(corner + unflatten(n, 2, layout.dimensions), layout.block)
-                total += self.substeps[(entry.children + child) * layout.cells + fine]
+                count = self.substeps[(entry.children + child) * layout.cells + fine]
+                if ti.static(layout.copies):
+                    place = unflatten(fine, layout.block, layout.dimensions)
+                    count *= ti.i32(self.mesh.volumes.holds_fluid(self.mesh.blocks[entry.children + child], place))
+                total += count
             self.substeps[entry.slot * layout.cells + at] = total * self.mesh.geometry.child_volume
 
 

@@ -14,7 +14,7 @@ import taichi as ti
 from amr.device import Record, Traced, evaluated, record
 from amr.mesh.batch import BOUNDARIES, Batch
 from amr.mesh.indexing import divide, flatten, flatten_face, unflatten
-from amr.schemes.diffusion import CellDiffusion
+from amr.schemes.cell_diffusion import CellDiffusion
 from amr.schemes.reflux import Synchroniser
 from solvers.diffusion import Diffusion
 from solvers.types import Index, Int, Pair, Real, State, Static
@@ -90,6 +90,7 @@ class Stage(Traced):
     def keep(self, entry: Static, cell: Index, flux: State, axis: Static) -> None:
         mesh, face = self.mesh, 2 * axis + ti.i32(cell[axis] > 0)
         at = mesh.register(entry.slot, 0, face) + flatten_face(cell, self.layout.block, axis)
+        flux = mesh.volumes.through(entry, cell, flux, axis)
         mesh.data[at].store(flux)
         if entry.flags >> (BOUNDARIES + face) & 1:
             total = mesh.data[at + self.layout.surface]
@@ -149,6 +150,7 @@ class StageSynchroniser(Synchroniser):
     """Both levels have taken the same step, whose length is in `stage`. Its states need not be admissible."""
 
     stage: Record
+    refunds = False
 
     def substep(self, number: Int) -> Int:
         return 0

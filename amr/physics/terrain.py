@@ -16,7 +16,12 @@ class Terrain(Auxiliary):
         for axis in ti.static(range(cell.n - 1, -1, -1)):
             at = at * extent[axis] + cell[axis]
         # The coarser levels come first, and have 1 + family + family^2 + ... times the roots' cells.
-        coarser = geometry.tree.roots * layout.cells * (((1 << cell.n * level) - 1) // (layout.family - 1))
+        roots = geometry.tree.roots * layout.cells
+        if ti.static(layout.domain.padded):
+            roots = 1
+            for axis in ti.static(range(cell.n)):
+                roots *= geometry.tree.root_cells[axis]
+        coarser = roots * (((1 << cell.n * level) - 1) // (layout.family - 1))
         return self.means[coarser + at]
 
     @ti.func

@@ -13,7 +13,7 @@ from typing import Any
 
 import taichi as ti
 
-from amr.device import LaneGroup, Traced
+from amr.device import LaneGroup, Segment, Traced
 from amr.mesh.batch import Batch
 from amr.mesh.fields import Role
 from amr.mesh.indexing import divide, flatten
@@ -32,22 +32,38 @@ from solvers.types import NOTHING, Index, Int, State, Static
 
 
 class BlockUpdate(Traced):
+    is_pushed = False  # whether cells have a `push` on them besides: see `note_push`
+    is_cut = False
+
     def __init__(self, kind: type[Linear], limiter: Any, tiling: Tiling, batch: Batch, state: Any) -> None:
         """`state` has the kernel's `monitor`, `arrays`, `walls` and `dt_over_dx`."""
         monitor, arrays, dt_over_dx = state.monitor, state.arrays, state.dt_over_dx
         self.batch, self.monitor, self.tiling = batch, monitor, tiling
         self.mesh, self.layout, self.worker = batch.mesh, batch.layout, batch.worker
         self.marks, self.buffer = Marks(batch, monitor, arrays.marks), TileBuffer(batch, tiling)
-        self.faces, self.system = Faces(self.buffer, arrays.inflows), batch.mesh.system
-        self.new_cells = NewCells(self.marks)
-        self.reconstruction = kind(limiter, self.buffer, dt_over_dx)
+        self.faces, self.system = self.make_faces(arrays.inflows), batch.mesh.system
+        self.new_cells = NewCells(self.marks, self.is_cut)
+        self.reconstruction = self.make_reconstruction(kind, limiter, self.buffer, dt_over_dx)
         if self.layout.diffuses:
-            self.diffusion = TileDiffusion(self.faces, monitor, state.walls, dt_over_dx)
+            self.diffusion = TileDiffusion(self.faces, monitor, state.walls, dt_over_dx, self.is_cut)
         self.dt_over_dx = dt_over_dx  # dt / dx along each axis, which is the same on every level
         self.sweeps, self.has_records = self.layout.dimensions == 3, bool(self.layout.places(Role.RECORD))
         self.gravity_axes = self.system.sources.gravity_axes
         if self.gravity_axes:
             self.gravity = Gravity(self.system)
+
+    def make_faces(self, inflows: Segment) -> Any:
+        return Faces(self.buffer, inflows)
+
+    def make_reconstruction(self, kind: type[Linear], *arguments: Any) -> Linear:
+        return kind(*arguments)
+
+    def note_push(self, tile: Static, lane: Int, place: Index) -> None:
+        """Keep what a cell loses to surfaces that are no faces, while its faces still hold its predicted states."""
+
+    def felt(self, tile: Static, place: Index, flux: State, axis: Static, side: Static, rise: Static) -> State:
+        """The flux through the lower (-1) or upper (1) face of a cell, times that face's weight over the cell's."""
+        return flux
 
     @ti.func
     def run(self, blocks: Static, repair: Int) -> None:
@@ -145,6 +161,8 @@ class BlockUpdate(Traced):
         if tile.repair > 0:
             group.on_cells([self.heed_marks], tile, self.tiling.rim)
         group.on_cells([self.predict], tile, self.tiling.rim)
+        if ti.static(self.is_pushed):
+            group.on_cells([self.note_push], tile, 0)
 
     @ti.func
     def heed_marks(self, tile: Static, lane: Int, place: Index) -> None:
@@ -231,17 +249,24 @@ class BlockUpdate(Traced):
     def leave_plane(self, tile: Static, lane: Int, place: Index) -> None:
         """The flux between two planes finishes the lower one's cell."""
         floor, net = tile.lower[2][place].load(), ti.Vector([NOTHING] * self.layout.fields)
-        flux = self.dt_over_dx[2] * floor
+        flux, ceiling = self.dt_over_dx[2] * floor, floor
         if tile.plane > 0:
+            if ti.static(self.is_cut):
+                ceiling = self.felt(tile, place, floor, 2, 1, -1)
+                flux = self.dt_over_dx[2] * ceiling
             below = tile.net[place].load() + self.system.sources.one_sided_flux(flux, -1, 2)
             if ti.static(2 in self.gravity_axes):
-                below -= self.book(tile, place, self.gravity.work(tile.pull_below[place].load()[2], floor))
+                below -= self.book(tile, place, self.gravity.work(tile.pull_below[place].load()[2], ceiling))
             if ti.static(self.layout.diffuses):
                 tile.held[place].store(below)
                 if ti.static(self.system.sources.active):
                     tile.finished_gain[place].store(tile.source_gain[place].load())
             else:
                 self.new_cells.commit(tile, place, below)
+        if ti.static(self.is_cut):  # noqa: SIM102
+            if tile.plane < self.layout.block:
+                floor = self.felt(tile, place, floor, 2, -1, 0)
+                flux = self.dt_over_dx[2] * floor
         if ti.static(self.system.sources.active):
             net = tile.source_loss[place].load()
             tile.source_gain[place].store(-net)
@@ -269,11 +294,16 @@ class BlockUpdate(Traced):
             tile.source_gain[place].store(-tile.source_loss[place].load())
         for axis in ti.static(range(self.tiling.axes)):
             above, below = self.faces.lower(place, axis, 1).load(), tile.lower[axis][place].load()
+            if ti.static(self.layout.domain.padded):
+                self.faces.keep_side(tile, place, above, axis)
+            above, below = self.felt(tile, place, above, axis, 1, 0), self.felt(tile, place, below, axis, -1, 0)
             net += self.dt_over_dx[axis] * (
                 system.sources.one_sided_flux(above, -1, axis) - system.sources.one_sided_flux(below, 1, axis)
             )
             if ti.static(axis in self.gravity_axes):
                 net -= self.book(tile, place, self.gravity.work(tile.pull[place].load()[axis], above + below))
+        if ti.static(self.is_pushed):
+            net += tile.push[place].load()
         if ti.static(self.sweeps or system.sources.active):
             net += tile.net[place].load()
         if ti.static(self.sweeps):

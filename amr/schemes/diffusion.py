@@ -1,103 +1,35 @@
-"""Diffusion through all the faces of a cell, and its place in the update.
+"""Diffusion's place in the update.
 
 The update takes it twice, which is the midpoint rule: from the old states for the prediction, and from the predicted
 ones for the step. A face's flux needs the cells around both of its own, so a sweep finishes each plane one turn late.
 """
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import taichi as ti
 
 from amr.device import Segment, Traced, evaluated, padded
-from amr.mesh.batch import BOUNDARIES, KEPT_FACES
-from amr.mesh.indexing import divide, step_along, unit
+from amr.mesh.indexing import divide
 from amr.mesh.monitor import Monitor
 from amr.mesh.walls import Walls
+from amr.schemes.cell_diffusion import CellDiffusion, Reader
 from amr.schemes.faces import Faces
 from amr.schemes.tile import STASHED
 from solvers.diffusion import Diffusion
-from solvers.types import NOTHING, Index, Int, Pair, Real, Slopes, State, Static
-
-Reader = Callable[[tuple[int, ...]], State]  # of `v`, at an offset from the cell
-
-
-class CellDiffusion(Traced):
-    def __init__(self, mesh: Any, monitor: Monitor, walls: Walls | None, dt_over_dx: Segment) -> None:
-        self.mesh, self.monitor, self.dt_over_dx = mesh, monitor, dt_over_dx
-        self.walls: Any = walls
-        self.layout, self.axes = mesh.layout, mesh.layout.dimensions
-
-    def stencil(self, read: Reader) -> Reader:
-        """Which has read all that is needed, each cell once. Only viscosity needs those across edges."""
-        read, viscous = cache(read), Diffusion(self.mesh.system).viscous
-        moves = [(axis, side) for axis in range(self.axes) for side in (-1, 1)]
-        for one in [(0, 0), *moves]:
-            for other in [(0, 0), *(move for move in moves if viscous and move[0] > one[0])]:
-                read(step_along(self.axes, one, other))
-        return read
-
-    def across(self, read: Reader, axis: int, side: int) -> Slopes:
-        """The velocity's differences along a face, to which both of its cells come by the same sums."""
-        rows = [ti.Vector([0.0] * self.axes)] * self.axes
-        for other in range(self.axes if Diffusion(self.mesh.system).viscous else 0):
-            if other != axis:
-                cells = [read(step_along(self.axes, (axis, n), (other, end))) for n in (0, side) for end in (1, -1)]
-                rows[other] = self.mean_difference(*cells)
-        return self.matrix_of(rows)
-
-    @ti.func
-    def matrix_of(self, rows: Static) -> Slopes:
-        return ti.Matrix.rows(rows)
-
-    @ti.func
-    def mean_difference(self, a: State, b: State, c: State, d: State) -> State:
-        return 0.25 * ((a - b) + (c - d))[1 : 1 + self.axes]
-
-    @ti.func
-    def loss(self, read: Static, at: Static, cell: Index, moment: Static, keep: Static) -> Pair:
-        """What a cell loses in its level's dt, and that dt over the longest that is stable.
-
-        `at` has the block's `entry`, its `number`, its `flags` and `per_spacing`. `moment` is 0 or 1, for the start or
-        the middle of the step. `keep(cell, flux, axis)` is handed the flux through each of the block's kept faces.
-        """
-        system, aspect = self.mesh.at(at.entry, cell, 0.5 * moment), self.mesh.geometry.aspect.load()
-        v, loss, number = read(ti.static((0,) * self.axes)), ti.Vector([NOTHING] * self.layout.fields), NOTHING
-        for axis in ti.static(range(self.axes)):
-            net, sizes = ti.Vector([NOTHING] * v.n), NOTHING
-            for side in ti.static((-1, 1)):
-                other, across = read(step_along(self.axes, ti.static((axis, side)))), self.across(read, axis, side)
-                above = cell + ti.static(max(side, 0)) * unit(axis, self.axes)
-                bit = ti.select(above[axis] == 0, 1, ti.select(above[axis] == self.layout.block, 2, 0)) << 2 * axis
-                if ti.static(bool(self.walls)):  # noqa: SIM102
-                    if at.flags >> BOUNDARIES & bit:
-                        other, solid = self.walls.beyond(at.number, above, axis, moment, v, other)
-                        across[:, axis] = ti.select(solid, 0.0, across[:, axis])
-                states = (v, other) if ti.static(side > 0) else (other, v)
-                flux, size = Diffusion(system.on_face(axis, side)).flux(*states, across, aspect, axis)
-                net += side * flux
-                sizes += size
-                if ti.static(bool(keep)):  # noqa: SIM102
-                    if at.flags & KEPT_FACES & bit:
-                        keep(above, at.per_spacing * flux, axis)
-            loss += (self.dt_over_dx[axis] * at.per_spacing) * net
-            number += (self.dt_over_dx[axis] * at.per_spacing * aspect[axis]) * sizes
-        return loss, number * self.mesh.worker.reciprocal(v[0])
-
-    @ti.func
-    def watch(self, entry: Static, cell: Index, number: Real, v: State) -> None:
-        self.monitor.note_diffusion(number, entry.level)
-        if not number < float("inf"):
-            self.monitor.give_up(entry, cell, v)
+from solvers.types import Index, Int, State, Static
 
 
 class TileDiffusion(Traced):
     """The predicted states lie in shared memory: one plane of them, or three in a sweep."""
 
-    def __init__(self, faces: Faces, monitor: Monitor, walls: Walls | None, dt_over_dx: Segment) -> None:
+    def __init__(self, faces: Faces, monitor: Monitor, walls: Walls | None, dt_over_dx: Segment, cut: bool) -> None:
         self.faces, self.buffer, self.mesh, self.worker = faces, faces.buffer, faces.mesh, faces.worker
-        self.cells, self.physics = CellDiffusion(self.mesh, monitor, walls, dt_over_dx), Diffusion(self.mesh.system)
+        self.cells, self.physics = (
+            CellDiffusion(faces.batch, monitor, walls, dt_over_dx, cut),
+            Diffusion(self.mesh.system),
+        )
         self.sweeps, fields, tiling = self.buffer.sweeps, faces.layout.fields, faces.tiling
         first = fields * self.worker.space.groups * (tiling.tile_room + STASHED * self.sweeps * padded(tiling.inner))
         self.predicted = self.worker.shared(first, fields, (1 + 2 * self.sweeps) * self.buffer.plane_cells)

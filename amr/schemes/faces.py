@@ -71,7 +71,7 @@ class Faces(Traced):
     def close(self, tile: Static, lane: Int, place: Index) -> None:
         for axis in ti.static(range(self.tiling.axes)):
             if self.tiling.owns_face(lane, axis, False) & self.on_side(
-                tile.flags >> BOUNDARIES, tile.cell(place, 0), axis
+                tile, tile.flags >> BOUNDARIES, tile.cell(place, 0), axis
             ):
                 inside, mine = tile.inside[axis][place].load(), tile.lower[axis][place]
                 flux = self.at_wall(tile, lane, place, (inside, inside), mine.load(), axis)
@@ -106,7 +106,7 @@ class Faces(Traced):
         if ti.static(self.batch.needs_wall_flux):  # noqa: SIM102
             if tile.flags & (3 << BOUNDARIES + 2 * axis) != 0:
                 cell = tile.cell(self.tiling.place(self.worker.afresh(lane)), 0)
-                if self.on_side(tile.flags >> BOUNDARIES, cell, axis):
+                if self.on_side(tile, tile.flags >> BOUNDARIES, cell, axis):
                     upper, boundaries = ti.i32(cell[axis] > 0), self.system_on(tile, place, axis).boundaries
                     inflow = self.inflows[self.batch.address(tile.entry, cell + (upper - 1) * unit(axis, cell.n))]
                     inside, side = ti.select(upper, *states), 2 * upper - 1
@@ -115,9 +115,9 @@ class Faces(Traced):
         return flux
 
     @ti.func
-    def on_side(self, sides: Int, cell: Index, axis: Static) -> Bool:
+    def on_side(self, tile: Static, sides: Int, cell: Index, axis: Static) -> Bool:
         """Whether a cell's lower face lies on one of its block's sides, which are given as a bit each."""
-        bit = ti.select(cell[axis] == 0, 1, ti.select(cell[axis] == self.layout.block, 2, 0))
+        bit = ti.select(cell[axis] == 0, 1, ti.select(cell[axis] == self.batch.end(tile.entry, axis), 2, 0))
         return sides & (bit << 2 * axis) != 0
 
     @ti.func
@@ -134,11 +134,20 @@ class Faces(Traced):
                 above, flux = ti.max(place, 0), tile.lower[axis][place].load()
                 if place[axis] < 0:  # a lane's lower face may hold the next plane's state by now
                     flux = self.lower(above, axis).load()
-                self.keep(tile, tile.cell(above, 0), flux, axis)
+                cell = tile.cell(above, 0)
+                if ti.static(not self.layout.domain.padded) or (cell[axis] == 0) | (cell[axis] == self.layout.block):
+                    self.keep(tile, cell, flux, axis)
+
+    @ti.func
+    def keep_side(self, tile: Static, place: Index, flux: State, axis: Static) -> None:
+        """The flux through a cell's upper face, if that is the domain's side and lies within the block."""
+        above = tile.cell(place, 0) + unit(axis, self.layout.dimensions)
+        if above[axis] == tile.entry.extent[axis] < self.layout.block:
+            self.keep(tile, above, flux, axis)
 
     @ti.func
     def keep_floor(self, tile: Static, lane: Int, place: Index) -> None:
-        if (tile.plane == 0) | (tile.plane == self.layout.block):
+        if (tile.plane == 0) | (tile.plane == self.batch.end(tile.entry, 2)):
             self.keep(tile, tile.cell(place, 0), tile.lower[2][place].load(), 2)
 
     @ti.func
@@ -147,10 +156,17 @@ class Faces(Traced):
 
         Its diffusive part comes second in a sweep, and else first.
         """
-        if self.on_side(tile.flags, cell, axis):
+        if self.on_side(tile, tile.flags, cell, axis):
             first = tile.entry.registers + (2 * axis + ti.i32(cell[axis] > 0)) * self.layout.face_cells
             register = self.mesh.data[first + flatten_face(cell, self.layout.block, axis)]
+            if ti.static(not diffusive):
+                flux = self.passing(tile, cell, flux, axis)
+            flux = self.mesh.volumes.through(tile.entry, cell, flux, axis)
             if ti.static(self.layout.diffuses and diffusive == tile.sweeps):  # noqa: SIM102
                 if self.mesh.space.explicit != 0:
                     flux += register.load()
             register.store(flux)
+
+    def passing(self, tile: Any, cell: Index, flux: State, axis: int) -> State:
+        """The mean over a cell's whole lower face."""
+        return flux

@@ -17,7 +17,8 @@ SOURCE, FIX = ACCOUNTS.index("source"), ACCOUNTS.index("fix")
 class NewCells(Traced):
     """A GPU's lane writes its cell at once. A CPU first works out a whole plane, in a loop that can be vectorised."""
 
-    def __init__(self, marks: Marks) -> None:
+    def __init__(self, marks: Marks, cut: bool) -> None:
+        self.cut, self.weighs = cut, cut or marks.layout.domain.padded or marks.layout.domain.curvature > 0
         self.marks, self.batch, self.monitor = marks, marks.batch, marks.monitor
         self.mesh, self.layout, self.worker = marks.mesh, marks.layout, marks.worker
         self.bits = ti.i64 if self.worker.real == ti.f64 else ti.i32
@@ -40,21 +41,39 @@ class NewCells(Traced):
         if ti.static(system.sources.active):
             gain = tile.finished_gain[place].load()
         if ti.static(self.layout.cell_accounts > FIX):
-            self.mesh.booked[self.batch.account_page(tile.number, FIX) + at].store(q - stepped)
+            self.book(tile, cell, FIX, q - stepped)
         elif ti.static(system.sources.has_own_post_step):
             gain += q - stepped
         if ti.static(self.layout.cell_accounts > SOURCE):
-            self.mesh.booked[self.batch.account_page(tile.number, SOURCE) + at].store(gain)
+            self.book(tile, cell, SOURCE, gain)
         self.place_for(tile, place, at).store(system.records.track(q, old, tile.end))
         good, speed = self.monitor.judge(system, system.primitive(q))
+        fluid = self.holds_fluid(tile, cell)
+        if ti.static(self.weighs):
+            good, speed = good | (not fluid), ti.select(fluid, speed, 1)
         if ti.static(self.worker.parallel):
             self.monitor.note_speed(good, speed)
-        strays = system.bounds.overshoots(q - gain if ti.static(system.sources.active) else q, old)
+        strays = system.bounds.overshoots(q - gain if ti.static(system.sources.active) else q, old) & fluid
         if ti.static(self.worker.parallel):
             self.look_back(tile, self.worker.afresh(at), system, q, good, strays)
         else:
             verdict = ti.cast(ti.select(good, ti.select(strays, -speed, speed), 0), self.bits)
             tile.verdict[place].store(ti.Vector([ti.bit_cast(verdict, self.worker.real)]))
+
+    def holds_fluid(self, tile: Static, cell: Index) -> Bool:
+        if self.cut:
+            return self.mesh.volumes.holds_fluid(tile.entry, cell)
+        return self.mesh.volumes.is_inside(tile.entry, cell) if self.layout.domain.padded else True
+
+    @ti.func
+    def book(self, tile: Static, cell: Index, account: Static, gain: State) -> None:
+        if ti.static(self.cut):
+            gain = self.mesh.volumes.amounts(tile.entry, cell, gain)
+        elif ti.static(self.weighs):
+            gain = ti.select(
+                self.holds_fluid(tile, cell), gain * self.mesh.volumes.whole(tile.entry, cell, gain.n), 0.0
+            )
+        self.mesh.booked[self.batch.account_page(tile.number, account) + flatten(cell, self.layout.block)].store(gain)
 
     def place_for(self, tile: Static, place: Index, at: Int) -> Static:
         return self.mesh.store[tile.target + at] if self.worker.parallel else tile.new[place]

@@ -66,4 +66,6 @@ class Passes:
         mesh.system = mesh.system.bounds.with_tracers([(ends[2 * n], ends[2 * n + 1]) for n in range(width)])
         narrow = copy.copy(batch)
         narrow.mesh, narrow.layout, mesh.layout = mesh, self.layout, self.layout
+        mesh.volumes = copy.copy(mesh.volumes)
+        mesh.volumes.layout = self.layout
         return narrow

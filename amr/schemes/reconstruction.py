@@ -42,6 +42,10 @@ class Linear(Traced):
     def rest(self, tile: Any, place: Index, *moves: tuple[int, int]) -> State:
         return self.buffer.rest(tile, place, ti.Vector(step_along(self.axes, *moves)))
 
+    def beside(self, tile: Any, place: Index, axis: int) -> Pair:
+        """The neighbours below and above, from which a straight line is drawn."""
+        return self.near(tile, place, (axis, -1)), self.near(tile, place, (axis, 1))
+
     def line(self, tile: Any, place: Index, axis: int, reach: int) -> list[State]:
         return [self.near(tile, place, (axis, distance)) for distance in range(-reach, reach + 1)]
 
@@ -92,7 +96,7 @@ class Linear(Traced):
         slopes, increment = self.flat(), ti.Vector([NOTHING] * self.layout.fields)
         pull = ti.Vector([0.0] * self.axes)
         for axis in ti.static(range(self.axes)):
-            before, after = self.near(tile, place, ti.static((axis, -1))), self.near(tile, place, ti.static((axis, 1)))
+            before, after = self.beside(tile, place, axis)
             if ti.static(axis in self.gravity_axes):
                 spacing, g = tile.dt / self.dt_over_dx[axis], 0.0
                 if ti.static(not self.atmosphere):
@@ -113,6 +117,9 @@ class Linear(Traced):
     @ti.func
     def half_state(self, tile: Static, place: Index, system: Static, w: State, increment: State, gain: State) -> State:
         half = self.with_gravity(tile, place, system.predictor.half_step(w, increment))
+        if ti.static(self.layout.domain.curvature):
+            radius = self.buffer.mesh.volumes.radius(tile.entry, tile.cell(place, 0))
+            half += system.predictor.spreading(w, 0.5 * self.layout.domain.curvature * self.dt_over_dx[0] / radius)
         if ti.static(self.layout.diffuses):
             half = Diffusion(system).changed(half, w, gain)
         return half
@@ -153,6 +160,9 @@ class Weno(Linear):
         worker = self.buffer.worker
         return worker.afresh(ti.cast(good, ti.i32)) != 0 if worker.parallel else True
 
+    def may_curve(self, tile: Any, place: Index) -> Bool:
+        return True
+
     def mixed_difference(self, tile: Any, place: Index, one: int, other: int) -> State:
         a, b, c, d = (self.near(tile, place, (one, m), (other, n)) for m, n in ((1, 1), (-1, -1), (1, -1), (-1, 1)))
         return 0.25 * ((a + b) - (c + d))
@@ -180,7 +190,7 @@ class Weno(Linear):
     @ti.func
     def predict(self, tile: Static, place: Index, system: Static, flags: Int, gain: State) -> Pair:
         predictor, h = system.predictor, self.dt_over_dx
-        good, careful = flags & (MARKED | BESIDE_MARK) == 0, 0
+        good, careful = (flags & (MARKED | BESIDE_MARK) == 0) & self.may_curve(tile, place), 0
         slopes, bulges, bends, pull = self.flat(), self.flat(), self.flat(), ti.Vector([0.0] * self.axes)
         for axis in ti.static(range(self.axes)):
             if self.worth_trying(good):

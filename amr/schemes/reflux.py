@@ -3,19 +3,20 @@
 import taichi as ti
 
 from amr.device import Record, Segment, Traced
-from amr.mesh.batch import Batch
+from amr.mesh.batch import CUT, Batch
 from amr.mesh.indexing import divide, flatten, flatten_face, unflatten, unit
 from amr.mesh.monitor import Monitor
 from amr.mesh.stencil import Stencil
-from solvers.levels import mean_of
 from solvers.types import Bool, Index, Int, Pair, State, Static
 
 
 class Synchroniser(Traced):
+    refunds = True  # whether a small cut cell hands back to the finer ones what it cannot hold
+
     def __init__(self, batch: Batch, monitor: Monitor, dt_over_dx: Segment, control: Record) -> None:
         self.batch, self.monitor, self.dt_over_dx, self.control = batch, monitor, dt_over_dx, control
         self.mesh, self.layout, self.worker = batch.mesh, batch.layout, batch.worker
-        self.stencil = Stencil(batch.mesh)
+        self.stencil, self.volumes = Stencil(batch.mesh), batch.mesh.volumes
         self.surface = self.layout.surface
 
     @ti.func
@@ -25,12 +26,16 @@ class Synchroniser(Traced):
         for turn in range(worker.turns(batch.parents.length * self.layout.cells)):
             row, at = divide(worker.item(turn), self.layout.cells)
             entry, cell = batch[batch.parents.items[row]], unflatten(at, self.layout.block, self.layout.dimensions)
-            first = self.stencil.covering(entry.children, entry.level, cell)
-            self.stencil.restrict(first, entry.page[self.layout.centre] + at)
+            if self.volumes.holds_fluid(entry, cell):
+                first = self.stencil.covering(entry.children, entry.level, cell)
+                if ti.static(self.layout.domain.solid and self.refunds):  # noqa: SIM102
+                    if refluxing & (entry.flags & CUT != 0):
+                        self.refund(entry, cell, first)
+                self.stencil.restrict_into(entry, cell, first, entry.page[self.layout.centre] + at)
         for turn in range(worker.turns(ti.select(refluxing, batch.chosen.length * self.surface, 0))):
             row, n = divide(worker.item(turn), self.surface)
             cell, first = self.surface_cell(n)
-            if first:
+            if first & self.volumes.holds_fluid(batch[batch.chosen.items[row]], cell):
                 self.reflux(batch[batch.chosen.items[row]], cell)
 
     @ti.func
@@ -52,15 +57,52 @@ class Synchroniser(Traced):
         correction, touched = ti.Vector([0.0] * self.layout.fields), False
         for axis in ti.static(range(self.layout.dimensions)):
             if self.faces_finer(entry, cell, axis):
-                correction += self.dt_over_dx[axis] * self.mismatch(entry, cell, axis)
+                gain = self.mismatch(entry.slot, entry.finer[self.across(cell, axis)], entry.level, cell, axis)
+                if ti.static(self.volumes.are_uneven):
+                    gain /= self.capacity(entry, cell, self.beside(cell, axis), axis)
+                correction += self.dt_over_dx[axis] * gain
                 touched = True
         if touched:
             self.correct(entry, cell, correction)
 
     @ti.func
+    def capacity(self, entry: Static, cell: Index, covered: Index, axis: Static) -> State:
+        """The weight over which a coarse cell spreads what it gains through its face to a covered one."""
+        volume = self.volumes.fluid(entry, cell)
+        if ti.static(self.layout.domain.solid and self.refunds):
+            aperture = self.volumes.solid.record(entry, cell).aperture[2 * axis + ti.i32(covered[axis] > cell[axis])]
+            volume = ti.min(ti.max(volume, aperture), volume + self.volumes.fluid(entry, covered))
+        return volume * self.volumes.whole(entry, cell, self.layout.fields)
+
+    @ti.func
+    def refund(self, entry: Static, cell: Index, first: Int) -> None:
+        """Give the children of a parent's cell what the small cells of the leaves beside it do not take."""
+        mesh, gain = self.mesh, ti.Vector([0.0] * self.layout.fields)
+        for axis in ti.static(range(self.layout.dimensions)):
+            direction, other = self.across(cell, axis), self.beside(cell, axis)
+            if self.is_open(entry, cell, axis) & (entry.link[direction] >= 0) & (entry.finer[direction] == 0):
+                kept = self.volumes.weight(entry, other, gain.n) / self.capacity(entry, other, cell, axis)
+                if kept[0] < 1:
+                    whole = self.mismatch(
+                        entry.link[direction], entry.children, entry.level, self.opposite(cell, axis), axis
+                    )
+                    gain += self.dt_over_dx[axis] * (1 - kept) * whole
+        if gain.any():
+            child, corner = self.volumes.below(entry, cell)
+            gain = self.volumes.shares(child, corner).spread(gain / self.volumes.weight(entry, cell, gain.n))
+            for n in range(self.layout.family):
+                offset = unflatten(n, 2, cell.n)
+                if self.volumes.holds_fluid(child, corner + offset):
+                    self.add(mesh.store[first + flatten(offset, self.layout.block)], child, corner + offset, gain)
+
+    @ti.func
     def correct(self, entry: Static, cell: Index, correction: State) -> None:
         here = self.mesh.store[entry.page[self.layout.centre] + flatten(cell, self.layout.block)]
-        system, old = self.mesh.at(entry, cell), here.load()
+        self.add(here, entry, cell, correction)
+
+    @ti.func
+    def add(self, here: Static, block: Static, cell: Index, correction: State) -> None:
+        system, old = self.mesh.at(block, cell), here.load()
         q = system.transfer.reflux(old[: self.layout.fields], correction)
         here.store(system.records.track(q, old, system.site.time()))
         if (not self.monitor.accept(system, q)) | system.bounds.overshoots(q, old):
@@ -73,8 +115,23 @@ class Synchroniser(Traced):
     @ti.func
     def faces_finer(self, entry: Static, cell: Index, axis: Static) -> Bool:
         upper = ti.cast(cell[axis] > 0, ti.i32)
-        against = (cell[axis] == upper * (self.layout.block - 1)) & (entry.flags >> (2 * axis + upper) & 1 != 0)
+        against = self.is_open(entry, cell, axis) & (entry.flags >> (2 * axis + upper) & 1 != 0)
         return against & (entry.link[self.across(cell, axis)] >= 0)
+
+    @ti.func
+    def is_open(self, entry: Static, cell: Index, axis: Static) -> Bool:
+        """Whether a cell lies on one of its block's faces across an axis, and fluid can pass there."""
+        upper = ti.cast(cell[axis] > 0, ti.i32)
+        against = cell[axis] == upper * (self.layout.block - 1)
+        if ti.static(self.layout.domain.solid):
+            against &= self.volumes.solid.record(entry, cell).aperture[2 * axis + upper] > 0
+        return against
+
+    @ti.func
+    def beside(self, cell: Index, axis: Static) -> Index:
+        """The cell of the halo that a cell on one of a block's faces touches."""
+        cell[axis] += ti.select(cell[axis] > 0, 1, -1)
+        return cell
 
     @ti.func
     def across(self, cell: Index, axis: Static) -> Int:
@@ -88,8 +145,8 @@ class Synchroniser(Traced):
         return cell
 
     @ti.func
-    def mismatch(self, entry: Static, cell: Index, axis: Static) -> State:
-        """What a cell gains, over dt / dx, if the finer level's fluxes through a face replace its own.
+    def mismatch(self, slot: Int, finer: Int, level: Int, cell: Index, axis: Static) -> State:
+        """What a leaf's cell gains, over dt / dx, if the fluxes of the `finer` family through a face replace its own.
 
         That is -+(own - fine), where `fine` is the mean over the finer faces that cover it and over their two substeps.
         """
@@ -97,7 +154,7 @@ class Synchroniser(Traced):
         mesh = self.mesh
         upper, beyond = ti.cast(cell[axis] > 0, ti.i32), 2 * self.opposite(cell, axis)
         half = ti.cast(beyond >= block, ti.i32)
-        child = entry.finer[self.across(cell, axis)] + flatten(half, 2)
+        child = finer + flatten(half, 2)
         fine = ti.Vector([0.0] * self.layout.fields)
         together = ti.static(min(self.layout.family, 4 if self.layout.fields < 8 else 1))  # as registers allow
         for turn in range(self.worker.afresh(self.layout.family // together)):
@@ -105,59 +162,11 @@ class Synchroniser(Traced):
                 corner = unflatten(turn * together + n, 2, axes)  # along `axis` it counts the substeps
                 at = flatten_face(beyond - half * block + corner * (1 - unit(axis, axes)), block, axis)
                 fine += mesh.data[mesh.register(child, self.substep(corner[axis]), 2 * axis + 1 - upper) + at].load()
-        substep = self.substep(self.control.turn[entry.level] & 1)
-        own = mesh.register(entry.slot, substep, 2 * axis + upper) + flatten_face(cell, block, axis)
+        substep = self.substep(self.control.turn[level] & 1)
+        own = mesh.register(slot, substep, 2 * axis + upper) + flatten_face(cell, block, axis)
         excess = mesh.data[own].load() - fine * (0.5 * mesh.geometry.child_area)  # each for half the time
         return ti.select(
             upper,
             mesh.system.sources.one_sided_flux(excess, -1, axis),
             -mesh.system.sources.one_sided_flux(excess, 1, axis),
         )
-
-    @ti.func
-    def redistribute(self, count: Int, face: Int) -> None:
-        """Refluxing can take more from a cell than it holds. Mix such a cell with the finer ones that received it.
-
-        Each pass serves one face, so no two cells reach for the same finer ones. A last pass reports what is left.
-        """
-        axes = ti.static(self.layout.dimensions)
-        for turn in range(self.worker.turns(count * self.layout.cells)):
-            number, at = divide(self.worker.item(turn), self.layout.cells)
-            entry, cell = self.batch[number], unflatten(at, self.layout.block, axes)
-            touched, other, beyond = False, -1, cell
-            for axis in ti.static(range(axes)):
-                if self.faces_finer(entry, cell, axis):
-                    touched = True
-                    if face == 2 * axis + ti.cast(cell[axis] > 0, ti.i32):
-                        other, beyond = entry.link[self.across(cell, axis)], self.opposite(cell, axis)
-            if other >= 0:
-                self.mix(entry, cell, other, beyond)
-            elif touched & (face == 2 * axes):
-                self.settle(entry, cell)
-
-    @ti.func
-    def mix(self, entry: Static, cell: Index, parent: Int, beyond: Index) -> None:
-        mesh, system = self.mesh, self.mesh.at(entry, cell)
-        here = entry.page[self.layout.centre] + flatten(cell, self.layout.block)
-        first = self.stencil.covering(mesh.blocks[parent].children, entry.level, beyond)
-        coarse, fine = mesh.store[here].load(), mean_of(self.stencil.children(first))
-        if (not system.admissible(system.primitive(coarse))) | system.bounds.overshoots(coarse, fine):
-            mesh.store[here].store(system.bounds.redistribute(coarse, coarse, fine, True))
-            for child in range(self.layout.family):
-                place = mesh.store[first + flatten(unflatten(child, 2, self.layout.dimensions), self.layout.block)]
-                place.store(system.bounds.redistribute(place.load(), coarse, fine, False))
-            covered = mesh.page(parent, mesh.newest(entry.level)) + flatten(beyond, self.layout.block)
-            self.stencil.restrict(first, covered)
-
-    @ti.func
-    def settle(self, entry: Static, cell: Index) -> None:
-        system = self.mesh.at(entry, cell)
-        here = self.mesh.data[entry.page[self.layout.centre] + flatten(cell, self.layout.block)]
-        q = here.load()
-        if not system.admissible(system.primitive(q)):
-            floored = system.bounds.floor(q)
-            self.monitor.account(q[0], floored[0], entry.level)
-            here.store(floored)
-            q = floored
-        if not self.monitor.accept(system, q):
-            self.monitor.give_up(entry, cell, system.primitive(q))

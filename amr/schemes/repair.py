@@ -42,7 +42,9 @@ class Marks(Traced):
         here, beside = False, False
         for n in range(2 * axes + 1):
             other = cell + ti.select(ti.Vector(list(range(axes))) == n >> 1, 2 * (n & 1) - 1, 0)
-            for axis in ti.static(range(axes)):
+            if ti.static(self.layout.domain.padded):
+                other = self.mesh.geometry.mirrored(entry, other)
+            for axis in ti.static(range(0 if self.layout.domain.padded else axes)):
                 side = side_of(other, block)[axis] - 1
                 if entry.link[self.layout.centre + side * 3**axis] == OUTSIDE:
                     other[axis] = (side + 1) * block - 1 - other[axis]

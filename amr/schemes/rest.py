@@ -8,13 +8,13 @@ both its pages hold its state.
 import taichi as ti
 
 from amr.device import Traced
-from amr.mesh.batch import BORDERING, NEWLY, RESTING, Batch
+from amr.mesh.batch import BORDERING, COPIED, NEWLY, RESTING, VOID, Batch
 from amr.mesh.indexing import divide, unflatten, unit
 from amr.mesh.layout import COARSER, OUTFLOW, OUTLET, OUTSIDE, WALL
 from amr.mesh.monitor import Monitor
 from solvers.types import Bool, Index, Int, Static
 
-MOVING = NEWLY << 1  # a cell is, or the block has children, a level's edge or a side that can bring water
+MOVING = NEWLY << 1  # a cell is, or the block has children, a level's edge, a solid or a side that can bring water
 STIRRED = NEWLY << 2  # it or a neighbour did not rest in the last step
 
 
@@ -78,7 +78,7 @@ class Rest(Traced):
         mesh, link = self.mesh, entry.link[direction]
         rested = mesh.blocks[ti.max(link, 0)].rested[mesh.newest(entry.level)]
         flags = ti.select((link >= 0) & (rested == 0), STIRRED, 0)
-        moving = (link == COARSER) | (entry.children > 0) | (entry.flags & BORDERING != 0)
+        moving = (link == COARSER) | (entry.children > 0) | (entry.flags & (BORDERING | COPIED | VOID) != 0)
         for face in ti.static(range(2 * self.layout.dimensions)):
             kind = mesh.tree.boundary[face]
             moving |= self.lies_on(entry, face) & (kind != WALL) & (kind != OUTFLOW) & (kind != OUTLET)
@@ -112,7 +112,8 @@ class Rest(Traced):
 
     @ti.func
     def carry_over(self, entry: Static, cell: Int) -> None:
-        system, q = self.mesh.system, self.mesh.store[entry.page[self.layout.centre] + cell].load()
+        system = self.mesh.at(entry, unflatten(cell, self.layout.block, self.layout.dimensions))
+        q = self.mesh.store[entry.page[self.layout.centre] + cell].load()
         self.mesh.store[entry.target + cell].store(q)
         speed = self.monitor.judge(system, system.primitive(q))[1]
         ti.atomic_max(entry.speed[0], speed)

@@ -10,6 +10,8 @@ from amr.device import padded
 from amr.mesh.batch import Batch
 from amr.mesh.layout import BlockLayout
 from amr.schemes.block_update import BlockUpdate
+from amr.schemes.curved import CurvedUpdate
+from amr.schemes.cut_cells import CutUpdate
 from amr.schemes.reconstruction import Linear, Weno
 from amr.schemes.tile import STASHED
 from amr.schemes.tiling import Tiling
@@ -37,6 +39,10 @@ class FiniteVolumeScheme(ABC):
     def update(self, tiling: Tiling, batch: Batch, state: Any) -> Any:
         """Device code whose `run(blocks, repair)` steps a list of the batch's blocks."""
 
+    def cut_update(self, tiling: Tiling, batch: Batch, state: Any) -> Any:
+        """The same for blocks that a solid cuts."""
+        raise NotImplementedError
+
 
 @dataclass(frozen=True)
 class MusclHancock(FiniteVolumeScheme):
@@ -48,8 +54,10 @@ class MusclHancock(FiniteVolumeScheme):
         shared = layout.fields * (tiling.tile_room + STASHED * sweeps * padded(tiling.inner))
         shared += layout.diffuses * layout.fields * (1 + 2 * sweeps) * tiling.buffer_cells
         states = 2 * tiling.axes + (7 if sweeps else 3) + 2 * layout.diffuses  # as `Tile.start` makes them
+        states += bool(layout.domain.curvature or layout.domain.solid)
         kept = states * layout.fields + 2 * layout.stored + 2 * layout.dimensions + 1
-        return shared, (1 + sweeps) * tiling.buffer_cells, kept * tiling.buffer_cells
+        kept += layout.domain.solid * (4 * layout.dimensions + 4)
+        return shared, (1 + sweeps) * tiling.buffer_cells, (1 + layout.domain.solid) * kept * tiling.buffer_cells
 
     def registers(self, layout: BlockLayout, real: np.dtype) -> int:
         """On an H200, 32 values a lane serve five fields in 3D and six in 2D. More would spill too much."""
@@ -59,7 +67,11 @@ class MusclHancock(FiniteVolumeScheme):
         return 32 + values * real.itemsize // 4
 
     def update(self, tiling: Tiling, batch: Batch, state: Any) -> BlockUpdate:
-        return BlockUpdate(self.reconstruction, self.limiter, tiling, batch, state)
+        kind = CurvedUpdate if batch.layout.domain.curvature else BlockUpdate
+        return kind(self.reconstruction, self.limiter, tiling, batch, state)
+
+    def cut_update(self, tiling: Tiling, batch: Batch, state: Any) -> BlockUpdate:
+        return CutUpdate(self.reconstruction, self.limiter, tiling, batch, state)
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,11 @@ from amr.case import Case
 from amr.case.units import Units
 from amr.engine.cells import CellAccess
 from amr.simulation.logbook import Logbook
+from amr.simulation.pushes import SIGNS, Pushes
 from solvers import Euler
 from solvers.gravity import GasPart
 from solvers.system import after_velocity
 
-SIGNS = {"inflow": 1, "outflow": -1, "source": 1, "fix": 1}
 RUNNING = ("sums", "lost")  # the engine's members, which a checkpoint keeps under the names of their columns
 
 
@@ -33,6 +33,10 @@ class Books:
         for member in RUNNING:
             values = [kept.get(f"books.{member}.{entry}", 0) / self.unit for entry in self.entries]
             engine.running.update(**{member: values})
+        self.pushes, layout = None, engine.layout
+        if (layout.domain.curvature or layout.domain.solid) and not layout.has_auxiliary and layout.fields > 1:
+            self.pushes = Pushes(self.logbook, cells.reversed_fields(), kept)
+            engine.annotate = self.pushes.annotate
         engine.measure()
         self.note(engine.last_row()[None] if resume is None else engine.take_log())
 
@@ -52,7 +56,7 @@ class Books:
         for member in RUNNING:
             values = zip(self.entries, self.engine.running[member].tolist(), strict=True)
             kept |= {f"books.{member}.{entry}": value * self.unit for entry, value in values}
-        return kept
+        return kept | (self.pushes.carried() if self.pushes else {})
 
     def changes(self, field: str) -> list[float]:
         """What each account has added to a field's total."""
@@ -70,6 +74,8 @@ class Books:
             gas = GasPart(system)
             mass, energy = abs(totals[0]), abs(gas.as_pressure(totals[gas.pressure]))
             totals[1 : after_velocity(system)] = [math.sqrt(2 * mass) * math.sqrt(energy)] * system.dimensions
+            if gas.swirl:
+                totals[gas.swirl] = totals[1] * float(self.logbook.levers[gas.swirl])
             for field, lowest, _ in system.bounds.ranges:
                 totals[field] += 2 * mass * max(-lowest, 0) * (lowest > -1e29)
         elif not system.has_terrain:

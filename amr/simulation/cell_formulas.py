@@ -50,9 +50,15 @@ class CaseFormulas:
         velocity: list[Program] = [(f"velocity_{axis}",) for axis in self.quantities.axes if by_kind[ROTATION]]
         return forms | self.numbered(RANGED, by_kind[SIGNED] + velocity) | {TOLERANCE: [refine.tolerance]}
 
+    def water_pushes(self) -> list[Postfix]:
+        """The hydrostatic force on a solid, over the water's density. Its momentum has no books to give that."""
+        axes = range(self.system.dimensions) if self.system.has_terrain and self.system.domain.solid else ()
+        return [["w 0", "square", f"wall {axis}", "mul", 0.5 * self.system.gravity, "mul"] for axis in axes]
+
     def all(self) -> dict[str, Postfix]:
         case = self.case
         forms = self.numbered(INTEGRAND, [formula.program for formula in case.output.integrals.values()])
+        forms |= {f"{INTEGRAND} {n}": push for n, push in enumerate(self.water_pushes(), len(forms))}
         if not case.mesh.max_level:
             return forms
         tests = [region.where.program for region in case.refine.regions if region.tests_fields]

@@ -76,9 +76,11 @@ class InitialData:
         return -math.inf, "finite"
 
     def positions(self, level: Any, index: Any, axis: int, within: Reals) -> Reals:
-        """Of places that are given in cells from the start of each block, as (block, *places)."""
-        first, spacing = index * self.grid.block, self.grid.spacing(level)[:, axis]
-        return self.grid.lower[axis] + (np.add.outer(within, first) * spacing).transpose(-1, *range(within.ndim))
+        """Of places that are given in cells from the start of each block, as (block, *places). None lies outside."""
+        places, spacing = np.add.outer(within, index * self.grid.block), self.grid.spacing(level)[:, axis]
+        if self.grid.is_padded:
+            places = np.minimum(places, (self.grid.cells[axis] << level.astype(np.int64)) - (1 - MIDPOINTS[-1]))
+        return self.grid.lower[axis] + (places * spacing).transpose(-1, *range(within.ndim))
 
     def lattice(self, blocks: Listing, offsets: Sequence[Reals]) -> Lattice:
         positions, corners, block = [], [], self.grid.block
@@ -238,7 +240,7 @@ def set_initial_state(case: Case, cells: CellAccess, units: Units, terrain: Sequ
             samples, faulty = sampler.evaluate(lattice, list(data.formulas(lattice, given, units)), averaged=False)
             if faulty:
                 data.check(some)
-            if bad := cells.load("start", some.slot, samples, math.prod(lattice.samples)):
+            if bad := cells.load("start", some.slot, samples, lattice.samples):
                 fault, value = fault_in(bad.values, equations.positive_fields)
                 raise InputError(
                     f"{case.name}: the initial {fault} becomes {value:g} at {place(bad.position)} when it is held "
@@ -248,7 +250,9 @@ def set_initial_state(case: Case, cells: CellAccess, units: Units, terrain: Sequ
             cells.check_conversions(blocks.slot)
             volume = data.transplant.volume if data.transplant else 0.0
         if equations.scales.measured:
-            equations.scales.calibrate(cells.read((first if blocks is first else engine.pool.listing()).slot), ranges)
+            equations.scales.calibrate(
+                cells.read_fluid((first if blocks is first else engine.pool.listing()).slot), ranges
+            )
             engine.send_parameters()
         blocks = engine.sweep() if case.mesh.max_level else blocks[:0]
         while len(blocks) and data.transplant and data.transplant.is_whole:

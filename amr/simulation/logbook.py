@@ -6,11 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from amr.case import Case
-from amr.case.output import as_meant
+from amr.case.output import as_meant, force_columns
 from amr.case.units import Units
 from amr.engine.log import ROW_HEAD
 from amr.mesh.layout import ACCOUNTS, BlockLayout
+from amr.simulation.body import fluid_weights
 from amr.simulation.setup import grid_of
+from solvers.euler import ANGULAR_MOMENTUM
 from solvers.system import System
 
 Rows = list[list[float]]
@@ -20,7 +22,10 @@ class Logbook:
     def __init__(self, case: Case, units: Units) -> None:
         equations, self.units = case.physics(), units
         self.layout, self.has_terrain = BlockLayout.of(System(equations), case.mesh.block), equations.has_terrain
-        self.fields, self.booked = equations.conserved_fields, equations.conserved_fields[: self.layout.booked]
+        domain, grid = self.layout.domain, grid_of(case)
+        swirl = equations.conserved_fields[domain.swirl] if domain.swirl else None
+        self.fields = tuple(ANGULAR_MOMENTUM if name == swirl else name for name in equations.conserved_fields)
+        self.booked = self.fields[: self.layout.booked]
         self.accounts = ACCOUNTS[:-1] if self.has_terrain else ACCOUNTS  # water's cures are its regrid_volume
         self.gauged = [field for field in equations.shown_fields if field not in equations.record_fields]
         self.gauged *= len(case.output.gauges)
@@ -29,6 +34,7 @@ class Logbook:
         self.amount_columns = [f"total_{field}" for field in self.fields] + ["regrid_volume"] * self.has_terrain
         self.amount_columns += [f"{account}_{field}" for field in self.booked for account in self.accounts]
         self.history_columns = ["step", "time", "dt", *levels, *self.amount_columns, *case.output.integrals]
+        self.history_columns += (forces := force_columns(equations))
         names = [gauge for gauge in case.output.gauges for _ in range(self.layout.gauged)]
         self.gauge_columns = ["time", *map("{}.{}".format, names, self.gauged)]
         self.section_columns = ["time", *case.output.sections]
@@ -38,7 +44,18 @@ class Logbook:
         self.sums = slice(self.counts.stop, self.counts.stop + len(self.fields))
         self.entries = slice(self.sums.stop, self.sums.stop + self.layout.entries)
         self.integrals = slice(self.entries.stop, self.entries.stop + len(case.output.integrals))
-        self.volume, self.cells = float(grid_of(case).spacing(0).prod()), math.prod(case.mesh.cells)
+        self.integrals = slice(self.integrals.start, self.integrals.stop + len(forces) * self.has_terrain)
+        self.probes = slice(self.integrals.stop, self.integrals.stop + len(self.gauged) + len(case.output.sections))
+        # `Pushes` adds these to the engine's rows.
+        self.pushes = slice(self.probes.stop, self.probes.stop + len(self.booked))
+        self.forces = slice(self.pushes.stop, None)
+
+        # The device counts in root cells at the outer radius.
+        self.area = (1, 2 * math.pi, 4 * math.pi)[domain.curvature] * grid.upper[0] ** domain.curvature
+        self.volume, self.cells = self.area * float(grid.spacing(0).prod()), math.prod(case.mesh.cells)
+        self.levers = np.array([grid.upper[0] if name == swirl else 1.0 for name in equations.conserved_fields])
+        if units.datum and (weights := fluid_weights(case, grid, 0)) is not None:
+            self.cells = weights.sum() * (grid.spacing(0)[0] / grid.upper[0]) ** domain.curvature
 
     def amounts(self, log: NDArray[np.float64]) -> NDArray[np.float64]:
         """The columns that are integrals."""
@@ -50,18 +67,21 @@ class Logbook:
         )
         if not self.has_terrain:
             books[:, -1, :1] += made
+        if log.shape[1] > self.pushes.start:
+            books[:, ACCOUNTS.index("source")] += log[:, self.pushes]
+        totals, books = totals * self.levers, books * self.levers[: len(self.booked)]
         columns = [totals, *[made] * self.has_terrain, *np.moveaxis(books, 2, 0)]
         return self.volume * self.units.density * np.hstack(columns)
 
     def history(self, log: NDArray[np.float64]) -> Rows:
-        rows = zip(
-            log.tolist(), np.hstack([self.amounts(log), self.volume * log[:, self.integrals]]).tolist(), strict=True
-        )
+        forces = self.volume * self.units.density * log[:, self.forces]
+        sums = np.hstack([self.amounts(log), self.volume * log[:, self.integrals], forces])
+        rows = zip(log.tolist(), sums.tolist(), strict=True)
         return [[int(row[0]), *row[1:3], *map(int, row[self.counts]), *sums] for row, sums in rows]
 
     def readings(self, log: NDArray[np.float64]) -> NDArray[np.float64]:
         """The time, the gauges and the sections, after each root step."""
-        return np.column_stack([log[:, 1], log[:, self.integrals.stop :]])
+        return np.column_stack([log[:, 1], log[:, self.probes]])
 
     def timed(self, samples: NDArray[np.float64]) -> NDArray[np.float64]:
         """The same of samples, which come with their numbers."""
@@ -75,6 +95,6 @@ class Logbook:
         return rows
 
     def sections(self, readings: NDArray[np.float64]) -> Rows:
-        flows = self.units.density * readings[:, len(self.gauge_columns) :] + 0.0
+        flows = self.area * self.units.density * readings[:, len(self.gauge_columns) :] + 0.0
         rows: Rows = np.column_stack([readings[:, 0], flows]).tolist()
         return rows

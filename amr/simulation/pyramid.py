@@ -11,6 +11,7 @@ from amr.device import Device
 from amr.engine.sampler import Formula, Lattice, Sampler
 from amr.errors import InputError
 from amr.expressions.operations import AXES
+from amr.simulation.body import fluid_weights
 from amr.simulation.formulas import program_of
 from amr.simulation.setup import grid_of
 from amr.simulation.stored import stored_terrain
@@ -33,7 +34,7 @@ def terrain_pyramid(case: Case, max_level: int | None = None, device: Device | N
     while level > 0 and math.prod(grid.cells) << axes * level > MOST_CELLS:
         level -= 1
     if isinstance(source, Stored):
-        return pyramid_over(finite_heights(case, stored_terrain(source, grid, level)).T, grid)
+        return pyramid_over(finite_heights(case, stored_terrain(source, grid, level)).T, grid, case)
     cells, spacing = [count << level for count in grid.cells], grid.spacing(level)
 
     if isinstance(source, Raster):  # a sample for each of the raster's own, so a mesh that matches it gets its values
@@ -61,14 +62,19 @@ def terrain_pyramid(case: Case, max_level: int | None = None, device: Device | N
         if not sampler or faulty:
             slab[...] = means_on_host(case, field, lattice).reshape(slab.shape)
 
-    return pyramid_over(finest, grid)
+    return pyramid_over(finest, grid, case)
 
 
-def pyramid_over(finest: Reals, grid: Grid) -> list[Reals]:
-    """From heights that are indexed [y, x]."""
-    pyramid = [finest]
+def pyramid_over(finest: Reals, grid: Grid, case: Case) -> list[Reals]:
+    """From heights that are indexed [y, x]. Each mean is over the ground that water can cover."""
+    pyramid, level = [finest], (finest.shape[-1] // grid.cells[0]).bit_length() - 1
+    weights = fluid_weights(case, grid, level) if level else None
     while pyramid[0].shape[-1] > grid.cells[0]:
-        pyramid.insert(0, coarsened(pyramid[0]))
+        means = coarsened(pyramid[0])
+        if weights is not None:
+            moments, weights = coarsened(weights * (pyramid[0] - refined(means))), coarsened(weights)
+            means += np.divide(moments, weights, out=np.zeros_like(means), where=weights > 0)
+        pyramid.insert(0, means)
     return [heights.T for heights in pyramid]
 
 
@@ -88,8 +94,7 @@ def raised_pyramid(case: Case, max_levels: Sequence[int], device: Device) -> lis
         finer, top = terrain_pyramid(case, level, device), len(pyramid)
         excess = pyramid[-1] - finer[top - 1] if pyramid else np.zeros(0)
         for heights in finer[top:]:
-            for axis in range(excess.ndim):
-                excess = excess.repeat(2, axis)
+            excess = np.asarray(refined(excess), float)
             pyramid.append(heights + excess)
     return pyramid[: case.mesh.max_level + 1]
 
@@ -111,4 +116,10 @@ def coarsened(values: Reals) -> Reals:
     for axis in range(values.ndim):
         lower, upper = (values[(slice(None),) * axis + (slice(first, None, 2),)] for first in (0, 1))
         values = 0.5 * (lower + upper)
+    return values
+
+
+def refined(values: Reals) -> Reals:
+    for axis in range(values.ndim):
+        values = values.repeat(2, axis)
     return values

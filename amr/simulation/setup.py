@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 
 from amr.case import Case, Expression, Raster, Series
-from amr.case.boundary import WALLS, Side
+from amr.case.boundary import WALLS
 from amr.case.survey import finite, lattice
 from amr.case.timetable import timetable_of
 from amr.case.units import Units, units_of
@@ -20,6 +20,7 @@ from amr.mesh.pool import bytes_per_slot
 from amr.mesh.tables import RasterTable, SeriesTable
 from amr.physics.terrain import Terrain
 from amr.schemes.scheme import MusclHancock, WenoHancock
+from amr.simulation.body import body_of
 from amr.simulation.cell_formulas import CaseFormulas
 from amr.simulation.far_field import far_tables
 from amr.simulation.inlets import Inlet, inlets_of
@@ -42,7 +43,8 @@ SCHEMES = {"linear": MusclHancock, "weno": WenoHancock}
 
 def grid_of(case: Case) -> Grid:
     mesh = case.mesh
-    return Grid(mesh.lower, mesh.upper, mesh.cells, mesh.block, case.boundary.periodic, case.crs)
+    root = mesh.lower, mesh.upper, mesh.cells, mesh.block
+    return Grid(*root, case.boundary.periodic, case.crs, mesh.coordinates, mesh.solid is not None)
 
 
 def memory_range(case: Case) -> tuple[int, int]:
@@ -50,7 +52,7 @@ def memory_range(case: Case) -> tuple[int, int]:
     mesh = case.mesh
     layout = BlockLayout.of(System(case.physics()), mesh.block)
     per_slot = bytes_per_slot(layout, np.dtype(case.compute.precision), mesh.max_level > 0)
-    roots = math.prod(mesh.cells) // layout.cells * per_slot
+    roots = math.prod(grid_of(case).root_blocks.tolist()) * per_slot
     return roots, sum(roots * layout.family**level for level in range(mesh.max_level + 1))
 
 
@@ -62,7 +64,10 @@ def postfix_of(source: Expression | Raster | Series) -> Postfix:
     return source.program
 
 
-def parts_of(case: Case, side: Side, inlets: dict[int, Inlet], units: Units) -> list[BoundaryPart]:
+def parts_of(case: Case, name: str, inlets: dict[int, Inlet], units: Units) -> list[BoundaryPart]:
+    side, radius = case.boundary.by_name()[name], (case.mesh.upper if name.endswith("upper") else case.mesh.lower)[0]
+    girth = 2 * math.pi * radius if case.mesh.coordinates == "cylindrical" else 1.0
+
     def in_units(name: str, postfix: Postfix) -> Postfix:
         offset, scale = units.offset(name), units.scale(name)
         return [*postfix, offset, "sub", scale, "div"] if units else postfix
@@ -74,13 +79,14 @@ def parts_of(case: Case, side: Side, inlets: dict[int, Inlet], units: Units) -> 
         )
         if inlet := inlets.get(number):
             discharge = [postfix_of(part.fields["discharge"])] * (2 if inlet.shares else 1)
-            parts.append(BoundaryPart(part.kind, inlet.where, discharge, until, inlet.width, inlet.shares))
+            parts.append(BoundaryPart(part.kind, inlet.where, discharge, until, inlet.width * girth, inlet.shares))
         elif part.kind in WALLS and part.fields:  # p / rho stands in the pressure's place
             heat = [case.equations.terms.get("gas_constant", 1.0), "mul"]
             given: dict[str, Postfix] = {name: postfix_of(source) for name, source in part.fields.items()}
             if "temperature" in given:
                 given["temperature"] = [*given["temperature"], *heat]
-            names = (*primitive[: 1 + case.mesh.dimensions], "temperature")[: len(primitive)]
+            names = ["temperature" if name == "pressure" else name for name in primitive]
+            names = names[: max(2 + case.mesh.dimensions, System(case.physics()).domain.swirl + 1)]
             fields = [given.get(name) for name in names]
             parts.append(BoundaryPart(part.kind, part.where.program if part.where else None, fields))
         else:
@@ -117,7 +123,8 @@ class Setup:
         self.case, self.terrain, self.units, self.timetable = case, terrain, units_of(case), timetable_of(case)
         self.system, sides = System(case.physics()), case.boundary.by_name()
         inlets = {name: inlets_of(case, name, side, terrain, self.timetable) for name, side in sides.items()}
-        self.sides = [parts_of(case, side, inlets[name], self.units) for name, side in sides.items()]
+        self.sides = [parts_of(case, name, inlets[name], self.units) for name in sides]
+        self.body = body_of(case, grid_of(case))
         self.water: WaterSurvey | None = None
         if isinstance(self.system.equations, ShallowWater):
             every = [inlet for side in inlets.values() for inlet in side.values()]
@@ -174,7 +181,7 @@ class Setup:
             real=np.dtype(case.compute.precision),
             lower=grid.lower,
             spacing=grid.spacing(0).tolist(),
-            root_blocks=grid.root_blocks.tolist(),
+            cells=grid.cells,
             block=grid.block,
             max_level=finest,
             sides=self.sides,
@@ -197,4 +204,5 @@ class Setup:
             memory_limit=case.compute.memory_limit,
             auxiliary=Terrain if self.system.has_terrain else Auxiliary,
             auxiliary_means=[self.units.to_device("bed", heights) for heights in self.terrain],
+            body=self.body,
         )

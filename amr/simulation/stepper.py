@@ -20,6 +20,7 @@ from amr.engine.timestep import LONGEST_CRAWL
 from amr.errors import InputError, RunError
 from amr.mesh.monitor import INFINITY
 from amr.physics.stiff import MOST_SUBSTEPS
+from amr.simulation.body import cautions_of
 from amr.simulation.books import Books
 from amr.simulation.initial import glance_at_initial_state, set_initial_state
 from amr.simulation.pyramid import raised_pyramid
@@ -82,6 +83,7 @@ class Stepper:
         try:
             blocks = len(checkpoint.tree) if checkpoint else math.prod(self.grid.root_blocks.tolist())
             self.engine = Engine(self.device, self.setup.problem(), blocks)
+            self.warnings += cautions_of(case, self.setup.body)
             self.engine.pool.copies_bytes = self.stager.taken_bytes
             self.system, self.cells = self.engine.problem.system, CellAccess(self.engine)
             began = time.perf_counter()
@@ -120,7 +122,7 @@ class Stepper:
         names = {"retries": "retries", "fallbacks": "fallbacks", "leaf_cell_updates": "updates"}
         counts: dict[str, Any] = {name: int(clock[member]) for name, member in names.items()}
         if self.system.has_terrain:
-            counts["regrid_volume"] = clock["regrid_volume"] * float(self.grid.spacing(0).prod())
+            counts["regrid_volume"] = clock["regrid_volume"] * self.books.logbook.volume
         return counts
 
     def has_reached(self, moment: float) -> bool:
@@ -216,6 +218,8 @@ class Stepper:
         blocks, cells = engine.pool.listing(), engine.layout.cells
         tree, order = Tree.sort(self.grid, blocks.level, blocks.index)
         units = [(self.units.scale(name, kind == "checkpoint"), self.units.offset(name)) for name in names]
+        if self.grid.has_solid:
+            units[-1] = 1.0, 0.0
         copy = self.stager.send(
             lambda flat: self.cells.exchange(kind, blocks.slot[order], flat, units=units),
             self.precisions[kind],

@@ -12,6 +12,7 @@ import tomli_w
 
 AXES = "xyz"
 CLASSES = Path(__file__).parent / "user_classes.py"
+GAUGE = 0.4137  # along each axis
 OTHER_TRACERS = ("ash", "dust", "salt", "soot")
 
 
@@ -23,6 +24,15 @@ class Family:
     plain: bool = False  # no coefficients, tracers, parts or regions: the kernel of the benchmarks
     crowded: bool = False  # the dye comes after so many other tracers that it is stepped in a later pass
     terms: tuple = ()  # of "rates", "diffusion", "equilibrium", "isothermal", "weno" and "steered"
+    domain: tuple = ()  # of "solid", "padded", "cylindrical" and "spherical"
+
+    @property
+    def coordinates(self):
+        return next((name for name in self.domain if name in ("cylindrical", "spherical")), "cartesian")
+
+    @property
+    def swirls(self):
+        return self.is_gas and "cylindrical" in self.domain
 
     @property
     def is_water(self):
@@ -43,7 +53,7 @@ class Family:
 
     def __str__(self):
         words = ["plain"] * self.plain + ["crowded"] * self.crowded + [self.kind, f"{self.dimensions}D", self.precision]
-        return " ".join([*words, *self.terms])
+        return " ".join([*words, *self.terms, *self.domain])
 
 
 @dataclass(frozen=True)
@@ -56,6 +66,7 @@ class View:
     density: float = 1.0
     datum: float = 0.0
     mirrored: bool = False  # the domain goes on through the lower side of the first axis, as its mirror image
+    flipped: bool = False  # the first axis runs the other way
 
     def unit(self, name):
         speed, name = self.length / self.time, name.partition("_")[0]
@@ -77,6 +88,8 @@ class Drawn:
     refine: dict
     cfl: float
     coefficients: dict = field(default_factory=dict)  # numbers
+    inner: float = 0.0  # the least x, over the size along x
+    solid: str | None = None
 
     def but(self, **changes):
         return replace(self, **changes)
@@ -98,6 +111,8 @@ class Drawn:
         for drawn, name in named.items():
             along = f"abs({name})" if view.mirrored and drawn == "x" else name
             symbols[drawn] = f"({along} / {view.length * self.sizes[AXES.index(drawn)]!r})"
+        if self.inner or view.flipped:
+            symbols["x"] = f"(1 - {symbols['x']})" if view.flipped else f"({symbols['x']} - {self.inner})"
 
         def fields(table, along_x):
             written = {}
@@ -114,12 +129,14 @@ class Drawn:
                     value += f" + {view.datum!r}"
                 if name == "velocity_x" and view.mirrored:
                     value += f" * where({named['x']} < 0, -1, 1)"
-                written[f"velocity_{named[name[-1]]}" if name.startswith("velocity_") else name] = value
+                if name == "velocity_x" and view.flipped:
+                    value += " * -1"
+                written[f"velocity_{named[name[-1]]}" if name[:-1] == "velocity_" else name] = value
             return written
 
         boundary = {}
         for axis, pair in enumerate(self.sides):
-            for end, side in zip(("lower", "upper"), pair, strict=True):
+            for end, side in zip(("lower", "upper"), pair[:: -1 if view.flipped and axis == 0 else 1], strict=True):
                 parts = pair[1] if view.mirrored and axis == 0 else side
                 boundary[f"{named[AXES[axis]]}_{end}"] = [fields(part, axis > 0) for part in parts]
         doubled = [view.mirrored and axis == 0 for axis in order]
@@ -131,6 +148,13 @@ class Drawn:
             "block": block_of(self.family),
             "max_level": self.levels,
         }
+        if self.family.coordinates != "cartesian":
+            mesh["coordinates"], shift = self.family.coordinates, self.inner * upper[0]
+            mesh["lower"][0], upper[0] = shift, shift + upper[0]
+            boundary = {key: side for key, side in boundary.items() if key != "x_lower" or self.inner}
+        if self.solid:
+            mesh["solid"] = self.solid.format(**symbols)
+            boundary |= {"solid": "no_slip"} if "diffusion" in self.family.terms else {}
         regions = [region | {"where": region["where"].format(**symbols)} for region in self.regions]
         document = {
             "name": "drawn",
@@ -156,7 +180,9 @@ class Drawn:
     def measures(self, view, mesh):
         """A gauge, and a section across x that lies on no face."""
         first, lower, upper = self.family.first_field, np.array(mesh["lower"]), np.array(mesh["upper"])
-        place = (lower + 0.4137 * (upper - lower)).tolist()
+        place = (lower + GAUGE * (upper - lower)).tolist()
+        if view.flipped:
+            place[0] = upper[0].item() - place[0]
         ends = [[place[0], *corner[1:].tolist()] for corner in (lower, upper)]
         moving = {"motion": f"{first} * speed^2"} if first != "value" else {}
         return {
@@ -198,6 +224,8 @@ class Drawn:
         kind, given, acceleration = self.family.kind, self.coefficients, view.length / view.time**2
         table = {"kind": kind if kind.islower() else f"{CLASSES}:{kind}"}
 
+        signs = [-1 if view.flipped else 1, 1, 1]
+
         def lasting(value, until=1e9):
             return f"{value!r} * (t < {until * view.time!r})"
 
@@ -207,14 +235,15 @@ class Drawn:
             table["rain"] = lasting(given["rain"] * view.length / view.time, given["rain_ends"])
         elif self.family.is_gas:
             isothermal = "isothermal" in self.family.terms
+            table |= {"swirl": True} if self.family.swirls else {}
             table |= {"sound_speed": view.unit("velocity")} if isothermal else {"gamma": given["gamma"]}
             if not self.family.plain:
                 table["tracers"] = [*OTHER_TRACERS * self.family.crowded, "dye"]
-                table["gravity"] = [lasting(self.gravity()[n] * acceleration) for n in order]
+                table["gravity"] = [lasting(signs[n] * self.gravity()[n] * acceleration) for n in order]
             if "equilibrium" in self.family.terms:
-                table["gravity"] = [f"{self.gravity()[n] * acceleration!r} * (x < 1e30)" for n in order]
+                table["gravity"] = [f"{signs[n] * self.gravity()[n] * acceleration!r} * (x < 1e30)" for n in order]
         elif kind == "advection":
-            table["velocity"] = [lasting(given["vector"][n] * view.length / view.time) for n in order]
+            table["velocity"] = [lasting(signs[n] * given["vector"][n] * view.length / view.time) for n in order]
         if kind in ("Relaxing", "Traffic"):
             table |= {"rate": given["rate"] / view.time, "pace": view.length / view.time}
         return table | self.terms(view)
@@ -230,6 +259,10 @@ class Dealer:
     def __init__(self, family, seed):
         self.family, self.axes = family, AXES[: family.dimensions]
         self.random = np.random.default_rng([seed, *str(family).encode()])
+        self.inner = self.one_of(0.0, 0.0, 0.02, 1.5) if family.coordinates != "cartesian" else 0.0
+        self.ragged = (
+            self.one_of("xz", "xyz") if "padded" in family.domain else ""
+        )  # the axes that blocks do not divide
 
     def between(self, low, high):
         return float(f"{self.random.uniform(low, high):.4g}")
@@ -281,6 +314,7 @@ class Dealer:
         if self.family.is_gas:
             gas = {"density": self.decades(-1, 1), "pressure": self.decades(-1, 0.5), "dye": self.between(0, 1)}
             gas |= {f"velocity_{axis}": self.between(-2, 2) for axis in self.axes}
+            gas |= {"velocity_phi": f"{self.between(-2, 2)} * {{x}}"} if self.family.swirls else {}
             return {name: f"{value} * {shape}" for name, value in gas.items()}
         return {"value": f"{self.between(0, 1)} * {shape}"}
 
@@ -289,6 +323,8 @@ class Dealer:
         if kind == "no_slip":
             kind = self.one_of("wall", kind, kind)
             wall = {f"velocity_{axis}": self.between(-1, 1) for axis in along if kind != "wall" and self.chance(0.5)}
+            if self.family.swirls and kind != "wall":
+                wall["velocity_phi"] = f"{self.between(-1, 1)} * {{x}}"
             heated = "isothermal" not in self.family.terms and self.chance(0.5)
             return {"kind": kind} | wall | ({"temperature": self.decades(-0.5, 0.5)} if heated else {})
         if kind == "discharge":
@@ -304,6 +340,7 @@ class Dealer:
             kinds += ["discharge"] * self.family.is_water
             kinds += ["no_slip"] * 3 * ("diffusion" in self.family.terms)
         kinds = [kind for kind in kinds if kind != "open" or "equilibrium" not in self.family.terms]
+        kinds = [kind for kind in kinds if kind != "discharge" or "solid" not in self.family.domain]
         sides = []
         for axis in self.axes:
             along, pair = self.axes.replace(axis, ""), []
@@ -315,7 +352,10 @@ class Dealer:
                     rest = self.part([kind for kind in kinds if kind != "discharge"], along)
                     side = [side[0] | {"where": where}, rest]
                 pair.append(side)
-            sides.append([[{"kind": "periodic"}]] * 2 if self.chance(0.15) else pair)
+            may_wrap = axis not in self.ragged and (axis != "x" or self.family.coordinates == "cartesian")
+            sides.append([[{"kind": "periodic"}]] * 2 if self.chance(0.15) and may_wrap else pair)
+        if self.family.coordinates != "cartesian" and not self.inner:
+            sides[0][0] = [{"kind": "wall"}]
         return sides
 
     def regions(self, levels, end):
@@ -349,6 +389,8 @@ class Dealer:
             lowest = self.one_of(-1, -3) if self.family.precision == "float64" else -1
             gas = {name: self.two_states(lambda: self.decades(lowest, 0.5)) for name in ("density", "pressure")}
             gas |= {name: self.hump(self.decades(-2, 2)) for name in OTHER_TRACERS * self.family.crowded}
+            if self.family.swirls:
+                gas["velocity_phi"] = f"{{x}} * {self.two_states(lambda: self.between(-3, 3))}"
             return gas | velocity | ({} if self.family.plain else {"dye": self.one_of(self.patch(), self.hump(1))})
         return {"value": self.one_of(self.two_states(lambda: self.between(0, 1)), self.hump(1))}
 
@@ -358,6 +400,8 @@ class Dealer:
         levels = int(self.random.integers({1: 5, 2: 3, 3: 2}[dimensions]))
         end = {1: 0.3, 2: 0.12, 3: 0.06}[dimensions] * (12 if self.family.is_water else 1 if self.family.is_gas else 4)
         end = self.between(0.5 * end, end)
+        if "diffusion" in self.family.terms and "solid" in self.family.domain:  # whose steps are many and dear
+            levels, end = min(levels, 1), end / 4
         coefficients = {
             "gamma": self.one_of(1.4, 5 / 3, 1.1),
             "vector": [self.one_of(0.0, self.between(-2, 2)) for _ in self.axes],
@@ -374,7 +418,19 @@ class Dealer:
         refine = {"every": self.one_of(1, 2, block), "tolerance": self.one_of(0.01, 0.01, 0.05)}
         sizes = [self.between(0.7, 1.4) for _ in self.axes]
         pieces = self.initial(), self.sides(), self.regions(levels, end), refine, self.one_of(0.8, 0.8, 0.4, 1.0)
-        return Drawn(self.family, cells, sizes, levels, end, *pieces, coefficients)
+        if self.ragged:
+            cells = [
+                count - int(self.random.integers(1, block)) * (axis in self.ragged)
+                for count, axis in zip(cells, self.axes, strict=True)
+            ]
+        solid = self.solid() if "solid" in self.family.domain else None
+        return Drawn(self.family, cells, sizes, levels, end, *pieces, coefficients, self.inner, solid)
+
+    def solid(self):
+        """Bodies, plates and gaps of any size, which leave room for the gauge."""
+        squares = " + ".join(f"({{{axis}}} - {GAUGE})^2" for axis in self.axes)
+        step = " and ".join(f"{{{axis}}} > {self.one_of(0.5, 0.75, self.between(0.5, 0.9))}" for axis in self.axes)
+        return f"(({self.patch()}) or ({self.one_of(step, self.patch())})) and {squares} > 0.2^2"
 
     def units(self):
         """Powers of two, which change no bit where the arithmetic is free of units."""

@@ -235,7 +235,7 @@ def test_the_command_times_mechanisms_that_leave_the_solution_alone(device, tmp_
     [
         (["--tolerances", "0.1;0.2"], "Write it like"),
         (["--tolerances", "-1"], "refine.tolerance"),
-        (["--blocks", "6"], "mesh.block"),
+        (["--blocks", "7"], "mesh.block"),
         (["--reference-level", "99"], "mesh.max_level"),
         (["--field", "depth"], "one of density"),
         (["--set", "time.end=0"], "no step to measure"),

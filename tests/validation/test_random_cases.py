@@ -26,7 +26,14 @@ ATMOSPHERES += [Family("euler", 2, "float32", terms=("rates", "diffusion", "equi
 UNEVEN = [*ATMOSPHERES, Family("euler", 2, terms=("rates", "diffusion", "weno"))]
 UNEVEN += [Family("euler", 3, terms=("rates", "diffusion")), Family("shallow_water", 2, terms=("rates", "weno"))]
 STEERED = [Family("euler", 2, terms=("steered",)), Family("shallow_water", 2, terms=("steered",))]
-EVERY = WATER + GAS + OTHERS + UNEVEN + STEERED
+CUT = [Family("euler", 2, domain=("solid", "padded")), Family("shallow_water", 2, domain=("solid", "padded"))]
+CUT += [Family("euler", 3, terms=("rates", "diffusion"), domain=("solid", "padded"))]
+CURVED = [Family("euler", 1, terms=("rates", "diffusion", "equilibrium"), domain=("spherical", "padded"))]
+CURVED += [Family("euler", 2, terms=("rates", "diffusion", "weno"), domain=("cylindrical", "solid", "padded"))]
+CURVED += [Family("shallow_water", 1, domain=("cylindrical", "padded"))]
+CURVED += [Family("advection", 2, domain=("cylindrical", "solid", "padded"))]
+SHAPED = CUT + CURVED
+EVERY = WATER + GAS + OTHERS + UNEVEN + STEERED + SHAPED
 QUICK = [WATER[0], *DYED[:2]]
 ROUNDED = 1e-3  # where other rounding can move a shore or a regrid by a cell
 
@@ -137,9 +144,10 @@ def test_what_a_run_measures_is_what_its_last_snapshot_holds(make_case, tmp_path
     np.testing.assert_array_equal(sections["time"], gauges["time"])
     place = case.output.gauges["gauge"]
     assert gauges[f"gauge.{first}"][-1] == pytest.approx(last.sample(first, [place])[0], rel=rounding(family), abs=0)
-    if first != "value":
+    if first != "value" and family.coordinates == "cartesian":
         grid = last.tree.grid
-        flux = last.uniform(f"{first} * velocity_x")[grid.cell_at(place, last.tree.finest)[0]]
+        fluid = 1 - last.uniform("solid") if grid.has_solid else 1
+        flux = (fluid * last.uniform(f"{first} * velocity_x"))[grid.cell_at(place, last.tree.finest)[0]]
         assert abs(sections["section"][-1] / grid.width[1:].prod() - flux.mean()) <= rounding(family) * abs(flux).max()
 
 
@@ -151,6 +159,8 @@ def test_a_run_from_a_file_starts_with_its_totals_on_any_mesh(make_case, tmp_pat
     if family.is_water:  # with no shore, and a bed that is the file's
         drawn.initial = {"bed": drawn.initial["bed"], "surface": f"2 + {dealer.hump(0.3)}"}
         drawn = drawn.but(sides=dealer.sides(["wall"]), end=0.2 * drawn.end)
+    if drawn.solid:  # which another mesh would see differently
+        other = other.but(cells=drawn.cells, levels=drawn.levels)
     amr.run(make_case(drawn.text(view)), tmp_path)
     path = dealer.one_of(*sorted(tmp_path.glob("*_0001.hdf")), *sorted(tmp_path.glob("*chk*")))
     print(text := drawn.but(cells=other.cells, levels=other.levels, regions=other.regions).text(view))
@@ -158,7 +168,8 @@ def test_a_run_from_a_file_starts_with_its_totals_on_any_mesh(make_case, tmp_pat
     before, after = amr.open(path), simulation.snapshot()
     momenta = [f"momentum_{axis}" for axis in dealer.axes] if family.is_gas else []
     for name in (*scalars(drawn).values(), *momenta):
-        assert abs(after.integral(name) - before.integral(name)) <= rounding(family) * before.integral(f"abs({name})")
+        lost = 1e-3 if family.is_water and drawn.solid else rounding(family)  # it keeps its level over a new bed
+        assert abs(after.integral(name) - before.integral(name)) <= lost * before.integral(f"abs({name})")
     for name in {"value", "dye"} & set(after.fields) if "weno" not in family.terms else ():  # it restores smooth peaks
         (low, high), (lower, higher) = before.range(name), after.range(name)
         assert low - 1e-6 * high <= lower <= higher <= high * (1 + 1e-6)
@@ -185,7 +196,7 @@ def test_land_that_began_dry_never_holds_more_than_it_was_given(begin, family, s
         assert simulation.snapshot().integral("depth") <= (rain + poured) * (1 + rounding(family))
 
 
-@families([*WATER, UNEVEN[-1]])
+@families([*WATER, UNEVEN[-1], CUT[1], CURVED[2]])
 def test_water_never_outruns_its_fall(begin, family, seed):
     dealer = Dealer(family, seed)
     drawn = dealer.case()
@@ -194,7 +205,7 @@ def test_water_never_outruns_its_fall(begin, family, seed):
     assert simulation.snapshot().range("max_speed")[1] <= 1.25 * simulation._stepper.setup.water.fall_speed
 
 
-@families([*WATER, UNEVEN[-1]])
+@families([*WATER, UNEVEN[-1], CUT[1], CURVED[2]])
 def test_still_water_stays_so(last_state, family, seed):
     dealer = Dealer(family, seed)
     drawn, level = dealer.case(), dealer.between(-0.1, 0.2)
@@ -208,7 +219,7 @@ def test_still_water_stays_so(last_state, family, seed):
     assert (cells["speed"] * np.sqrt(cells["depth"])).max() < rounding(family)
 
 
-@families(GAS)
+@families([*GAS, CUT[0]])
 def test_a_gas_at_rest_stays_so(last_state, family, seed):
     """Of any density without gravity, and of one density with it."""
     dealer = Dealer(family, seed)
@@ -224,15 +235,22 @@ def test_a_gas_at_rest_stays_so(last_state, family, seed):
     if any(vector):
         weights = (f"{g * size!r} * {{{axis}}}" for g, size, axis in zip(vector, drawn.sizes, AXES, strict=False))
         initial |= {"density": 1, "pressure": " + ".join(["9", *weights])}
+        drawn = drawn.but(levels=0, regions=[]) if drawn.solid else drawn  # levels there need an `equilibrium`
     assert last_state(drawn.but(initial=initial)).range("mach")[1] < rounding(family)
 
 
-@families(ATMOSPHERES)
+@families([*ATMOSPHERES, CURVED[0]])
 def test_an_equilibrium_stays_so(last_state, family, seed):
     dealer = Dealer(family, seed)
     drawn = dealer.case().but(sides=dealer.sides(["wall", "outflow", "outlet"]))
     drawn.initial = {"dye": drawn.initial["dye"]}
     assert last_state(drawn).range("mach")[1] < rounding(family) / 10
+
+
+@families([Family("euler", 2, "float32", crowded=True, terms=("equilibrium",), domain=("solid",))])
+def test_an_equilibrium_stays_so_around_a_solid(last_state, family):
+    """One draw, since nearly each has a kernel of its own."""
+    test_an_equilibrium_stays_so(last_state, family, seed=1)
 
 
 def across_a_regrid(begin, drawn, dealer):
@@ -268,7 +286,7 @@ def test_a_regrid_makes_no_new_extreme_of_the_sea(begin, family, seed):
     ).all()
 
 
-@families([*DYED, OTHERS[0]])
+@families([*DYED, OTHERS[0], CUT[0]])
 def test_a_regrid_makes_no_new_extreme_of_a_tracer(begin, family, seed):
     dealer = Dealer(family, seed)
     drawn = dealer.case().but(sides=dealer.sides(["wall", "outflow"]))
@@ -298,13 +316,14 @@ def assert_same_flow(drawn, plain, viewed, view, tolerance=1e-7):
         found = np.transpose(viewed.uniform(field, drawn.levels), np.argsort(order))[-len(expected) :] / view.unit(
             field
         )
+        found = found[::-1] if view.flipped else found
         assert abs(found - expected).mean() <= tolerance * abs(expected).mean(), field
 
 
 DOUBLE = [family for family in EVERY if family.precision == "float64"]
 
 
-@families([family for family in DOUBLE if (family.is_water or family.is_gas) and family not in STEERED])
+@families([family for family in DOUBLE if (family.is_water or family.is_gas) and family not in STEERED + SHAPED])
 def test_a_wall_equals_its_mirror_image(last_state, family, seed):
     """Vorticity is judged against the range of the velocity, which a mirror image widens."""
     drawn = Dealer(family, seed).case()
@@ -315,13 +334,37 @@ def test_a_wall_equals_its_mirror_image(last_state, family, seed):
     assert_same_flow(drawn, last_state(drawn), last_state(drawn, view), view)
 
 
-@families([family for family in DOUBLE if family.dimensions > 1])
+@families([family for family in DOUBLE if family.dimensions > 1 and family not in CURVED])
 def test_swapping_the_axes_swaps_the_answer(last_state, family, seed):
     dealer = Dealer(family, seed)
     drawn, view = dealer.case(), View(order=dealer.one_of((1, 0, 2), (1, 2, 0), (2, 1, 0)))
     # The speed that sets dt is kept in float32, per cell of x. Only aspects that are powers of two round it alike.
     drawn.sizes = [cells * drawn.sizes[0] / drawn.cells[0] * dealer.one_of(0.5, 1, 1) for cells in drawn.cells]
+    # A small cut cell with two equal neighbours takes the one along the earlier axis as its master.
+    assert_same_flow(drawn, last_state(drawn), last_state(drawn, view), view, 1e-4 if drawn.solid else 1e-7)
+
+
+@families(CUT)
+def test_a_side_within_a_block_equals_one_on_its_face(last_state, family, seed):
+    """Blocks reach past the upper sides alone, so a flipped case has its other side there."""
+    drawn, view = Dealer(family, seed).case().but(levels=0, regions=[]), View(flipped=True)
     assert_same_flow(drawn, last_state(drawn), last_state(drawn, view), view)
+
+
+@families([CURVED[3]])
+def test_a_value_that_piles_up_on_walls_keeps_its_sign(last_state, family, seed):
+    low, high = last_state(Dealer(family, seed).case()).range("value")
+    assert low >= -1e-9 * high
+
+
+@families([CURVED[1]])
+def test_angular_momentum_is_in_the_books(begin, family, seed):
+    simulation = begin(Dealer(family, seed).case())
+    simulation.advance()
+    now, last = simulation._stepper.books.now, simulation.snapshot()
+    assert abs(now["total_angular_momentum"] - last.integral("angular_momentum")) < 1e-12 * last.integral(
+        "abs(angular_momentum)"
+    )
 
 
 @families(EVERY)

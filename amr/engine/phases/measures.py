@@ -61,7 +61,13 @@ class SumIntegrands(Phase):
                 self.mesh.store[entry.page[layout.centre] + at].load(),
                 unflatten(at, layout.block, layout.dimensions),
             )
-            total += CellFormulas(self.batch).values(named(self.mesh.forms, INTEGRAND), entry, cell, q, self.clock.time)
+            if self.mesh.volumes.holds_fluid(entry, cell):
+                values = CellFormulas(self.batch).values(
+                    named(self.mesh.forms, INTEGRAND), entry, cell, q, self.clock.time
+                )
+                if ti.static(self.mesh.volumes.are_uneven):
+                    values *= self.mesh.volumes.weight(entry, cell, 1)[0]
+                total += values
         return total
 
 

@@ -8,7 +8,7 @@ from amr.engine.phases.update import Synchronise
 from amr.mesh.batch import BOUNDARIES, LEAF
 from amr.mesh.indexing import divide
 from amr.physics.super_step import MEASURES, Stage, StageSynchroniser
-from amr.schemes.diffusion import CellDiffusion
+from amr.schemes.cell_diffusion import CellDiffusion
 from solvers.types import Int, Real, State, Static
 
 UNIT = 2.0**50  # measures are added up as integers, in any order. This stands for a field's whole scale
@@ -24,7 +24,7 @@ class Diffuse(Phase):
 
     def stage(self) -> Stage:
         state = self.state
-        cells = CellDiffusion(self.mesh, state.monitor, state.walls, state.dt_over_dx)
+        cells = CellDiffusion(self.batch, state.monitor, state.walls, state.dt_over_dx, self.layout.domain.solid)
         return Stage(self.batch, cells, state.stage, self.control.stage)
 
     def run(self, share: Static) -> None:

@@ -11,8 +11,8 @@ from amr.device import Record
 from amr.engine.log import RUN, append_row, strands_of
 from amr.engine.phase import Phase, Reads
 from amr.engine.phases.update import Update
-from amr.mesh.batch import NEWLY, RESTING
-from amr.mesh.indexing import divide
+from amr.mesh.batch import COPIED, CUT, NEWLY, RESTING, VOID
+from amr.mesh.indexing import divide, unflatten
 from solvers.types import Bool, Int, State, Static
 
 STRIDES = 8  # loads that a lane starts together
@@ -29,7 +29,7 @@ class Sum(Phase):
 
     def is_due(self) -> Bool:
         """No later phase changes a uniform mesh's new cells, so they are summed in the update's own tasks."""
-        if self.layout.splits:
+        if self.layout.stiff or self.layout.diffuses:
             return self.is_current()
         updating = self.control.phase == self.state.config.schedule.phases.index(Update)
         return self.is_current() | (updating & (self.tree.max_level == 0))
@@ -37,9 +37,19 @@ class Sum(Phase):
     def by_its_cells(self, entry: Record) -> Bool:
         return True if self.mesh.system.transfer.averages else entry.children == 0
 
+    def is_plain(self, entry: Record) -> Bool:
+        """Whether all its cells count alike."""
+        if self.layout.domain.curvature or not self.layout.copies:
+            return self.mesh.volumes.are_plain
+        return entry.flags & (COPIED | VOID) == 0
+
     def is_known(self, entry: Record) -> Bool:
         """A block that goes on resting keeps its sum, unless `Reduce` has put that of a run in its place."""
-        return self.layout.rests and (entry.flags & (RESTING | NEWLY) == RESTING) & (entry.slot & RUN - 1 != 0)
+        known = self.layout.rests and (entry.flags & (RESTING | NEWLY) == RESTING) & (entry.slot & RUN - 1 != 0)
+        if self.layout.domain.solid and not (self.layout.stiff or self.layout.diffuses):  # cut blocks are summed later
+            twice = (self.tree.max_level == 0) & (self.control.seeding == 0)
+            return known | twice & (self.is_current() != (entry.flags & CUT != 0))
+        return known
 
     @ti.func
     def run(self, share: Static) -> None:
@@ -52,8 +62,16 @@ class Sum(Phase):
             entry, total = self.batch[number], ti.Vector([ti.cast(0, ti.f64)] * fields)
             if self.by_its_cells(entry) & (not self.is_known(entry)):
                 page = ti.select(self.is_current(), entry.page[self.layout.centre], entry.target)
-                for n in range(-(-cells // (strands * STRIDES))):
-                    total += ti.cast(self.strided_sum(page, strand + n * STRIDES * strands, strands), ti.f64)
+                if self.is_plain(entry):
+                    for n in range(-(-cells // (strands * STRIDES))):
+                        total += ti.cast(self.strided_sum(page, strand + n * STRIDES * strands, strands), ti.f64)
+                elif ti.static(not self.mesh.volumes.are_plain):
+                    for n in range(ti.select(entry.flags & VOID, 0, (cells - strand + strands - 1) // strands)):
+                        at = strand + n * strands
+                        cell = unflatten(at, self.layout.block, self.layout.dimensions)
+                        total += ti.cast(
+                            self.mesh.volumes.amounts(entry, cell, self.mesh.data[page + at].load()), ti.f64
+                        )
             self.worker.reals.part((number * strands + strand) * fields, fields).store(ti.cast(total, self.worker.real))
         self.worker.barrier()
         for turn in range(self.worker.turns(count * fields)):

@@ -4,10 +4,12 @@ import taichi as ti
 
 from amr.engine.control import halfway
 from amr.engine.phase import Phase, Reads
-from amr.mesh.batch import BORDERING, EXPOSED, TROUBLED
+from amr.mesh.batch import BORDERING, CUT, EXPOSED, TROUBLED
+from amr.schemes.redistribution import Redistributor
 from amr.schemes.reflux import Synchroniser
 from amr.schemes.repair import Marks
 from amr.schemes.rest import Rest
+from amr.schemes.surplus import Surplus
 from solvers.types import Int, Static
 
 
@@ -27,23 +29,42 @@ class Update(Phase):
             Rest(self.batch, self.state.monitor, self.state.config.scheme.halo).sift(count)
 
     @ti.func
-    def visit(self, blocks: Static) -> None:
+    def visit(self, blocks: Static, cut: Static = False) -> None:
         passes = ti.static(self.state.config.passes.count)
         if ti.static(passes == 1):
-            self.step(blocks, 0)
+            self.step(blocks, 0, cut)
         else:
             for number in range(ti.select(blocks.length > 0, passes, 0)):
-                self.step(blocks, number)
+                self.step(blocks, number, cut)
 
-    def step(self, blocks: Static, number: Int) -> None:
+    def step(self, blocks: Static, number: Int, cut: bool) -> None:
         state, config = self.state, self.state.config
         batch = config.passes.batch_in(number, self.batch)
-        update = config.scheme.update(config.tiling, batch, state)
+        update = (config.scheme.cut_update if cut else config.scheme.update)(config.tiling, batch, state)
         update.run(blocks, self.control.repair_pass)
 
+    @ti.func
     def run(self, share: Static) -> None:
-        if self.state.config.has_books:
+        if ti.static(self.layout.domain.solid):  # noqa: SIM102
+            if self.batch.notes.cut[0].length > 0:
+                self.worker.barrier()
+                self.visit(self.batch.notes.cut[0], True)
+        if ti.static(self.state.config.has_books):
             self.state.ledger.enter(share.count, self.wanted(), halfway(self.control))
+
+
+class HandOnSurplus(Phase):
+    """Give the masters of small cut cells what those could not hold."""
+
+    purpose = "update"
+    choose = Update.choose
+
+    def wanted(self) -> Int:
+        return Update.wanted(self) | CUT  # type: ignore[arg-type]
+
+    def run(self, share: Static) -> None:
+        marks = Marks(self.batch, self.state.monitor, self.state.arrays.marks)
+        Surplus(marks, self.state.dt_over_dx).run(self.batch.chosen, self.control.repair_pass)
 
 
 class ClearMarks(Phase):
@@ -79,5 +100,5 @@ class Redistribute(Synchronise):
     """Cure the cells that refluxing made inadmissible, across one of their faces."""
 
     def run(self, share: Static) -> None:
-        synchroniser = Synchroniser(self.batch, self.state.monitor, self.state.dt_over_dx, self.control)
-        synchroniser.redistribute(share.count, self.control.face)
+        redistributor = Redistributor(self.batch, self.state.monitor, self.state.dt_over_dx, self.control)
+        redistributor.redistribute(share.count, self.control.face)

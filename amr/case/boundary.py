@@ -12,6 +12,7 @@ from amr.case.values import choice, table
 from amr.expressions.expression import Expression
 from amr.expressions.operations import AXES
 from amr.inputs import Series
+from amr.storage.tree import CURVATURES
 from amr.support.faults import Faults, UnknownKey, read_each
 from amr.support.limits import MAX_PARTS
 from amr.support.spelling import loosely
@@ -210,7 +211,7 @@ def axis_side(value: Any, scope: Scope) -> Side:
 
 
 def periodic_fault(axis: int, scope: Scope) -> ValueError | None:
-    if axis == 0 and scope.accepted.get("mesh.coordinates", "cartesian") != "cartesian":
+    if axis == 0 and CURVATURES[scope.accepted.get("mesh.coordinates", "cartesian")]:
         return ValueError("makes x periodic, but x is the radius. Give x another boundary.")
     if "mesh.block" in scope.accepted and (count := scope["mesh.cells"][axis]) % (block := scope["mesh.block"]):
         return ValueError(
@@ -221,7 +222,7 @@ def periodic_fault(axis: int, scope: Scope) -> ValueError | None:
 
 
 def boundary_sides(value: Any, scope: Scope) -> Boundary:
-    on_axis = scope.accepted.get("mesh.coordinates", "cartesian") != "cartesian" and scope["mesh.lower"][0] == 0
+    on_axis = CURVATURES[scope.accepted.get("mesh.coordinates", "cartesian")] and scope["mesh.lower"][0] == 0
     value = {"x_lower": "axis"} | table(value) if on_axis else table(value)
     readers = {"solid": solid_wall} | ({"x_lower": axis_side} if on_axis else {})
     given: dict[str, Side] = {"default": (SidePart(),)}

@@ -9,13 +9,14 @@ from amr.case.scope import DERIVED, Scope, TomlTable, read
 from amr.case.settings import WENO_BLOCK
 from amr.case.solid import Solid, solid_shape
 from amr.case.sources import outline, settle_axes
-from amr.case.values import as_list, choice, integer, per_axis, point
-from amr.storage.tree import CURVATURES
+from amr.case.values import as_list, choice, integer, per_axis, point, real
+from amr.storage.tree import CURVATURES, GEOGRAPHIC
 from amr.support.faults import MissingKey, Undecided
-from amr.support.limits import MAX_BLOCK_CELLS, MAX_FINEST_CELLS, MAX_LEVEL, MAX_ROOT_CELLS
+from amr.support.limits import MAX_BLOCK_CELLS, MAX_FINEST_CELLS, MAX_LATITUDE, MAX_LEVEL, MAX_ROOT_CELLS
 from amr.support.spelling import loosely
 
 NEAR = 0.1  # the share by which cells may miss the spacing of a raster for the sake of larger blocks
+EARTH_RADIUS = 6371008.8  # in metres: the mean of the three semi-axes of WGS 84
 PREFERRED_BLOCK = 16
 DEFAULT_BLOCKS = sorted(range(4, 65, 2), key=lambda size: abs(math.log(size / PREFERRED_BLOCK)))
 
@@ -40,6 +41,8 @@ def like_mesh(values: tuple[float, ...], scope: Scope) -> tuple[float, ...]:
 
 def upper_corner(value: Any, scope: Scope) -> tuple[float, ...]:
     upper = like_mesh(outline(scope).upper, scope) if value is DERIVED else point(value, scope)
+    if scope.is_geographic and upper[0] < scope["mesh.lower"][0]:  # eastwards across the date line, or Greenwich
+        upper = (upper[0] + 360, *upper[1:])
     for axis, low, high in zip(scope.axes, scope["mesh.lower"], upper, strict=True):
         if not 0 < high - low < math.inf:
             raise ValueError(f"must be above mesh.lower by a finite width, but {axis} runs from {low} to {high}.")
@@ -127,13 +130,38 @@ def block_size(value: Any, scope: Scope) -> int:
 
 def coordinate_system(value: Any, scope: Scope) -> str:
     name = choice(value, scope, CURVATURES)
-    if name != "cartesian":
+    if name == GEOGRAPHIC:
+        check_on_globe(scope["mesh.lower"], scope["mesh.upper"])
+    elif name != "cartesian":
         if scope.dimensions > (most := 3 - CURVATURES[name]):
             axes = "x for the radius" + ", and perhaps y along the axis" * (most == 2)
             raise ValueError(f"is {name}, which has only {axes}. The mesh is {scope.dimensions}D.")
         if (inner := scope["mesh.lower"][0]) < 0:
             raise ValueError(f"is {name}, so x is a radius, but mesh.lower starts it at {inner:g}. Start at 0 or more.")
     return name
+
+
+def check_on_globe(lower: tuple[float, ...], upper: tuple[float, ...]) -> None:
+    if len(lower) != 2:
+        raise ValueError(f"is geographic, which has x for longitude and y for latitude. The mesh is {len(lower)}D.")
+    if lower[0] < -360 or upper[0] > 720 or upper[0] - lower[0] > 360 + 1e-9:
+        raise ValueError(
+            f"is geographic, but x runs from {lower[0]:.12g} to {upper[0]:.12g}. "
+            "Give longitudes in degrees, at most once round the globe."
+        )
+    if max(-lower[1], upper[1]) > MAX_LATITUDE:
+        raise ValueError(
+            f"is geographic, but y runs from {lower[1]:.12g} to {upper[1]:.12g}. "
+            f"Give latitudes in degrees, within {MAX_LATITUDE} of the equator: the poles are left out."
+        )
+
+
+def globe_radius(value: Any, scope: Scope) -> float | None:
+    if value is DERIVED:
+        return EARTH_RADIUS if scope.is_geographic else None
+    if not scope.is_geographic:
+        raise ValueError('needs mesh.coordinates = "geographic".')
+    return real(value, scope, above=0)
 
 
 def finest_level(value: Any, scope: Scope) -> int:
@@ -155,6 +183,7 @@ class MeshTable(TomlTable):
     block: Annotated[int, read(block_size)] = DERIVED
     max_level: Annotated[int, read(finest_level)] = 0
     coordinates: Annotated[str, read(coordinate_system)] = "cartesian"
+    radius: Annotated[float | None, read(globe_radius)] = DERIVED
     solid: Annotated[Solid | None, read(solid_shape)] = None
 
     @property

@@ -8,7 +8,9 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, PlainValidator, ValidationInfo, field_validator
 
 from amr.expressions.operations import AXES
+from amr.storage.tree import GEOGRAPHIC
 from amr.support.faults import Undecided
+from amr.support.spelling import loosely
 from solvers import Equations
 
 DERIVED: Any = None  # the default of a key whose reader works it out from other keys
@@ -57,6 +59,15 @@ class Scope:
         if self.terms is None:
             raise Undecided
         return self.terms.get(name)
+
+    def is_written(self, table: str, key: str, word: str) -> bool:
+        """Whether the case has a word for a key that has not been read yet."""
+        entries = self.document.get(table)
+        return isinstance(entries, dict) and isinstance(entries.get(key), str) and loosely(entries[key]) == word
+
+    @property
+    def is_geographic(self) -> bool:
+        return self.is_written("mesh", "coordinates", GEOGRAPHIC)
 
     @property
     def has_terrain(self) -> bool:

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from amr.case.scope import Scope
-from amr.case.values import as_list, has_control_characters, point, table
+from amr.case.values import as_list, has_control_characters, own_longitude, point, table
 from amr.support.faults import read_each
 from amr.support.limits import MAX_GAUGES, MAX_SECTION_POINTS, MAX_SECTIONS
 
@@ -28,7 +28,8 @@ def named_entries(value: Any, most: int) -> dict[str, Any]:
 
 
 def point_inside(value: Any, scope: Scope) -> Point:
-    place = point(value, scope)
+    x, *others = point(value, scope)
+    place = (own_longitude(x, scope), *others)
     for axis, at, low, high in zip(scope.axes, place, scope["mesh.lower"], scope["mesh.upper"], strict=True):
         if not low <= at <= high:
             raise ValueError(f"is outside the domain: {axis} = {at} is not between {low} and {high}.")

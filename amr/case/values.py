@@ -88,6 +88,14 @@ def point(value: Any, scope: Scope) -> tuple[float, ...]:
     return per_axis(value, scope, real)
 
 
+def own_longitude(x: float, scope: Scope) -> float:
+    """On the globe, the same meridian in the domain's convention: as near as can be to its middle."""
+    if not scope.is_geographic:
+        return x
+    low, high = scope["mesh.lower"][0], scope["mesh.upper"][0]
+    return x if low <= x <= high or abs(x) > 720 else x + 360 * round(((low + high) / 2 - x) / 360)
+
+
 def has_control_characters(text: str) -> bool:
     return any(unicodedata.category(letter) in ("Cc", "Cs", "Zl", "Zp") for letter in text)
 

@@ -44,7 +44,7 @@ SCHEMES = {"linear": MusclHancock, "weno": WenoHancock}
 def grid_of(case: Case) -> Grid:
     mesh = case.mesh
     root = mesh.lower, mesh.upper, mesh.cells, mesh.block
-    return Grid(*root, case.boundary.periodic, case.crs, mesh.coordinates, mesh.solid is not None)
+    return Grid(*root, case.boundary.periodic, case.crs, mesh.coordinates, mesh.solid is not None, mesh.radius or 0.0)
 
 
 def memory_range(case: Case) -> tuple[int, int]:

@@ -22,12 +22,12 @@ INDEX = "block index"
 LEVEL = "refine level"
 CHILDREN = "gid"
 DESCRIPTION = (HEADER, CASE, INDEX, LEVEL, CHILDREN)
-_SINCE_VERSION_2 = ("coordinates", "has_solid")
+_SINCE_VERSION_2 = ("coordinates", "has_solid", "radius")
 
 
 def version_for(grid: Grid) -> int:
     """The oldest whose readers understand a file on this grid."""
-    return 2 if grid.curvature or grid.has_voids else 1
+    return 2 if grid.is_curved or grid.has_voids else 1
 
 
 def grid_members(grid: Grid) -> dict[str, Any]:

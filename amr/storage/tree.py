@@ -1,5 +1,6 @@
 """The geometry of a mesh: the root grid, and the forest of blocks over it."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 Integers = NDArray[np.int64]
 Reals = NDArray[np.floating]
 
-CURVATURES = {"cartesian": 0, "cylindrical": 1, "spherical": 2}  # the power of x to which a face's area is proportional
+GEOGRAPHIC = "geographic"  # x is the longitude and y the latitude, in degrees
+# The power of x to which a face's area is proportional.
+CURVATURES = {"cartesian": 0, "cylindrical": 1, "spherical": 2, GEOGRAPHIC: 0}
 SOLID = "solid"  # the field of a grid that `has_solid`
 
 
@@ -25,6 +28,7 @@ class Grid:
     crs: str | None = None
     coordinates: str = "cartesian"
     has_solid: bool = False  # whether the field `solid` holds the share of each cell that a body takes
+    radius: float = 0.0  # of the globe, in geographic coordinates
 
     @property
     def dimensions(self) -> int:
@@ -60,6 +64,20 @@ class Grid:
     @property
     def curvature(self) -> int:
         return CURVATURES[self.coordinates]
+
+    @property
+    def is_geographic(self) -> bool:
+        return self.coordinates == GEOGRAPHIC
+
+    @property
+    def is_curved(self) -> bool:
+        """Whether whole cells of one level differ in volume."""
+        return self.coordinates != "cartesian"
+
+    @property
+    def unit_length(self) -> float:
+        """Of one unit of a coordinate. On the globe it is that of a degree of latitude."""
+        return math.radians(self.radius) if self.is_geographic else 1.0
 
     @property
     def block_shape(self) -> tuple[int, ...]:

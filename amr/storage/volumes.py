@@ -16,18 +16,23 @@ _AREAS = (1.0, 2 * math.pi, 4 * math.pi)  # of the face at x = 1, by curvature
 
 def weighted_axes(grid: Grid) -> tuple[int, ...]:
     """Those along which cells of one level differ in volume."""
-    return (0,) if grid.curvature else ()
+    return (1,) if grid.is_geographic else (0,) * grid.is_curved
 
 
 def weight(grid: Grid, axis: int, low: ArrayLike, high: ArrayLike, levered: bool = False) -> Reals:
-    """A span's volume over its width."""
+    """A span's volume over its width. On the globe, that of latitude turns square degrees into an area."""
     if axis not in weighted_axes(grid):
         return np.ones(np.broadcast(low, high).shape)
+    if grid.is_geographic:
+        return grid.unit_length**2 * mean_cosine(low, high)
     return _AREAS[grid.curvature] * _mean_power(low, high, grid.curvature + levered)
 
 
 def centroid(grid: Grid, axis: int, low: ArrayLike, high: ArrayLike, levered: bool = False) -> Reals:
     """Where the centre of a span's volume lies, from 0 at its lower end to 1 at its upper."""
+    if grid.is_geographic and axis == 1:
+        half = np.radians(np.subtract(high, low)) / 2
+        return 0.5 - np.tan(np.radians(np.add(low, high)) / 2) * _sag(half) / 2
     power = grid.curvature + levered if axis in weighted_axes(grid) else 0
     low, high = np.asarray(low, float), np.asarray(high, float)
     terms = [low ** (power - n) * high**n for n in range(power + 1)]
@@ -62,6 +67,18 @@ def lever_arms(grid: Grid, level: int, cells: Integers) -> Reals:
 def domain_volume(grid: Grid) -> float:
     spans = enumerate(zip(grid.lower, grid.upper, strict=True))
     return math.prod(float((high - low) * weight(grid, axis, low, high)) for axis, (low, high) in spans)
+
+
+def mean_cosine(low: ArrayLike, high: ArrayLike) -> Reals:
+    """Between two latitudes in degrees."""
+    return np.cos(np.radians(np.add(low, high)) / 2) * np.sinc(np.subtract(high, low) / 360)
+
+
+def _sag(angle: Reals) -> Reals:
+    """1 / a - cot(a), without the loss of digits at small angles."""
+    small = angle / 3 + angle**3 / 45 + 2 * angle**5 / 945 + angle**7 / 4725
+    wide = np.maximum(angle, 0.05)
+    return np.where(angle < 0.05, small, 1 / wide - 1 / np.tan(wide))
 
 
 def _mean_power(low: ArrayLike, high: ArrayLike, power: int) -> Reals:

@@ -11,6 +11,7 @@ MAX_STACK = 32  # values that the device's interpreter can hold at once
 MAX_PARAMETERS = 256
 
 MAX_LEVEL = 20
+MAX_LATITUDE = 89  # degrees
 MAX_FINEST_CELLS = 2**30 - 1  # along one axis, so that cell indices fit 32 bits with room to spare
 MAX_ROOT_CELLS = 2**31
 MAX_BLOCK_CELLS = 2**24

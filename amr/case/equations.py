@@ -4,8 +4,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import solvers
+from amr.case.coefficients import Coefficient
 from amr.case.domain import domain_of, names_swirl, place_in
-from amr.case.kinds import KEYS, Coefficient, Key, keys_of
+from amr.case.kinds import KEYS, Key, keys_of
 from amr.case.names import check_names
 from amr.case.scope import Scope
 from amr.case.sources import file_path

@@ -1,40 +1,26 @@
 """Tables that give fields: [initial], and prescribed boundaries."""
 
-import math
-import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeAlias, TypeVar
 
 from amr.case.arrays import GivenArray, array_raster
+from amr.case.layers import layered, refuse_lone_layer
 from amr.case.scope import Scope
 from amr.case.sources import RASTER_KEYS, FileSource
 from amr.case.stored import Stored, stored_field, stored_state
-from amr.case.values import expression, rule, table
+from amr.case.values import FILE_NAME, bounded, expression, table
 from amr.expressions.expression import Expression
 from amr.expressions.operations import AXES
-from amr.inputs import Function, Raster
-from amr.support.faults import Faults, MissingKey, UnknownKey, listed, read_each, shown
+from amr.inputs import Function, Layers, Raster
+from amr.support.faults import Faults, MissingKey, UnknownKey, listed, read_each
 from solvers import Euler
 from solvers.isothermal import Isothermal
 
-Initial: TypeAlias = Expression | Raster | Function | Stored
+Initial: TypeAlias = Expression | Raster | Layers | Function | Stored
 Value = TypeVar("Value")
 
 WATER_LEVELS = ("surface", "depth")
-FILE_NAME = re.compile(r".*\.(asc|csv|dat|gz|npy|tiff?|tt[123]|txt|xyz)", re.IGNORECASE)
-
-
-def bounded(
-    value: Any, scope: Scope, variables: Collection[str], least: float = -math.inf, above: float = -math.inf
-) -> Expression:
-    """An expression in a place that could also take a file. If it is a constant, it keeps to a bound."""
-    if isinstance(value, str) and FILE_NAME.fullmatch(value):
-        raise ValueError(f"looks like the name of a file. Write {{ file = {shown(value)} }}.")
-    result = expression(value, scope, variables)
-    if result.constant is not None and (result.constant < least or result.constant <= above):
-        raise ValueError(f"must be {rule(least, above)}, not {result.constant:.12g}.")
-    return result
 
 
 def bound_of(name: str, scope: Scope) -> dict[str, Any]:
@@ -144,6 +130,9 @@ def initial_field(name: str, entry: Any, scope: Scope) -> Initial:
             f"was a Python {kind}, which a case file cannot hold. "
             f'Pass it again, as in amr.load_case(path, {{"initial.{name}": {kind}}}).'
         )
+    if isinstance(entry, list):
+        return layered(entry, scope, **bound_of(name, scope))
     if isinstance(entry, dict):
+        refuse_lone_layer(entry)
         return FileSource(entry, scope, RASTER_KEYS).raster(**bound_of(name, scope))
     return bounded(entry, scope, scope.axes, **bound_of(name, scope))

@@ -1,25 +1,19 @@
 """The keys that each kind of equations takes under [equations], with their readers and defaults."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import solvers
+from amr.case.coefficients import coefficient, rain, vector
 from amr.case.domain import swirl
-from amr.case.fields import bounded
 from amr.case.names import check_names
 from amr.case.scope import Scope
-from amr.case.sources import RASTER_KEYS, FileSource
 from amr.case.terms import GAS_TERMS, TERMS
-from amr.case.values import as_list, per_axis, real
-from amr.expressions.expression import Expression
+from amr.case.values import as_list, real
 from amr.expressions.operations import AXES
-from amr.inputs import Raster, Series
 from amr.support.limits import MAX_TRACERS
-
-Coefficient: TypeAlias = Expression | Raster | Series
 
 GAS_FIELDS = ("density", "pressure", "energy", *(f"{name}_{a}" for name in ("velocity", "momentum") for a in AXES))
 
@@ -33,29 +27,6 @@ class Key:
     is_coefficient: bool = False
     required: bool = False
     is_term: bool = False  # see `amr.case.terms`
-
-
-def coefficient(value: Any, scope: Scope, least: float = -math.inf, along: str | None = None) -> Coefficient:
-    """`along` is what the first of a table's two columns means unless the case says: "x" or "t"."""
-    if not isinstance(value, dict):
-        return bounded(value, scope, (*scope.axes, "t"), least)
-    source = FileSource(value, scope, (*RASTER_KEYS, "along"))
-    if "along" in source.options:
-        along = source.options["along"]
-    elif not source.file.has_two_columns:
-        along = "x"
-    elif along is None and scope.dimensions == 1:
-        raise ValueError('names a table whose first column may be x or time. Add along = "x" or along = "t".')
-    return source.raster(least) if along == "x" else source.series(least)
-
-
-def rain(value: Any, scope: Scope) -> Coefficient:
-    rate = coefficient(value, scope, least=0, along="t")
-    return replace(rate, outside=0.0) if isinstance(rate, Series) else rate
-
-
-def vector(value: Any, scope: Scope) -> tuple[Coefficient, ...]:
-    return per_axis([value] if isinstance(value, dict) else value, scope, coefficient)
 
 
 def tracer_names(value: Any, scope: Scope) -> tuple[str, ...]:

@@ -16,9 +16,15 @@ from amr.support.faults import UnknownKey, read_each, shown
 from amr.support.limits import MAX_LISTED_POINTS, MAX_POLYGON_FILES
 
 POLYGON_KEYS = ("polygons", "layer", "x_column", "y_column", "decimal")
+POLYGON_ENDINGS = (".geojson", ".json", ".shp", ".gpkg")
 
 
-def polygon_source(entries: dict[str, Any], scope: Scope) -> Polygons:
+def refuse_as_raster(entries: dict[str, Any]) -> None:
+    if str(entries["file"]).lower().endswith(POLYGON_ENDINGS):
+        raise ValueError(f"takes a raster as its file. Write {{ polygons = {shown(entries['file'])} }}.")
+
+
+def polygon_source(entries: dict[str, Any], scope: Scope, attribute: str | None = None) -> Polygons:
     from_files = isinstance(entries["polygons"], str)
 
     def option(key: str, entry: Any) -> Any:
@@ -38,7 +44,7 @@ def polygon_source(entries: dict[str, Any], scope: Scope) -> Polygons:
     for path in paths:
         try:
             with np.errstate(all="ignore"):
-                parts.append(read_polygons(path, options))
+                parts.append(read_polygons(path, options, attribute))
             check_count(count := count + len(parts[-1].points))
         except ValueError as fault:
             raise ValueError(f"cannot use {path}: it {fault}") from None

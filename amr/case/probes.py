@@ -1,6 +1,7 @@
 """Checks of expressions that only the device evaluates, at some points of the domain and times of the run."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from amr.case.tables import CaseTables, leaves
 from amr.case.term_checks import probe_terms
 from amr.expressions.expression import Expression
 from amr.expressions.operations import AXES
+from amr.inputs import Layers
 from amr.support.faults import Location
 
 POINTS = 4096  # that one expression is tried at
@@ -54,9 +56,17 @@ def unreached(name: str, side: Side, mesh: MeshTable) -> Iterator[int]:
             free = free & ~applies
 
 
+def without_layers(entry: Any) -> Any:
+    """Layers are checked as a whole when they are read."""
+    if isinstance(entry, tuple):
+        return tuple(map(without_layers, entry))
+    return None if isinstance(entry, Layers) else entry
+
+
 def probe_case(case: CaseTables) -> Iterator[Fault]:
     water = case.physics().terrain_field is not None
-    for location, value in leaves(case.equations.entries, ("equations",)):
+    plain = {name: without_layers(entry) for name, entry in case.equations.entries.items()}
+    for location, value in leaves(plain, ("equations",)):
         if isinstance(value, Expression) and value.variables and location[1] not in case.equations.terms:
             yield from probe(location, value, case, signed=not (water and location[1] in ("manning", "rain")))
     yield from probe_terms(case)

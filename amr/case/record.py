@@ -6,8 +6,6 @@ from typing import Any
 import tomli_w
 from pydantic import BaseModel
 
-from amr.case.boundary import Boundary
-from amr.case.equations import EquationsTable
 from amr.case.solid import Solid
 from amr.case.stored import Stored
 from amr.case.tables import CaseTables
@@ -37,7 +35,7 @@ def case_text(case: CaseTables, hashes: bool) -> str:
     if hashes:
         document[INPUTS] = inputs_of(case)
     text = tomli_w.dumps({key: value for key, value in document.items() if value != {}})
-    return PAIR.sub(r"[\1, \2]", text) if case.mesh.solid else text
+    return PAIR.sub(r"[\1, \2]", text) if "polygons" in text else text
 
 
 def written(value: Any) -> Any:
@@ -60,7 +58,9 @@ def written(value: Any) -> Any:
             return {"polygons": rings if len(rings) > 1 else rings[0]}
         case Function():
             return {"function": f"{value.name} was passed from Python, and must be passed again as an override"}
-        case Boundary() | EquationsTable():
+        case {"polygons": Polygons() as polygons, **others}:
+            return written(polygons) | written(others)
+        case _ if hasattr(value, "written"):
             return written(value.written())
         case BaseModel() | dict():
             return {key: written(entry) for key, entry in dict(value).items() if entry is not None}

@@ -9,11 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from amr.case.arrays import GivenArray, array_raster
-from amr.case.fields import FILE_NAME
-from amr.case.polygons import check_listed, polygon_source
+from amr.case.polygons import POLYGON_ENDINGS, check_listed, polygon_source, refuse_as_raster
 from amr.case.scope import Scope
 from amr.case.sources import RASTER_KEYS, FileSource
-from amr.case.values import expression
+from amr.case.values import FILE_NAME, expression
 from amr.expressions.expression import Expression, as_array
 from amr.expressions.operations import Array
 from amr.inputs import Raster
@@ -24,8 +23,6 @@ from amr.support.faults import read_each, shown
 from amr.support.limits import MAX_SOLID_PARTS
 
 Part: TypeAlias = Expression | Raster | Polygons
-
-POLYGON_ENDINGS = (".geojson", ".json", ".shp", ".gpkg")
 
 
 @dataclass(frozen=True)
@@ -95,8 +92,7 @@ def solid_part(value: Any, scope: Scope) -> Part:
         raise ValueError("stands for an array that was passed from Python. Pass it again as an override.")
     if "file" not in value:
         raise ValueError("must have the key file, for a raster, or polygons.")
-    if str(value["file"]).lower().endswith(POLYGON_ENDINGS):
-        raise ValueError(f"takes a raster as its file. Write {{ polygons = {shown(value['file'])} }}.")
+    refuse_as_raster(value)
     return FileSource(value, scope, RASTER_KEYS).raster(extrudes=True)
 
 

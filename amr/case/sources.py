@@ -13,6 +13,8 @@ from amr.case.scope import Scope
 from amr.case.values import as_list, choice, has_control_characters, integer, real, rule
 from amr.inputs import DataFile, Raster, Series
 from amr.inputs.files import find_file
+from amr.inputs.gaps import rimmed
+from amr.inputs.raster import scaled
 from amr.support.faults import Faults, MissingKey, Undecided, UnknownKey, read_each, shown
 
 SERIES_KEYS = ("file", "scale", "column", "time_column", "decimal", "nodata")
@@ -52,6 +54,7 @@ OPTIONS: dict[str, Callable[[Any, Scope], Any]] = {
     "nodata": nodata_marks,
     **dict.fromkeys(("column", "time_column", "temperature_column", "x_column", "y_column"), partial(integer, least=1)),
     "log": truth_value,
+    "add": truth_value,
     "floor": partial(real, above=0),
     "decimal": decimal_mark,
     "along": lambda value, scope: choice(value, scope, ("x", "t")),
@@ -117,6 +120,23 @@ class FileSource:
         floor = lowest if above > -np.inf else least
         return replace(raster, options=tuple(sorted(self.options.items())), floor=floor)
 
+    def patch(self, least: float = -np.inf, above: float = -np.inf) -> Raster:
+        """A raster as a layer: it may have gaps, and need not cover the domain."""
+        scope = self.scope
+        with self.blamed():
+            raw = None if self.file.is_array else self.file.raster(scope.dimensions, self.column)
+            raw = raw or self.file.array(scope["mesh.lower"], scope["mesh.upper"])
+            values = scaled(raw.values, self.scale)
+            values[~np.isfinite(values)] = self.options.get("fill", np.nan)
+            if (wrong := (values < least) | (values <= above)).any():
+                index = np.unravel_index(wrong.argmax(), wrong.shape)
+                raise ValueError(
+                    f"gives {values[index]:.12g} at {raw.position(index)}, and values must be {rule(least, above)}."
+                )
+        gaps = np.isnan(values)
+        raster = replace(raw, values=rimmed(values), gaps=gaps) if gaps.any() else replace(raw, values=values)
+        return replace(raster, options=tuple(sorted(self.options.items())), floor=least)
+
     def series(self, least: float = -np.inf, above: float = -np.inf) -> Series:
         with self.blamed():
             if "fill" in self.options:
@@ -133,10 +153,12 @@ def outline(scope: Scope) -> Raster:
     initial = scope.document.get("initial")
     entries = initial if isinstance(initial, dict) else {}
     for name in sorted(entries, key=lambda name: name != "bed"):
-        if isinstance(entries[name], dict) and "function" not in entries[name]:
+        layers = entries[name] if isinstance(entries[name], list) else []
+        files = [layer for layer in layers if isinstance(layer, dict) and "file" in layer and not layer.get("add")]
+        if isinstance(entry := files[0] if files else entries[name], dict) and "function" not in entry:
             dimensions = scope.axis_count
             try:
-                source = FileSource(entries[name], scope, RASTER_KEYS)
+                source = FileSource(entry, scope, (*RASTER_KEYS, "add"))
                 if not source.file.is_array:
                     dimensions = dimensions or (1 if source.file.has_two_columns else 2)
                     with source.blamed():

@@ -41,7 +41,7 @@ class CaseTables(TomlTable):
     @property
     def crs(self) -> str | None:
         """The projection of the bed or else of another raster, as WKT."""
-        data = (self.initial.get("bed"), *self.outside_data().values())
+        data = (*(value for _, value in leaves(self.initial.get("bed"))), *self.outside_data().values())
         stored = self.initial_file.snapshot.tree.grid.crs if self.initial_file else None
         return next((raster.crs for raster in data if isinstance(raster, Raster) and raster.crs), stored)
 
@@ -77,7 +77,10 @@ class CaseTables(TomlTable):
 
 
 def leaves(value: Any, location: Location = ()) -> Iterator[tuple[Location, Any]]:
-    if isinstance(value, dict | tuple):
+    """An object with a method `written` is searched through what that returns."""
+    if hasattr(value, "written"):
+        yield from leaves(value.written(), location)
+    elif isinstance(value, dict | tuple):
         for key, entry in value.items() if isinstance(value, dict) else enumerate(value):
             yield from leaves(entry, (*location, key))
     else:

@@ -15,6 +15,7 @@ from amr.support.spelling import did_you_mean, loosely
 
 Value = TypeVar("Value")
 
+FILE_NAME = re.compile(r".*\.(asc|csv|dat|gz|nc|npy|tiff?|tt[123]|txt|xyz)", re.IGNORECASE)
 UNITS = {"B": 1, "kB": 10**3, "KiB": 2**10, "MB": 10**6, "MiB": 2**20}
 UNITS |= {"GB": 10**9, "GiB": 2**30, "TB": 10**12, "TiB": 2**40}
 
@@ -40,6 +41,18 @@ def real(value: Any, scope: Scope, above: float = -math.inf, least: float = -mat
     if number > most:
         raise ValueError(f"must be at most {most:g}, not {number:.12g}.")
     return number
+
+
+def bounded(
+    value: Any, scope: Scope, variables: Collection[str], least: float = -math.inf, above: float = -math.inf
+) -> Expression:
+    """An expression in a place that could also take a file. If it is a constant, it keeps to a bound."""
+    if isinstance(value, str) and FILE_NAME.fullmatch(value):
+        raise ValueError(f"looks like the name of a file. Write {{ file = {shown(value)} }}.")
+    result = expression(value, scope, variables)
+    if result.constant is not None and (result.constant < least or result.constant <= above):
+        raise ValueError(f"must be {rule(least, above)}, not {result.constant:.12g}.")
+    return result
 
 
 def integer(value: Any, scope: Scope, least: int = 0, most: int = 2**63 - 1) -> int:

@@ -5,7 +5,8 @@ Readers raise `ValueError` with a sentence that lacks its subject, the file.
 
 from amr.inputs.formats import DataFile
 from amr.inputs.function import Function
+from amr.inputs.layers import Layers
 from amr.inputs.raster import Raster
 from amr.inputs.series import Series
 
-__all__ = ["DataFile", "Function", "Raster", "Series"]
+__all__ = ["DataFile", "Function", "Layers", "Raster", "Series"]

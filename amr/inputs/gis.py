@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from amr.inputs.files import plain_text
+from amr.inputs.numbers import number
 from amr.support.faults import listed, shown
 from amr.support.optional import import_extra
 
@@ -27,13 +28,19 @@ def format_of(data: bytes) -> tuple[str, tuple[str, ...]]:
     return ("GeoJSON", ()) if JSON.match(data) else ("a table", ("decimal", "x_column", "y_column"))
 
 
-def read_rings(path: Path, data: bytes, layer: str | None) -> tuple[Any, Any, Any, Any, str | None]:
-    """All points; each ring's size, its feature and whether it is a hole; and the projection as WKT."""
+def read_rings(
+    path: Path, data: bytes, layer: str | None, attribute: str | None
+) -> tuple[Any, Any, Any, Any, str | None, Any]:
+    """All points; each ring's size, its feature and whether it is a hole; the projection; and the attribute."""
     subject = f"is {format_of(data)[0]}, which"
     shapely = import_extra("shapely", "geo", subject)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # GDAL's remarks on heights, measures and the order of rings
-        parts, crs = (_geojson(shapely, data), None) if JSON.match(data) else _layer(shapely, path, layer, subject)
+        if JSON.match(data):
+            parts, crs, columns = _geojson(shapely, data)
+        else:
+            parts, crs, columns = _layer(shapely, path, layer, subject, attribute is not None)
+    values = None if attribute is None else _numbers(columns, attribute)
     features = np.arange(len(parts))
     while (shapely.get_type_id(parts) > shapely.GeometryType.POLYGON).any():
         parts, within = shapely.get_parts(parts, return_index=True)
@@ -50,23 +57,45 @@ def read_rings(path: Path, data: bytes, layer: str | None) -> tuple[Any, Any, An
     rings, owners = shapely.get_rings(parts, return_index=True)
     sizes = shapely.get_num_coordinates(rings).astype(np.intp)
     holes, kept = np.diff(owners, prepend=-1) == 0, sizes > 0
-    return shapely.get_coordinates(rings), sizes[kept], features[owners][kept], holes[kept], crs
+    return shapely.get_coordinates(rings), sizes[kept], features[owners][kept], holes[kept], crs, values
 
 
-def _geojson(shapely: Any, data: bytes) -> np.ndarray:
+def _numbers(columns: dict[str, Any], attribute: str) -> np.ndarray:
+    """A column of text may hold numbers too. Letter case is ignored if no name matches exactly."""
+    names = [attribute] if attribute in columns else [name for name in columns if name.lower() == attribute.lower()]
+    if len(names) != 1:
+        known = f"Its attributes are {listed(map(shown, list(columns)[:40]))}." if columns else "It has none."
+        raise ValueError(f"has no attribute {shown(attribute)}. {known}")
+    values = np.empty(len(columns[names[0]]))
+    for feature, entry in enumerate(columns[names[0]]):
+        if (value := number(str(entry).strip(), ".") if "," not in str(entry) else None) is None:
+            raise ValueError(
+                f"has {attribute} = {shown(str(entry))} for feature {feature}, counting from 0, "
+                "which is not a number with a decimal point."
+            )
+        values[feature] = value
+    return values
+
+
+def _geojson(shapely: Any, data: bytes) -> tuple[np.ndarray, str | None, dict[str, Any]]:
     """Without GDAL, which would follow a link to a projection."""
     try:
         document = json.loads(plain_text(data))
         features = document["features"] if document["type"] == "FeatureCollection" else [document]
         shapes = [feature["geometry"] if feature["type"] == "Feature" else feature for feature in features]
-        return np.array([shapely.geometry.shape(shape) if shape else None for shape in shapes], object)
+        parts = np.array([shapely.geometry.shape(shape) if shape else None for shape in shapes], object)
+        rows = [feature.get("properties") or {} for feature in features]
+        names = dict.fromkeys(name for row in rows for name in row)
+        return parts, None, {name: [row.get(name) for row in rows] for name in names}
     except KeyError as error:
         raise ValueError(f"is not valid GeoJSON: an object lacks {shown(error.args[0])}.") from None
     except Exception as error:  # shapely lets through whatever misshapen coordinates raise
         raise ValueError(f"is not valid GeoJSON: {_cause(error)}.") from None
 
 
-def _layer(shapely: Any, path: Path, layer: str | None, subject: str) -> tuple[np.ndarray, str | None]:
+def _layer(
+    shapely: Any, path: Path, layer: str | None, subject: str, with_columns: bool
+) -> tuple[np.ndarray, str | None, dict[str, Any]]:
     pyogrio, rasterio = (import_extra(module, "geo", subject) for module in ("pyogrio", "rasterio"))
     try:
         names = [name for name, geometry in pyogrio.list_layers(path) if geometry]
@@ -74,13 +103,15 @@ def _layer(shapely: Any, path: Path, layer: str | None, subject: str) -> tuple[n
             raise ValueError("holds no polygons.")
         if layer not in names and (layer is not None or len(names) > 1):
             raise ValueError(f"has the layers {listed(map(shown, names))}. Name one, as in layer = {shown(names[0])}.")
-        about, _, shapes, _ = pyogrio.raw.read(path, layer=layer or names[0], columns=[], force_2d=True)
+        wanted = None if with_columns else ()
+        about, _, shapes, columns = pyogrio.raw.read(path, layer=layer or names[0], columns=wanted, force_2d=True)
         parts = shapely.from_wkb(shapes)
     except (RuntimeError, shapely.errors.ShapelyError) as error:
         advice = " A shapefile needs its .shx beside it." * (".shx" in str(error))
         raise ValueError(f"cannot be read: {_cause(error)}.{advice}") from None
     with rasterio.Env():
-        return parts, rasterio.CRS.from_user_input(about["crs"]).to_wkt() if about["crs"] else None
+        crs = rasterio.CRS.from_user_input(about["crs"]).to_wkt() if about["crs"] else None
+    return parts, crs, dict(zip(about["fields"], columns, strict=True))
 
 
 def _cause(error: Exception) -> str:

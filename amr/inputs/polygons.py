@@ -30,6 +30,7 @@ class Polygons:
     path: Path = Path()  # a file or a pattern, unless the case lists the points
     sha256: str = ""
     options: tuple[tuple[str, Any], ...] = ()  # what the case gives beside the file's name
+    values: Array | None = None  # of each feature, if an attribute was asked for; NaN where it has none
 
     def __post_init__(self) -> None:
         check_count(len(self.points))
@@ -57,11 +58,13 @@ class Polygons:
     @classmethod
     def joined(cls, parts: Sequence["Polygons"]) -> "Polygons":
         firsts = np.cumsum([0, *(part.features[-1] + 1 for part in parts)])
+        values = [part.values[: part.features[-1] + 1] for part in parts if part.values is not None]
         return cls(
             np.concatenate([part.points for part in parts]),
             np.concatenate([part.sizes for part in parts]),
             np.concatenate([part.features + first for part, first in zip(parts, firsts, strict=False)]),
             np.concatenate([part.holes for part in parts]),
+            values=np.concatenate(values) if len(values) == len(parts) else None,
             crs=next((part.crs for part in parts if part.crs), None),
             sha256=parts[0].sha256 if len(parts) == 1 else combined([part.sha256 for part in parts]),
         )
@@ -87,7 +90,7 @@ def combined(hashes: Sequence[str]) -> str:
     return hashlib.sha256("".join(hashes).encode()).hexdigest()
 
 
-def read_polygons(path: Path, options: Mapping[str, Any]) -> Polygons:
+def read_polygons(path: Path, options: Mapping[str, Any], attribute: str | None = None) -> Polygons:
     """One file, told by its content. A table takes `decimal`, `x_column` and `y_column`, and a GeoPackage `layer`."""
     data, sha256 = read_bytes(path, MAX_DATA_BYTES)
     data = unpack(data)
@@ -95,10 +98,13 @@ def read_polygons(path: Path, options: Mapping[str, Any]) -> Polygons:
     if idle := [key for key in options if key not in keys]:
         raise ValueError(f"is {kind}. Remove {idle[0]}.")
     if "decimal" in keys:
+        if attribute is not None:
+            raise ValueError("is a table of points, which has no attributes. Give a number.")
         places = {axis: options[f"{axis}_column"] for axis in "xy" if f"{axis}_column" in options}
         polygons = Polygons.of_ring(table_points(TextTable(plain_text(data), options.get("decimal"), places)))
     else:
-        polygons = Polygons(*read_rings(path, data, options.get("layer")))
+        points, sizes, features, holes, crs, values = read_rings(path, data, options.get("layer"), attribute)
+        polygons = Polygons(points, sizes, features, holes, crs, values=values)
     if data.startswith(SHAPEFILE):
         beside = ([path.with_suffix(ending), path.with_suffix(ending.upper())] for ending in SIDE_CARS)
         found = [file for names in beside for file in [name for name in names if name.is_file()][:1]]

@@ -34,6 +34,7 @@ class Raster(Opaque):
     labels: Labels = field(default_factory=Labels)
     side_cars: str = ""  # a SHA-256 of the place and the values, if files beside this one change them
     tiles: bool = False  # whether it is an array, whose cells tile the domain
+    gaps: NDArray[np.bool_] | None = None  # where `values` only stand in for no-data: in a layer, or outside the model
 
     def __eq__(self, other: object) -> bool:
         names = ("sha256", "side_cars", "options", "origin", "spacing")

@@ -14,6 +14,8 @@ from amr.expressions.parser import CALLS, CONSTANTS
 from amr.support.faults import shown
 
 UNSAID = (("mesh", "coordinates", "cartesian"), ("equations", "swirl", False))  # the same as leaving the key out
+WORDS = ("tracers", "coordinates", "crs", "polygons", "attribute")  # keys whose values are no expressions
+OPTIONS = ("files", "polygons", "crs", "attribute")  # keys that keep their meaning within a table
 
 
 def as_one_file(entry: Mapping[str, str]) -> Mapping[str, str]:
@@ -48,22 +50,23 @@ class RecordedCase:
     def meaning(self, key: str, value: Any) -> Any:
         if key == "kind":
             return value.rpartition(":")[2], ":" in value
-        if key == "file":
+        if key in ("file", "files") or (key == "polygons" and isinstance(value, str)):
             return None
-        if key in ("tracers", "coordinates") or isinstance(value, bool):
+        if key in WORDS or isinstance(value, bool):
             return value
-        if isinstance(value, dict) and key == "solid" and "polygons" in value:
-            return value | {"polygons": None} if isinstance(value["polygons"], str) else value
         if isinstance(value, list):
             return [self.meaning(key, entry) for entry in value]
         if isinstance(value, dict) and not isinstance(value.get("file", value.get("function")), str):
-            return {name: self.meaning("", entry) for name, entry in value.items()}
+            return {name: self.meaning(name if name in OPTIONS else "", entry) for name, entry in value.items()}
         if isinstance(value, dict):
             options = {name: entry for name, entry in value.items() if entry != []}  # nodata = [] marks nothing
             return {name: None if name in ("file", "function") else entry for name, entry in options.items()}
         parameters = self.document.get("parameters", {})
         fields = names_in(str(value)) - {*parameters, *CONSTANTS, *CALLS, *OPERATIONS}
-        return Expression.parse(str(value), {*fields, *AXES}, parameters, dict.fromkeys(AXES, (0.0, 1.0)))
+        try:
+            return Expression.parse(str(value), {*fields, *AXES}, parameters, dict.fromkeys(AXES, (0.0, 1.0)))
+        except ValueError:  # plain words, or a date
+            return value
 
     def periodic_axes(self) -> list[str]:
         sides, axes = self.document["boundary"], AXES[: len(self.document["mesh"]["cells"])]

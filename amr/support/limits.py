@@ -36,6 +36,7 @@ MAX_POLYGON_POINTS, MAX_POLYGON_FILES = 2 * 10**6, 10_000
 MAX_POLYGON_COORDINATE = 1e100  # so that products of two are finite
 MAX_LISTED_POINTS = 4000  # of polygons in the case itself, so that it can be written within MAX_FILE_BYTES
 MAX_SOLID_PARTS = 256
+MAX_LAYERS = 256  # of one value
 MAX_SERIES_ROWS = 10**6
 MAX_COOLING_ROWS = 10_000
 MAX_TITLE_LINES = 1000

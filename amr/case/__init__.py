@@ -6,7 +6,7 @@ from amr.case.loading import load_case, parse_case
 from amr.case.overrides import parse_override
 from amr.expressions.expression import Expression
 from amr.expressions.operations import OPERATIONS
-from amr.inputs import Function, Layers, Raster, Series
+from amr.inputs import Function, Layers, Raster, RasterSeries, Series
 from amr.support.limits import MAX_STACK
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "Function",
     "Layers",
     "Raster",
+    "RasterSeries",
     "Series",
     "bundled_cases",
     "bundled_text",

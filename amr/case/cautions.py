@@ -12,7 +12,7 @@ from amr.case.stored import Stored
 from amr.case.stretches import misfits
 from amr.case.tables import CaseTables
 from amr.case.term_checks import term_cautions
-from amr.inputs import Raster, Series
+from amr.inputs import Raster, RasterSeries, Series
 from amr.support.faults import listed
 
 FLASH_NAMES = ("dens", "velx", "vely", "velz", "pres", "temp", "eint", "ener")
@@ -60,10 +60,11 @@ def cautions(case: CaseTables, recorded: Any) -> Iterator[str]:
             for name in sorted(hidden & set(case.quantities().names)):
                 yield f"refine.regions[{number}].where uses the parameter {name}. To test the field, rename that."
     for key, series in case.outside_data().items():
-        if isinstance(series, Series) and (series.times[0] > case.time.end > 0 or series.times[-1] <= 0):
+        if isinstance(series, Series | RasterSeries) and (series.times[0] > case.time.end > 0 or series.times[-1] <= 0):
             yield (
                 f"{key} runs from t = {series.times[0]:.12g} to {series.times[-1]:.12g}, "
-                f"which misses the run from 0 to {case.time.end:.12g}. Count its times from the start of the run."
+                f"which misses the run from 0 to {case.time.end:.12g}. "
+                + ("Check time.start." if case.time.start else "Count its times from the start of the run.")
             )
         elif isinstance(series, Series) and key.endswith(".discharge") and is_cut_short(series, case.time.end):
             yield (

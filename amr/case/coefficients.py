@@ -4,14 +4,15 @@ import math
 from dataclasses import replace
 from typing import Any, TypeAlias
 
+from amr.case.frames import listed_series, netcdf_series
 from amr.case.layers import layered, refuse_lone_layer
 from amr.case.scope import Scope
 from amr.case.sources import RASTER_KEYS, FileSource
 from amr.case.values import bounded, per_axis
 from amr.expressions.expression import Expression
-from amr.inputs import Layers, Raster, Series
+from amr.inputs import Layers, Raster, RasterSeries, Series
 
-Coefficient: TypeAlias = Expression | Raster | Series | Layers
+Coefficient: TypeAlias = Expression | Raster | Series | Layers | RasterSeries
 
 
 def coefficient(value: Any, scope: Scope, least: float = -math.inf, along: str | None = None) -> Coefficient:
@@ -21,7 +22,11 @@ def coefficient(value: Any, scope: Scope, least: float = -math.inf, along: str |
     if not isinstance(value, dict):
         return bounded(value, scope, (*scope.axes, "t"), least)
     refuse_lone_layer(value)
+    if "files" in value:
+        return listed_series(value, scope, least)
     source = FileSource(value, scope, (*RASTER_KEYS, "along"))
+    if source.has_times:
+        return netcdf_series(source, least)
     if "along" in source.options:
         along = source.options["along"]
     elif not source.file.has_two_columns:
@@ -33,7 +38,7 @@ def coefficient(value: Any, scope: Scope, least: float = -math.inf, along: str |
 
 def rain(value: Any, scope: Scope) -> Coefficient:
     rate = coefficient(value, scope, least=0, along="t")
-    return replace(rate, outside=0.0) if isinstance(rate, Series) else rate
+    return replace(rate, outside=0.0) if isinstance(rate, Series | RasterSeries) else rate
 
 
 def vector(value: Any, scope: Scope) -> tuple[Coefficient, ...]:

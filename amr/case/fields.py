@@ -6,6 +6,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from amr.case.arrays import GivenArray, array_raster
 from amr.case.layers import layered, refuse_lone_layer
+from amr.case.outside import bed_source
 from amr.case.scope import Scope
 from amr.case.sources import RASTER_KEYS, FileSource
 from amr.case.stored import Stored, stored_field, stored_state
@@ -130,6 +131,8 @@ def initial_field(name: str, entry: Any, scope: Scope) -> Initial:
             f"was a Python {kind}, which a case file cannot hold. "
             f'Pass it again, as in amr.load_case(path, {{"initial.{name}": {kind}}}).'
         )
+    if name == "bed" and scope.has_terrain and isinstance(entry, dict | list):
+        return bed_source(entry, scope)
     if isinstance(entry, list):
         return layered(entry, scope, **bound_of(name, scope))
     if isinstance(entry, dict):

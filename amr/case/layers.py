@@ -8,13 +8,13 @@ import numpy as np
 
 from amr.case.polygons import POLYGON_KEYS, check_listed, polygon_source, refuse_as_raster
 from amr.case.scope import Scope
-from amr.case.sources import RASTER_KEYS, FileSource
+from amr.case.sources import LAYER_KEYS, FileSource
 from amr.case.values import bounded, real, rule
 from amr.expressions.expression import Expression
 from amr.expressions.operations import AXES, Array
 from amr.inputs import Raster
-from amr.inputs.covers import named
-from amr.inputs.layer_search import search
+from amr.inputs.covers import Outside, named, outside_of
+from amr.inputs.layer_search import backdrop, search
 from amr.inputs.layers import Attribute, Layer, Layers
 from amr.inputs.polygons import Polygons, check_count
 from amr.support.faults import Faults, MissingKey, UnknownKey, read_each, shown
@@ -33,15 +33,17 @@ def refuse_lone_layer(entries: dict[str, Any]) -> None:
         )
 
 
-def layered(entries: list[Any], scope: Scope, least: float = -math.inf, above: float = -math.inf) -> Layers:
+def layered(
+    entries: list[Any], scope: Scope, least: float = -math.inf, above: float = -math.inf, is_bed: bool = False
+) -> Layers:
     if scope.dimensions == 3:
         raise ValueError("is a list of layers, which need a mesh of one or two dimensions. Give an expression.")
     if not 1 <= len(entries) <= MAX_LAYERS:
         raise ValueError(f"must list from 1 to {MAX_LAYERS} layers, not {len(entries)}.")
 
     def read(number: int, entry: Any) -> Layer:
-        layer = layer_of(entry, scope, least, above)
-        if number and isinstance(layer.value, Expression) and layer.region is None and not layer.adds:
+        layer = layer_of(entry, scope, least, above, is_bed)
+        if number and is_everywhere(layer):
             raise ValueError("covers the whole domain, and so hides the layers before it. Later layers win.")
         if layer.adds and not number:
             raise ValueError("adds to the layers before it, but is the first. Start the list with a value.")
@@ -52,19 +54,37 @@ def layered(entries: list[Any], scope: Scope, least: float = -math.inf, above: f
     check_listed(sum(len(part.points) for part in polygons if not part.path.name))
     check_count(sum(len(part.points) for part in polygons))
     layers = Layers(parts, scope["mesh.lower"], scope["mesh.upper"])
-    check_values(layers, scope, least, above)
+    outside = own_outside(layers) if is_bed else scope.outside
+    check_values(layers, scope, outside, least, above)
+    if outside and not is_everywhere(parts[0]):
+        return replace(layers, floor=least, backdrop=backdrop(layers, outside))
     return replace(layers, floor=least)
 
 
-def layer_of(entry: Any, scope: Scope, least: float, above: float) -> Layer:
+def is_everywhere(layer: Layer) -> bool:
+    return isinstance(layer.value, Expression) and layer.region is None and not layer.adds
+
+
+def own_outside(bed: Layers) -> Outside | None:
+    kinds = {dict(raster.options).get("outside") for raster in bed.rasters} - {None}
+    if len(kinds) > 1:
+        raise ValueError('has both outside = "wall" and outside = "outlet". Give one, for all that no raster covers.')
+    if kinds and is_everywhere(bed.layers[0]):
+        raise ValueError("has outside, but its first layer gives a value everywhere. Remove one of the two.")
+    return outside_of(bed.rasters, bed.lower, bed.upper)
+
+
+def layer_of(entry: Any, scope: Scope, least: float, above: float, is_bed: bool) -> Layer:
     if isinstance(entry, list):
         raise ValueError("is a list within a list of layers. Give points as { polygons = [[0, 0], ...], value = 1 }.")
     if not isinstance(entry, dict):
         return Layer(steady(entry, scope, least, above))
     if "file" in entry:
         refuse_as_raster(entry)
-        source = FileSource(entry, scope, (*RASTER_KEYS, "add"))
+        source = FileSource(entry, scope, (*LAYER_KEYS, *["outside"] * is_bed))
         adds = source.options.get("add", False)
+        if adds and "outside" in source.options:
+            raise ValueError("has both add and outside. Give outside to a raster that holds the bed itself.")
         return Layer(source.patch() if adds else source.patch(least, above), adds=adds)
     keys = (*POLYGON_KEYS, *AMOUNTS) if "polygons" in entry else ("file", "polygons", "where", *AMOUNTS)
     if unknown := [key for key in entry if key not in keys]:
@@ -129,15 +149,24 @@ def attribute(entries: dict[str, Any], polygons: Polygons, scope: Scope, least: 
     return Attribute(tuple(options.items()), np.where(np.isin(np.arange(len(values)), used), values, values[used[0]]))
 
 
-def check_values(layers: Layers, scope: Scope, least: float, above: float) -> None:
-    """Down to half the spacing of the finest raster or the finest cells."""
+def check_values(layers: Layers, scope: Scope, outside: Outside | None, least: float, above: float) -> None:
+    """Down to half the spacing of the finest raster or the finest cells, and to within small polygons."""
     cells = np.subtract(layers.upper, layers.lower) / scope["mesh.cells"] / 2 ** scope["mesh.max_level"]
     spacings = [min(layer.value.spacing) for layer in layers.layers if isinstance(layer.value, Raster)]
 
-    def is_wrong(_: Array, values: Array) -> Any:
-        return ~(np.isfinite(values) & (values >= least - ROUND_OFF) & (values > above))
+    def is_wrong(points: Array, values: Array) -> Any:
+        wrong = ~(np.isfinite(values) & (values >= least - ROUND_OFF) & (values > above))
+        if outside:  # whose edge another lattice follows only to within a cell
+            return wrong & ~(np.isnan(values) & outside.touches(points, max(spacings, default=0)))
+        return wrong
 
-    point = search(layers, is_wrong, max(least, np.nextafter(above, np.inf)), min([*cells, *spacings]) / 2)
+    rings = [
+        np.subtract(*layer.region.boxes()[::-1]).min() / 4
+        for layer in layers.layers
+        if isinstance(layer.region, Polygons)
+    ]
+    size = max(min([*cells, *spacings, *rings]) / 2, cells.min() / 1024)
+    point = search(layers, outside, is_wrong, max(least, np.nextafter(above, np.inf)), size)
     if point is None:
         return
     place = ", ".join(f"{axis} = {along:.12g}" for axis, along in zip(AXES, point, strict=False))
@@ -148,5 +177,5 @@ def check_values(layers: Layers, scope: Scope, least: float, above: float) -> No
         raise ValueError(f"is {value} at {place}. It must be finite.")
     raise ValueError(
         f"has no value at {place}, which none of its layers covers. Start the list with a number or a wider raster, "
-        "or move mesh.lower and mesh.upper."
+        "or move mesh.lower and mesh.upper. On a raster of the bed, outside leaves such places out of the model."
     )

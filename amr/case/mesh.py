@@ -5,10 +5,10 @@ from functools import partial
 from statistics import mode
 from typing import Annotated, Any
 
+from amr.case.maps import map_projection, outline, settle_axes
 from amr.case.scope import DERIVED, Scope, TomlTable, read
 from amr.case.settings import WENO_BLOCK
 from amr.case.solid import Solid, solid_shape
-from amr.case.sources import outline, settle_axes
 from amr.case.values import as_list, choice, integer, per_axis, point, real
 from amr.storage.tree import CURVATURES, GEOGRAPHIC
 from amr.support.faults import MissingKey, Undecided
@@ -177,6 +177,7 @@ def finest_level(value: Any, scope: Scope) -> int:
 
 
 class MeshTable(TomlTable):
+    crs: Annotated[str | None, read(map_projection)] = None
     lower: Annotated[tuple[float, ...], read(lower_corner)] = DERIVED
     upper: Annotated[tuple[float, ...], read(upper_corner)] = DERIVED
     cells: Annotated[tuple[int, ...], read(root_cells)] = DERIVED

@@ -8,14 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from amr.case.options import OPTIONS, file_path
 from amr.case.scope import Scope
-from amr.case.sources import OPTIONS, file_path
+from amr.case.sources import view_of
 from amr.case.values import has_control_characters, real
+from amr.inputs.placing import placed_polygons
 from amr.inputs.polygons import Polygons, check_count, read_polygons
 from amr.support.faults import UnknownKey, read_each, shown
 from amr.support.limits import MAX_LISTED_POINTS, MAX_POLYGON_FILES
 
-POLYGON_KEYS = ("polygons", "layer", "x_column", "y_column", "decimal")
+POLYGON_KEYS = ("polygons", "layer", "x_column", "y_column", "decimal", "crs")
 POLYGON_ENDINGS = (".geojson", ".json", ".shp", ".gpkg")
 
 
@@ -38,13 +40,16 @@ def polygon_source(entries: dict[str, Any], scope: Scope, attribute: str | None 
 
     options = read_each(entries, option)
     if not from_files:
-        return options["polygons"]
+        listed = options["polygons"]
+        if not scope.is_geographic:
+            return listed
+        return replace(placed_polygons(listed, view_of(scope)), listed=listed)
     pattern, paths = options.pop("polygons")
-    parts, count = [], 0
+    parts, count, view = [], 0, view_of(scope)
     for path in paths:
         try:
             with np.errstate(all="ignore"):
-                parts.append(read_polygons(path, options, attribute))
+                parts.append(placed_polygons(read_polygons(path, options, attribute), view))
             check_count(count := count + len(parts[-1].points))
         except ValueError as fault:
             raise ValueError(f"cannot use {path}: it {fault}") from None

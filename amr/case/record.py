@@ -11,7 +11,7 @@ from amr.case.stored import Stored
 from amr.case.tables import CaseTables
 from amr.case.values import size_text
 from amr.expressions.expression import Expression
-from amr.inputs import Function, Raster, Series
+from amr.inputs import Function, Raster, RasterSeries, Series
 from amr.inputs.cooling import CoolingCurve
 from amr.inputs.polygons import Polygons
 from solvers.euler import is_ideal_gas
@@ -25,6 +25,8 @@ def case_text(case: CaseTables, hashes: bool) -> str:
     document = dict.fromkeys(("name", "parameters", "equations")) | written(case)
     if case.mesh.coordinates == "cartesian":
         del document["mesh"]["coordinates"]
+    if case.mesh.solid and not case.mesh.solid.parts:
+        del document["mesh"]["solid"]
     if case.compute.memory_limit is not None:
         document["compute"]["memory_limit"] = size_text(case.compute.memory_limit)
     if file := case.initial_file:
@@ -49,12 +51,14 @@ def written(value: Any) -> Any:
             return {"function": "an array was passed from Python, and must be passed again as an override"}
         case Raster() | Series() | CoolingCurve():
             return {"file": str(value.path), **dict(value.options)}
+        case RasterSeries():
+            return written(dict(value.named + value.options))
         case Solid():
             return written(value.given)
         case Polygons() if value.path.name:
             return {"polygons": str(value.path), **dict(value.options)}
         case Polygons():
-            rings = [ring.tolist() for ring in value.rings()]
+            rings = [ring.tolist() for ring in (value.listed or value).rings()]
             return {"polygons": rings if len(rings) > 1 else rings[0]}
         case Function():
             return {"function": f"{value.name} was passed from Python, and must be passed again as an override"}

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, PlainValidator, ValidationInfo, field_validator
 
 from amr.expressions.operations import AXES
+from amr.inputs import Layers, Raster
+from amr.inputs.covers import Outside
 from amr.storage.tree import GEOGRAPHIC
 from amr.support.faults import Undecided
 from amr.support.spelling import loosely
@@ -30,6 +33,10 @@ class Scope:
     instance: Equations | None = None
     terms: dict[str, Any] | None = None  # those under [equations], once that table is known to be sound
     equation_keys: tuple[str, ...] = ("kind",)
+    crs: str | None = None  # the WKT of the case's map, to which others are converted
+    bed: Raster | Layers | None = None  # once it is read from files
+    outside: Outside | None = None  # what the bed's no-data leaves out of the model
+    first_moment: datetime | None = None  # of the inputs with dates, where time.start is not given
 
     def __getitem__(self, key: str) -> Any:
         if key not in self.accepted:
@@ -41,6 +48,10 @@ class Scope:
         if self.axis_count is None:
             raise Undecided
         return self.axis_count
+
+    @property
+    def box(self) -> tuple[tuple[float, ...], tuple[float, ...]]:
+        return self["mesh.lower"], self["mesh.upper"]
 
     @property
     def axes(self) -> tuple[str, ...]:

@@ -1,8 +1,10 @@
 """The tables that are plain lists of settings: [scheme], [time] and [compute]."""
 
+from datetime import datetime
 from typing import Annotated, Any, Literal
 
 import solvers
+from amr.case.clock import start_time
 from amr.case.output import Positive, Precision
 from amr.case.scope import DERIVED, Scope, TomlTable, read
 from amr.case.values import byte_size, choice, integer, real
@@ -45,6 +47,7 @@ class Scheme(TomlTable):
 
 class Time(TomlTable):
     end: Annotated[float, read(real, least=0)]
+    start: Annotated[datetime | None, read(start_time)] = None
     cfl: Annotated[float, read(real, above=0, most=1)] = 0.8
     max_steps: Annotated[int, read(integer)] | None = None
     max_minutes: Positive | None = None

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from amr.case.arrays import GivenArray, array_raster
+from amr.case.outside import settle_outside
 from amr.case.polygons import POLYGON_ENDINGS, check_listed, polygon_source, refuse_as_raster
 from amr.case.scope import Scope
 from amr.case.sources import RASTER_KEYS, FileSource
@@ -16,6 +17,7 @@ from amr.case.values import FILE_NAME, expression
 from amr.expressions.expression import Expression, as_array
 from amr.expressions.operations import Array
 from amr.inputs import Raster
+from amr.inputs.covers import Outside
 from amr.inputs.mask import RasterMask
 from amr.inputs.polygon_index import PolygonIndex
 from amr.inputs.polygons import Polygons, check_count
@@ -32,11 +34,12 @@ class Solid:
     parts: tuple[Part, ...]
     lower: tuple[float, ...]
     upper: tuple[float, ...]
+    outside: Outside | None = None  # what the bed walls off, which is no part of the key
 
     @property
-    def given(self) -> Part | tuple[Part, ...]:
+    def given(self) -> Part | tuple[Part, ...] | None:
         """As a case spells it: a single part needs no list."""
-        return self.parts if len(self.parts) > 1 else self.parts[0]
+        return self.parts if len(self.parts) > 1 else next(iter(self.parts), None)
 
     @cached_property
     def outlines(self) -> PolygonIndex | None:
@@ -44,9 +47,9 @@ class Solid:
         return PolygonIndex(Polygons.joined(polygons), self.lower, self.upper) if polygons else None
 
     @cached_property
-    def shapes(self) -> list[Expression | RasterMask | PolygonIndex]:
+    def shapes(self) -> list[Expression | RasterMask | PolygonIndex | Outside]:
         others = [RasterMask(p) if isinstance(p, Raster) else p for p in self.parts if not isinstance(p, Polygons)]
-        return [*others, self.outlines] if self.outlines else [*others]
+        return [*others, *(shape for shape in (self.outlines, self.outside) if shape)]
 
     def evaluate(self, **arrays: ArrayLike) -> Array:
         return reduce(np.maximum, (np.abs(shape.evaluate(**arrays)) for shape in self.shapes))
@@ -63,8 +66,10 @@ class Solid:
 
 
 def solid_shape(value: Any, scope: Scope) -> Solid | None:
+    outside = settle_outside(scope)
+    wall = outside if outside and outside.kind == "wall" else None
     if value is None:
-        return None
+        return Solid((), *scope.box, wall) if wall else None
     if scope.dimensions == 1:
         raise ValueError("needs a mesh of two or three dimensions. In 1D, end the domain at a wall.")
     if not isinstance(value, list):
@@ -78,7 +83,7 @@ def solid_shape(value: Any, scope: Scope) -> Solid | None:
     polygons = [part for part in parts if isinstance(part, Polygons)]
     check_listed(sum(len(part.points) for part in polygons if not part.path.name))
     check_count(sum(len(part.points) for part in polygons))
-    return Solid(tuple(parts), scope["mesh.lower"], scope["mesh.upper"])
+    return Solid(tuple(parts), *scope.box, wall)
 
 
 def solid_part(value: Any, scope: Scope) -> Part:

@@ -17,9 +17,12 @@ from amr.case.scope import EMPTY, TomlTable, read
 from amr.case.settings import Compute, Scheme, Time
 from amr.case.stored import Stored, StoredState
 from amr.case.values import file_name
-from amr.inputs import Function, Raster, Series
+from amr.inputs import Function, Layers, Raster, RasterSeries, Series
 from amr.inputs.cooling import CoolingCurve
+from amr.inputs.covers import Outside, outside_of
 from amr.inputs.polygons import Polygons
+from amr.inputs.transforms import WGS84, wkt_of
+from amr.storage.tree import GEOGRAPHIC
 from amr.support.faults import Location, dotted
 
 
@@ -40,10 +43,24 @@ class CaseTables(TomlTable):
 
     @property
     def crs(self) -> str | None:
-        """The projection of the bed or else of another raster, as WKT."""
+        """As WKT: mesh.crs, or else WGS 84 on the globe, or else that of the bed or of another raster."""
+        if self.mesh.crs or self.mesh.coordinates == GEOGRAPHIC:
+            return wkt_of(self.mesh.crs) if self.mesh.crs else WGS84
         data = (*(value for _, value in leaves(self.initial.get("bed"))), *self.outside_data().values())
         stored = self.initial_file.snapshot.tree.grid.crs if self.initial_file else None
-        return next((raster.crs for raster in data if isinstance(raster, Raster) and raster.crs), stored)
+        return next((raster.crs for raster in data if isinstance(raster, Raster | RasterSeries) and raster.crs), stored)
+
+    @property
+    def outside(self) -> Outside | None:
+        """What the bed's no-data leaves out of the model, as a shape that is 1 there and 0 elsewhere."""
+        bed = self.initial.get("bed")
+        rasters = bed.rasters if isinstance(bed, Layers) else [bed] if isinstance(bed, Raster) else []
+        return outside_of(rasters, self.mesh.lower, self.mesh.upper)
+
+    @property
+    def outlet(self) -> Outside | None:
+        """The same, if water that gets there leaves."""
+        return outside if (outside := self.outside) and outside.kind == "outlet" else None
 
     @property
     def initial_file(self) -> StoredState | None:
@@ -60,7 +77,7 @@ class CaseTables(TomlTable):
         """Zero, the multiples of `output.snapshot_every`, and the end."""
         return snapshot_times(self.time.end, self.output.snapshot_every)
 
-    def outside_data(self) -> dict[str, Raster | Series | Function | CoolingCurve | Polygons]:
+    def outside_data(self) -> dict[str, Raster | RasterSeries | Series | Function | CoolingCurve | Polygons]:
         """What comes from outside the case file, by dotted key."""
         sides = {
             name: side[0].fields if len(side) == 1 else tuple(part.fields for part in side)
@@ -71,7 +88,7 @@ class CaseTables(TomlTable):
         return {
             dotted(key): value
             for key, value in leaves(tables | solid)
-            if isinstance(value, Raster | Series | Function | CoolingCurve)
+            if isinstance(value, Raster | RasterSeries | Series | Function | CoolingCurve)
             or (isinstance(value, Polygons) and value.path.name)
         }
 

@@ -7,6 +7,7 @@ from amr.inputs.formats import DataFile
 from amr.inputs.function import Function
 from amr.inputs.layers import Layers
 from amr.inputs.raster import Raster
+from amr.inputs.raster_series import RasterSeries
 from amr.inputs.series import Series
 
-__all__ = ["DataFile", "Function", "Layers", "Raster", "Series"]
+__all__ = ["DataFile", "Function", "Layers", "Raster", "RasterSeries", "Series"]

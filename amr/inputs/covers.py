@@ -68,13 +68,14 @@ class Outside:
     rasters: tuple[Raster, ...]
     lower: tuple[float, ...]
     upper: tuple[float, ...]
+    kind: str  # "wall" or "outlet"
 
     @cached_property
     def parts(self) -> list[RasterCover]:
         return [RasterCover(raster) for raster in self.rasters]
 
     def clipped(self, points: Sequence[Array] | Array) -> list[Array]:
-        return [np.clip(along, *ends) for along, *ends in zip(points, self.lower, self.upper, strict=True)]
+        return [np.clip(along, low, high) for along, low, high in zip(points, self.lower, self.upper, strict=True)]
 
     def evaluate(self, **arrays: ArrayLike) -> Array:
         points, outside = self.clipped([as_array(arrays[axis]) for axis in AXES[: len(self.lower)]]), np.array(True)
@@ -88,7 +89,21 @@ class Outside:
         surely, possibly = np.any([part.covers(low, high) for part in self.parts], axis=0)
         return as_array(~possibly).reshape(shape), as_array(~surely).reshape(shape)
 
+    def touches(self, points: Array, reach: ArrayLike) -> Mask:
+        """Whether any of it may lie within some distance, along each axis, of points (D, n)."""
+        reach = np.reshape(reach, (-1, 1))
+        return self.bounds(**ranges_of(points - reach, points + reach))[1] > 0
+
     def detail(self, lower: ArrayLike, upper: ArrayLike) -> Array:
         """For boxes with corners (n, D): 0 where its edge may cross one, and infinity elsewhere."""
         least, most = self.bounds(**ranges_of(as_array(lower).T, as_array(upper).T))
         return np.where(least == most, np.inf, 0.0)
+
+
+def outside_of(rasters: Sequence[Raster], lower: tuple[float, ...], upper: tuple[float, ...]) -> Outside | None:
+    """What a bed's rasters leave uncovered, if one of them has the option `outside` and there may be any."""
+    for raster in rasters:
+        if kind := dict(raster.options).get("outside"):
+            outside = Outside(tuple(rasters), lower, upper, kind)
+            return outside if outside.bounds(**ranges_of(as_array(lower), as_array(upper)))[1] else None
+    return None

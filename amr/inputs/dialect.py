@@ -107,7 +107,7 @@ def no_rows(lines: list[str]) -> ValueError:
         if found := re.match(r'\s*"?(\d+[-/.]\d+[-/.]\d+|\d+:\d\d)', line):
             return ValueError(
                 f"has {found[1]} on line {at}, which is not a number. "
-                "Write times as plain numbers, such as seconds since the start."
+                "Write times as seconds since the start, or with their dates, as in 2024-01-31 06:00."
             )
     if not any(line.strip() for line in lines):
         return ValueError("is empty.")

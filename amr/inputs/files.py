@@ -55,6 +55,14 @@ def read_bytes(path: Path, limit: int) -> tuple[bytes, str]:
     return data, hashlib.sha256(data).hexdigest()
 
 
+def first_bytes(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(8)
+    except OSError as error:
+        raise ValueError(f"cannot be read: {error.strerror}.") from None
+
+
 def unpack(data: bytes) -> bytes:
     """The content of a gzip file, whatever it is called. Any other is returned as it is."""
     if not data.startswith(GZIP):
@@ -80,9 +88,9 @@ def plain_text(data: bytes) -> bytes:
     if data.startswith(b"PK\x03\x04"):
         raise ValueError("is a zip archive or a workbook. Unpack it, or save the sheet as CSV.")
     if data.startswith((b"CDF", b"\x89HDF")) and b"\0" in data[:4096]:
-        raise ValueError("is NetCDF or HDF5, which is not read. Convert it to GeoTIFF, as with gdal_translate.")
+        raise ValueError("is NetCDF or HDF5, and this key takes text.")
     if b"\0" in data[:4096] and not utf16:
-        raise ValueError("is neither text, a GeoTIFF nor a NumPy array.")
+        raise ValueError("is neither text, a GeoTIFF, NetCDF nor a NumPy array.")
     if not data.isascii():
         text = decode(data)
         for special, ordinary in TYPOGRAPHY.items():

@@ -86,7 +86,12 @@ def _geojson(shapely: Any, data: bytes) -> tuple[np.ndarray, str | None, dict[st
         parts = np.array([shapely.geometry.shape(shape) if shape else None for shape in shapes], object)
         rows = [feature.get("properties") or {} for feature in features]
         names = dict.fromkeys(name for row in rows for name in row)
-        return parts, None, {name: [row.get(name) for row in rows] for name in names}
+        crs = document.get("crs") or {}
+        return (
+            parts,
+            str(crs.get("properties", {}).get("name", crs)) if crs else None,
+            {name: [row.get(name) for row in rows] for name in names},
+        )
     except KeyError as error:
         raise ValueError(f"is not valid GeoJSON: an object lacks {shown(error.args[0])}.") from None
     except Exception as error:  # shapely lets through whatever misshapen coordinates raise

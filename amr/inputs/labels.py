@@ -9,4 +9,5 @@ class Labels:
     value_unit: str = ""
     downward: bool = False  # whether the values are called depths
     guessed: tuple[float, ...] = ()  # marks that were taken for no-data, though nothing declares them
+    covered: str = ""  # the extent of the whole file, of which a window may have been read
     doubts: tuple[str, ...] = ()  # sentences that lack their subject, the file

@@ -41,7 +41,7 @@ def not_a_number(word: str, line: int, decimal: str) -> ValueError:
     elif word.startswith(("#", "Err:")):
         advice = "A spreadsheet writes that for an error, or in a column that is too narrow. Correct it there."
     elif re.search(r"\d[-/:.]\d+[-/:.]\d|\d:\d", word):
-        advice = "Write times as plain numbers, such as seconds since the start."
+        advice = "Write times as seconds since the start, or all with their dates, as in 2024-01-31 06:00."
     return ValueError(f"has {shown(word)} on line {line}, which is not a number. {advice}")
 
 

@@ -1,6 +1,7 @@
 """Polygons with holes, from lists of points, from tables and from GIS files."""
 
 import hashlib
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,6 +14,8 @@ from amr.expressions.operations import Array
 from amr.inputs.files import plain_text, read_bytes, unpack
 from amr.inputs.gis import SHAPEFILE, format_of, read_rings
 from amr.inputs.table import TextTable
+from amr.inputs.transforms import WGS84, wkt_of
+from amr.support.faults import shown
 from amr.support.limits import MAX_DATA_BYTES, MAX_POLYGON_COORDINATE, MAX_POLYGON_POINTS
 
 SIDE_CARS = (".shx", ".dbf", ".prj")  # of a shapefile
@@ -31,6 +34,8 @@ class Polygons:
     sha256: str = ""
     options: tuple[tuple[str, Any], ...] = ()  # what the case gives beside the file's name
     values: Array | None = None  # of each feature, if an attribute was asked for; NaN where it has none
+    listed: "Polygons | None" = None  # as the case lists them, if their longitudes have been moved since
+    is_geojson: bool = False
 
     def __post_init__(self) -> None:
         check_count(len(self.points))
@@ -95,7 +100,7 @@ def read_polygons(path: Path, options: Mapping[str, Any], attribute: str | None 
     data, sha256 = read_bytes(path, MAX_DATA_BYTES)
     data = unpack(data)
     kind, keys = format_of(data)
-    if idle := [key for key in options if key not in keys]:
+    if idle := [key for key in options if key not in (*keys, "crs")]:
         raise ValueError(f"is {kind}. Remove {idle[0]}.")
     if "decimal" in keys:
         if attribute is not None:
@@ -104,12 +109,25 @@ def read_polygons(path: Path, options: Mapping[str, Any], attribute: str | None 
         polygons = Polygons.of_ring(table_points(TextTable(plain_text(data), options.get("decimal"), places)))
     else:
         points, sizes, features, holes, crs, values = read_rings(path, data, options.get("layer"), attribute)
-        polygons = Polygons(points, sizes, features, holes, crs, values=values)
+        if kind == "GeoJSON" and crs:
+            crs = None if "crs" in options else named_projection(crs)
+        polygons = Polygons(points, sizes, features, holes, crs, values=values, is_geojson=kind == "GeoJSON")
     if data.startswith(SHAPEFILE):
         beside = ([path.with_suffix(ending), path.with_suffix(ending.upper())] for ending in SIDE_CARS)
         found = [file for names in beside for file in [name for name in names if name.is_file()][:1]]
         sha256 = combined([sha256, *(read_bytes(file, MAX_DATA_BYTES)[1] for file in found)])
+    if "crs" in options:
+        polygons = replace(polygons, crs=wkt_of(options["crs"]))
     return replace(polygons, path=path, sha256=sha256)
+
+
+def named_projection(name: str) -> str:
+    """From the member crs of GeoJSON, as in urn:ogc:def:crs:EPSG::32756."""
+    if re.search(r"(?i)CRS:?84$", name):
+        return WGS84
+    if code := re.search(r"(?i)(?:EPSG[:/](?:[\d.]*[:/])?|'code': )(\d+)", name):
+        return wkt_of(f"EPSG:{code[1]}")
+    raise ValueError(f'has the crs {shown(name)}, which is no EPSG code. Say what it is in, as in crs = "EPSG:32756".')
 
 
 def table_points(table: TextTable) -> Array:

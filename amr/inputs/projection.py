@@ -107,19 +107,6 @@ def mercator_stretch(wkt: str, y: float) -> float:
     return scale * math.cosh(min(abs(y * metres / (scale * EARTH_RADIUS)), 20)) if scale > 0 else 1.0
 
 
-def agree(first: str, second: str, point: tuple[float, ...], tolerance: float) -> bool:
-    """Whether a point lies at one place in both projections. One projection has many spellings."""
-    if first == second:
-        return True
-    with suppress(Exception):  # no rasterio, or no way between the two: GDAL's errors have no public class
-        import rasterio.warp  # type: ignore[import-untyped]
-
-        with rasterio.Env():
-            (x,), (y,) = rasterio.warp.transform(first, second, point[:1], point[1:2])
-        return math.dist((x, y), point) <= tolerance
-    return defining_numbers(first) == defining_numbers(second)
-
-
 def defining_numbers(wkt: str) -> set[str]:
     """The parameters, the ellipsoid's radius and the unit, less the 0 and 1 that some spellings leave out."""
     radius = re.findall(rf'(?:SPHEROID|ELLIPSOID)\s*\[\s*"[^"]*"\s*,\s*({NUMBER})', wkt)[:1]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike, NDArray
 from amr.expressions.expression import Opaque, as_array, spread
 from amr.expressions.operations import AXES, Array
 from amr.inputs.labels import Labels
-from amr.inputs.nodata import named
 from amr.support.limits import MAX_SAMPLES
 
 SLACK = 0.01  # of a cell, by which a domain may pass the outer edges: people round the numbers that they copy
+NEAREST = "nearest"  # as a fill
 POINTS_AT_ONCE = 2**15
 
 
@@ -96,50 +96,29 @@ class Raster(Opaque):
         below = np.clip(np.floor(at), 0, max(count - 2, 0))
         return below.astype(np.intp) * stride, stride * (count > 1), at - below
 
-    def window(self, lower: Sequence[float], upper: Sequence[float]) -> tuple[slice, ...]:
-        """The cells that a domain overlaps. Raises `ValueError` if it reaches beyond them."""
+    def overlap(self, lower: Sequence[float], upper: Sequence[float]) -> tuple[slice, ...]:
+        """The cells that a domain overlaps, or else the nearest."""
         cells = []
-        for low, high, edge, step, count in zip(
-            lower, upper, self.lower, self.spacing, self.values.shape, strict=False
-        ):
-            first, last = (low - edge) / step + SLACK, (high - edge) / step - SLACK
-            if first < 0 or last > count:
-                raise ValueError(
-                    f"covers {extent(self.lower, self.upper)}, but the domain is {extent(lower, upper)}. "
-                    "Move mesh.lower and mesh.upper inside it, or leave them out to take all of it."
-                )
-            start = min(math.floor(first), count - 1)
-            cells.append(slice(start, max(math.ceil(last), start + 1)))
+        for (first, last), count in zip(self.places(lower, upper), self.values.shape, strict=False):
+            start = min(max(math.floor(first), 0), count - 1)
+            cells.append(slice(start, max(min(math.ceil(last), count), start + 1)))
         return tuple(cells)
 
-    def completed(self, window: tuple[slice, ...], scale: float, fill: float | None) -> "Raster":
-        """Scaled, with `fill` in the gaps within a window, and in those outside it the nearest value within."""
-        gaps = ~np.isfinite(self.values)
-        if fill is None and gaps[window].any():
-            first = np.unravel_index(gaps[window].argmax(), gaps[window].shape)
-            count = int(np.count_nonzero(gaps[window]))
-            advice = "Add a value for them, as in fill = 0.0, or move mesh.lower and mesh.upper."
-            if self.labels.guessed:
-                marks, option = named(self.labels.guessed)
-                advice = (
-                    f"It holds {marks}, probably as a no-data mark that it does not declare. Add {option} and a value "
-                    "for the gaps, as in fill = 0.0, or nodata = [] if the values are real."
+    def places(self, lower: Sequence[float], upper: Sequence[float]) -> list[tuple[float, float]]:
+        """The ends of a domain along each axis, in cells from the lower edge and less the slack."""
+        axes = zip(lower, upper, self.lower, self.spacing, strict=False)
+        return [((low - edge) / step + SLACK, (high - edge) / step - SLACK) for low, high, edge, step in axes]
+
+    def window(self, lower: Sequence[float], upper: Sequence[float]) -> tuple[slice, ...]:
+        """The cells that a domain overlaps. Raises `ValueError` if it reaches beyond them."""
+        for (first, last), count in zip(self.places(lower, upper), self.values.shape, strict=False):
+            if first < 0 or last > count:
+                raise ValueError(
+                    f"covers {self.labels.covered or extent(self.lower, self.upper)}, but the domain is "
+                    f"{extent(lower, upper)}. "
+                    "Move mesh.lower and mesh.upper inside it, or leave them out to take all of it."
                 )
-            raise ValueError(
-                f"has no data at {self.position([at + cells.start for at, cells in zip(first, window, strict=True)])}"
-                + f" and at {count - 1} more sample{'s' * (count > 2)}" * (count > 1)
-                + f" inside the domain. {advice}"
-            )
-        values = self.values if scale == 1 and not gaps.any() else scaled(self.values, scale)
-        if gaps.any():
-            values[window][gaps[window]] = fill
-            near = [
-                np.clip(np.arange(n), cells.start, cells.stop - 1) for n, cells in zip(gaps.shape, window, strict=True)
-            ]
-            np.copyto(values, values[np.ix_(*near)], where=gaps)
-        values = np.ascontiguousarray(values)
-        values.flags.writeable = False
-        return replace(self, values=values)
+        return self.overlap(lower, upper)
 
 
 def blend(flat: Array, corner: NDArray[np.intp], steps: list[tuple[int, Array]]) -> Array:

@@ -9,6 +9,7 @@ from amr.case.boundary import ENDS
 from amr.case.document import tomllib
 from amr.case.parameters import names_in
 from amr.case.record import INPUTS
+from amr.case.values import as_list
 from amr.expressions.operations import AXES, OPERATIONS
 from amr.expressions.parser import CALLS, CONSTANTS
 from amr.support.faults import shown
@@ -90,11 +91,15 @@ def fixed_settings(record: RecordedCase) -> dict[str, RecordedValue]:
     mesh, periodic = record.settings("mesh"), record.periodic_axes()
     del mesh["mesh.max_level"]
     boundary = {"boundary (which axes are periodic)": RecordedValue(periodic, ", ".join(periodic) or "none")}
-    return record.settings("equations") | mesh | record.settings("initial") | boundary
+    start = record.document.get("time", {}).get("start")
+    clock = {"time.start": RecordedValue(start, start.isoformat())} if start else {}
+    return clock | record.settings("equations") | mesh | record.settings("initial") | boundary
 
 
 def changed_settings(old: dict[str, RecordedValue], new: dict[str, RecordedValue]) -> Iterator[str]:
     for key in old | new:
+        if key == "time.start" and key not in old.keys() & new.keys():  # a boundary may gain or lose its dates
+            continue
         if old.get(key) != new.get(key):
             before, after = (settings[key].text if key in settings else "not given" for settings in (old, new))
             cause = "a point or parameter" if "polygons" in before else "a parameter"
@@ -104,7 +109,9 @@ def changed_settings(old: dict[str, RecordedValue], new: dict[str, RecordedValue
 def changed_cut_cells(old: RecordedCase, new: RecordedCase) -> Iterator[str]:
     """The finest level decides a solid's volumes on every level."""
     before, after = (record.document["mesh"]["max_level"] for record in (old, new))
-    if before != after and "solid" in old.document["mesh"]:
+    bed = as_list(old.document.get("initial", {}).get("bed"))
+    is_walled = any(isinstance(layer, dict) and layer.get("outside") == "wall" for layer in bed)
+    if before != after and ("solid" in old.document["mesh"] or is_walled):
         yield (
             f"mesh.max_level was {before}, and is now {after}, which would change the cells that mesh.solid cuts. "
             "To go on with other levels, start a new run with this checkpoint as its initial.file"

@@ -32,6 +32,10 @@ MAX_WORKERS = 4096
 
 MAX_DATA_BYTES = 2**30  # of a raster or series, packed or unpacked
 MAX_SAMPLES = 2**27  # of a raster
+MAX_WINDOW_SAMPLES = 2**32  # that are read from a larger file, to be averaged down
+MAX_AXIS_SAMPLES = 2**24  # along one axis of a NetCDF file
+MAX_FRAMES = 10_000  # the times of a series of maps
+MAX_CRS_LENGTH = 10_000  # characters
 MAX_POLYGON_POINTS, MAX_POLYGON_FILES = 2 * 10**6, 10_000
 MAX_POLYGON_COORDINATE = 1e100  # so that products of two are finite
 MAX_LISTED_POINTS = 4000  # of polygons in the case itself, so that it can be written within MAX_FILE_BYTES

@@ -144,7 +144,7 @@ def test_warnings_of_misplaced_polygons():
         load(["x < 1", {"polygons": "far.csv"}])
     write_layer("ring.gpkg")
     Path("map.prj").write_text("EPSG:32632")
-    with pytest.warns(CaseWarning, match="zone 33N.*zone 32N"):
+    with pytest.warns(CaseWarning, match="they cover x 668185"):
         load([{"file": "map.asc"}, {"polygons": "ring.gpkg"}])
 
 

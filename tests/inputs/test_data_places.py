@@ -12,6 +12,7 @@ from inputs import TANK, assert_is_the_map, esri, geotiff, lake, load, rows_of, 
 from synthetic import island_frame
 
 from amr.errors import InputError
+from amr.inputs.transforms import agree, moved_box
 from amr.runner.resume import check_changes
 from amr.storage import write_frame
 
@@ -131,13 +132,16 @@ def test_without_rasterio_an_old_prj_names_the_extra(monkeypatch):
 
 @pytest.mark.parametrize("with_rasterio", [True, False])
 @pytest.mark.parametrize("code", [32756, 27700, 2154, 2056])
-def test_two_projections_get_a_warning_and_two_spellings_of_one_do_not(monkeypatch, with_rasterio, code):
+def test_two_projections_are_told_apart_and_two_spellings_of_one_are_not(monkeypatch, with_rasterio, code):
     bed, same, other = grid("bed", wkt(code)), grid("same", wkt(code, "WKT1_GDAL")), grid("other", wkt(32755))
     if not with_rasterio:
         monkeypatch.setitem(sys.modules, "rasterio.warp", None)
-    assert lake(bed, {"equations.manning.file": same}).warnings == ()
-    (warning,) = lake(bed, {"equations.manning.file": other}).warnings
-    assert "initial.bed and equations.manning are in different projections" in warning
+    agree.cache_clear()
+    moved_box.cache_clear()
+    case = lake(bed, {"equations.manning.file": same})
+    assert case.warnings == () and case.equations.manning.values.T[::-1].tolist() == rows_of(case)
+    with pytest.raises(InputError, match=r"manning .*Zone_55S.*" + ("the domain is" if with_rasterio else r"\[geo\]")):
+        lake(bed, {"equations.manning.file": other})
 
 
 @pytest.mark.parametrize("version", ["WKT1_ESRI", "WKT1_GDAL", "WKT2_2019"])

@@ -79,8 +79,8 @@ def test_a_series_reads_the_same_however_it_was_saved(read, form):
         ("0;0,5\n1;0.5\n", "use one throughout"),
         ("0\t1\n1,200\t2\n", "1,200 on line 2, where the mark may stand for decimals or thousands"),
         ("0;1\n1.200;2\n", "1.200 on line 2, where the mark may stand for decimals or thousands"),
-        ("date,h\n2011-03-11 05:46,1\n2011-03-11 05:47,2\n", "on line 2, which is not a number. Write times as"),
-        ("2011-03-11,1,5\n2011-03-12,2,5\n", "on line 1, which is not a number. Write times as"),
+        ("time,h\n05:46,1\n05:47,2\n", "on line 2, which is not a number. Write times as"),
+        ("2011-03-11,1,5\n2011-03-12,2,5\n", "as in column = 3"),
     ],
 )
 def test_a_faulty_or_ambiguous_series_names_its_line_and_cause(read, text, message):

@@ -34,6 +34,7 @@ RATES = {
     r"hPa|mb|mbar|millibars?": "100",
     r"cfs|ft\^?3/s": "0.028317",
 }
+AMOUNTS = r"m|kg.?m\W*-?2"  # of rain, as weather models sum it
 LONG_TIMES = r"ms|min(ute)?s?|h|hrs?|hours?|d|days?"
 
 
@@ -145,6 +146,8 @@ def unit_cautions(key: str, data: Raster | RasterSeries | Series) -> Iterator[st
         yield f"{key} has its coordinates in {shown(axis)}, and they are taken as metres. Convert them in the file."
     if is_bed(key) and isinstance(data, Raster) and data.crs:
         unit = unit or projection.unit_in(projection.parts(data.crs)[1])[0]
+    if key == "equations.rain" and "scale" not in dict(data.options) and re.fullmatch(AMOUNTS, unit, re.I):
+        yield f"{key} has its values in {shown(unit)}, an amount, but rain is a rate in metres a second. Set scale."
     if abs(dict(data.options).get("scale", 1)) == 1 and (factor := factor_for(unit, LENGTHS | RATES)):
         advice = "Set scale" if key == "equations.rain" and factor_for(unit, LENGTHS) else f"Scale them by {factor}"
         yield f"{key} has its values in {shown(unit)}, but the case is in metres and seconds. {advice}."

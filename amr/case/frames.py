@@ -149,7 +149,7 @@ def stacked(frames: Iterable[Raster], times: Array, scope: Scope) -> RasterSerie
         floor=first.floor,
         crs=first.crs,
         path=first.path,
-        sha256=combined(hashes),
+        sha256=combined([*hashes, repr(np.diff(times).round(3).tolist())]),
         options=first.options,
         labels=replace(first.labels, guessed=tuple(sorted(guessed))),
     )

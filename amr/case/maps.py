@@ -61,7 +61,8 @@ def first_projection(scope: Scope) -> str | None:
     for entries in file_tables([*initial_entries(scope), *map(scope.document.get, ("equations", "mesh"))]):
         with suppress(ValueError):  # which is reported in its own place
             source = FileSource(entries, scope, ANY_KEYS)
-            if source.file.may_be_map and scope.axis_count != 1 and (crs := source.sheet(2, in_time=True).raster.crs):
+            is_named = source.file.may_have_projection or "crs" in source.options
+            if is_named and scope.axis_count != 1 and (crs := source.sheet(2, in_time=True).raster.crs):
                 return crs
     return None
 

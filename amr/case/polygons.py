@@ -12,7 +12,7 @@ from amr.case.options import OPTIONS, file_path
 from amr.case.scope import Scope
 from amr.case.sources import view_of
 from amr.case.values import has_control_characters, real
-from amr.inputs.placing import placed_polygons
+from amr.inputs.polygon_placing import placed_polygons
 from amr.inputs.polygons import Polygons, check_count, read_polygons
 from amr.support.faults import UnknownKey, read_each, shown
 from amr.support.limits import MAX_LISTED_POINTS, MAX_POLYGON_FILES

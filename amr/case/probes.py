@@ -1,7 +1,6 @@
 """Checks of expressions that only the device evaluates, at some points of the domain and times of the run."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -56,17 +55,9 @@ def unreached(name: str, side: Side, mesh: MeshTable) -> Iterator[int]:
             free = free & ~applies
 
 
-def without_layers(entry: Any) -> Any:
-    """Layers are checked as a whole when they are read."""
-    if isinstance(entry, tuple):
-        return tuple(map(without_layers, entry))
-    return None if isinstance(entry, Layers) else entry
-
-
 def probe_case(case: CaseTables) -> Iterator[Fault]:
     water = case.physics().terrain_field is not None
-    plain = {name: without_layers(entry) for name, entry in case.equations.entries.items()}
-    for location, value in leaves(plain, ("equations",)):
+    for location, value in leaves(case.equations.entries, ("equations",), whole=(Layers,)):  # checked as they are read
         if isinstance(value, Expression) and value.variables and location[1] not in case.equations.terms:
             yield from probe(location, value, case, signed=not (water and location[1] in ("manning", "rain")))
     yield from probe_terms(case)

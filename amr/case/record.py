@@ -37,7 +37,7 @@ def case_text(case: CaseTables, hashes: bool) -> str:
     if hashes:
         document[INPUTS] = inputs_of(case)
     text = tomli_w.dumps({key: value for key, value in document.items() if value != {}})
-    return PAIR.sub(r"[\1, \2]", text) if "polygons" in text else text
+    return PAIR.sub(r"[\1, \2]", text) if case.mesh.solid or "polygons = [" in text else text
 
 
 def written(value: Any) -> Any:

@@ -93,12 +93,12 @@ class CaseTables(TomlTable):
         }
 
 
-def leaves(value: Any, location: Location = ()) -> Iterator[tuple[Location, Any]]:
-    """An object with a method `written` is searched through what that returns."""
-    if hasattr(value, "written"):
-        yield from leaves(value.written(), location)
+def leaves(value: Any, location: Location = (), whole: tuple[type, ...] = ()) -> Iterator[tuple[Location, Any]]:
+    """An object with a method `written` is searched through what that returns, unless its class is kept `whole`."""
+    if hasattr(value, "written") and not isinstance(value, whole):
+        yield from leaves(value.written(), location, whole)
     elif isinstance(value, dict | tuple):
         for key, entry in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from leaves(entry, (*location, key))
+            yield from leaves(entry, (*location, key), whole)
     else:
         yield location, value

@@ -53,7 +53,7 @@ class DatedTable:
         if wrong := [name for name in places if name != "time"]:
             raise ValueError(f"has dates, and so is a series. Remove {wrong[0]}_column.")
         text, self.pattern = without_comments(original), stamp_pattern(date_format)
-        if text.count(b"\n") > 2 * MAX_SERIES_ROWS:
+        if text.count(b"\n") - text.count(b"\n\n") > MAX_SERIES_ROWS + MAX_TITLE_LINES:
             raise ValueError(f"has over {MAX_SERIES_ROWS} rows, which is the limit for a series. Thin it.")
         if hashes := HASHED_DATE.search(original):
             raise not_a_number(hashes[1].decode(), line_at(original, hashes.start()), ".")

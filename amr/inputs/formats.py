@@ -91,10 +91,9 @@ class DataFile:
         return isinstance(self.content, TextTable) and len(self.content.layout.without_index(2)) == 2
 
     @property
-    def may_be_map(self) -> bool:
-        if isinstance(self.content, TextTable):
-            return not self.has_two_columns
-        return not isinstance(self.content, bytes | DatedTable)
+    def may_have_projection(self) -> bool:
+        """Told without putting a table's points on their lattice."""
+        return bool(prj_beside(self.path)) or isinstance(self.content, Raster | Sheet | NetcdfFile)
 
     def sheet(self, dimensions: int, column: int | None = None, variable: str | None = None) -> Sheet:
         if variable is not None and not isinstance(self.content, NetcdfFile):

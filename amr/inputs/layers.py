@@ -17,12 +17,20 @@ from amr.inputs.polygons import Polygons
 from amr.inputs.raster import Raster
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Attribute:
     """A number for each feature of some polygons, from a column of their file."""
 
     options: tuple[tuple[str, Any], ...]  # as the case gives them
-    values: Array = field(compare=False)
+    values: Array
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Attribute) and self.options == other.options and np.array_equal(self.values, other.values)
+        )
+
+    def __hash__(self) -> int:
+        return hash(self.options)
 
     def written(self) -> dict[str, Any]:
         return dict(self.options)

@@ -1,4 +1,4 @@
-"""Bringing rasters and polygons into a case's coordinates."""
+"""Bringing a raster into a case's coordinates."""
 
 import math
 from dataclasses import dataclass, replace
@@ -6,14 +6,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from amr.expressions.operations import Array
 from amr.inputs import projection
-from amr.inputs.buckets import runs
 from amr.inputs.covers import RasterCover
 from amr.inputs.gaps import rimmed
-from amr.inputs.polygons import Polygons
 from amr.inputs.raster import Raster, check_size, extent
-from amr.inputs.transforms import WGS84, Box, agree, common, moved, moved_box, moved_spacing, near
+from amr.inputs.transforms import Box, agree, common, moved, moved_box, moved_spacing, near
 from amr.inputs.windows import Sheet, cut
 from amr.support.faults import shown
 from amr.support.limits import MAX_SAMPLES
@@ -21,7 +18,6 @@ from amr.support.limits import MAX_SAMPLES
 CONTROL_POINTS = 257  # along an axis, that are converted exactly. Over 1000 km those between are out by under a metre
 JUMP = 100  # times the usual step between two of those
 POINTS_AT_ONCE = 2**20
-LONGEST_EDGE, MOST_PIECES = 1000.0, 64  # an edge bends in another projection, so one of more metres is cut
 
 
 @dataclass(frozen=True)
@@ -59,6 +55,15 @@ def placed(sheet: Sheet, view: View) -> Raster:
     converts = needs_converting(whole, view.crs)
     if projection.is_geographic(whole.crs or "") if converts else view.on_globe:
         check_degrees((whole.lower, whole.upper), min(max(whole.spacing), 10))
+    if (
+        not converts
+        and not view.on_globe
+        and projection.is_geographic(whole.crs or "")
+        and not within_globe(view.box, 10)
+    ):
+        raise ValueError(
+            f'is in degrees, but the domain is {extent(*view.box)}. Say what that is in, as in mesh.crs = "EPSG:32756".'
+        )
     covered = extent(whole.lower, whole.upper) + f" in {shown(projection.name_of(whole.crs or ''))}" * converts
     if converts:
         raster = warped(sheet, view)
@@ -133,67 +138,3 @@ def control_points(source: str, target: str, box: Box, counts: tuple[int, ...], 
     ):
         raise ValueError("is needed across the edge of its own projection. Crop it, or reproject it first.")
     return [Raster(np.ascontiguousarray(along), box[0], (xs[1] - xs[0], ys[1] - ys[0])) for along in (x, y)]
-
-
-def box_of(polygons: Polygons) -> Box:
-    return tuple(polygons.points.min(axis=0)), tuple(polygons.points.max(axis=0))
-
-
-def placed_polygons(polygons: Polygons, view: View) -> Polygons:
-    if polygons.is_geojson and not polygons.crs and view.crs and not view.on_globe and are_degrees(polygons, view):
-        polygons = replace(polygons, crs=WGS84)
-    tolerance = min(view.cell) / 100
-    if polygons.crs and view.crs and not agree(polygons.crs, view.crs, box_of(polygons), tolerance):
-        polygons = converted(polygons, view.crs)
-    if view.on_globe:
-        check_degrees(box_of(polygons))
-        return on_meridians(unwrapped(polygons), view.box[0][0], view.box[1][0])
-    return polygons
-
-
-def are_degrees(polygons: Polygons, view: View) -> bool:
-    """GeoJSON should be in degrees, but is often saved in a case's own metres without a word."""
-    assert view.crs
-    if projection.is_geographic(view.crs) or not within_globe(box := box_of(polygons)):
-        return False
-    return not common(view.box, box, False) or bool(common(moved_box(WGS84, view.crs, view.box, True), box, True))
-
-
-def following(polygons: Polygons) -> Array:
-    """The next point round its ring, for each."""
-    ring, at = runs(polygons.sizes)
-    return polygons.points[polygons.starts[ring] + (at + 1) % polygons.sizes[ring]]
-
-
-def converted(polygons: Polygons, crs: str) -> Polygons:
-    assert polygons.crs
-    if in_degrees := projection.is_geographic(polygons.crs):
-        check_degrees(box_of(polygons))
-        polygons = unwrapped(polygons)
-    steps = following(polygons) - polygons.points
-    metres = np.hypot(*steps.T) * (math.radians(projection.EARTH_RADIUS) if in_degrees else 1)
-    pieces = np.ceil(metres / LONGEST_EDGE).clip(1, MOST_PIECES).astype(np.intp)
-    edge, at = runs(pieces)
-    points = polygons.points[edge] + steps[edge] * (at / pieces[edge])[:, None]
-    sizes = np.add.reduceat(pieces, polygons.starts)
-    return replace(polygons, points=moved(polygons.crs or "", crs, *points.T).T.copy(), sizes=sizes, crs=crs)
-
-
-def unwrapped(polygons: Polygons) -> Polygons:
-    """Each edge takes the short way round the globe, unless it spans all of it or its ring would then not close."""
-    ring, steps = runs(polygons.sizes)[0], following(polygons)[:, 0] - polygons.points[:, 0]
-    turns = np.where(np.abs(steps) < 360, -np.round(steps / 360), 0)
-    turns *= (np.add.reduceat(turns, polygons.starts) == 0)[ring]
-    return replace(polygons, points=polygons.points + np.outer(np.cumsum(turns) - turns, (360, 0)))
-
-
-def on_meridians(polygons: Polygons, west: float, east: float) -> Polygons:
-    """Each ring in the domain's own longitudes, and twice if it reaches into both its ends."""
-    low, high = (corner[:, 0] for corner in polygons.boxes())
-    first, last = np.floor((west - high) / 360) + 1, np.ceil((east - low) / 360) - 1
-    first = np.where(first <= last, first, np.round((west + east - low - high) / 720))
-    rings, copy = runs(np.maximum(last - first + 1, 1).astype(np.intp))
-    owner, at = runs(polygons.sizes[rings])
-    points = polygons.points[polygons.starts[rings][owner] + at] + np.outer((first[rings] + copy)[owner], (360, 0))
-    kept = {name: getattr(polygons, name)[rings] for name in ("sizes", "features", "holes")}
-    return replace(polygons, points=points, **kept)

@@ -117,7 +117,7 @@ def inner_box(source: str, target: str, box: Box) -> Box | None:
 @lru_cache(maxsize=64)
 def agree(source: str, target: str, box: Box, tolerance: float) -> bool:
     """Whether the middle of a box lies at one place in both projections. One projection has many spellings."""
-    if source == target:
+    if source == target or not all(re.search("GEO[GD]CR?S", wkt) for wkt in (source, target)):  # a site's own axes
         return True
     if is_geographic(source) != is_geographic(target):
         return False

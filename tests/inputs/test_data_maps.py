@@ -299,3 +299,19 @@ def test_rain_from_a_folder_of_rasters_follows_the_numbers_in_their_names(record
     saved(Path("rain_9.asc"), esri([[1] * 3] * 3, south=195))
     with pytest.raises(InputError, match=r"different lattices, .*rain_8\.asc and .*rain_9\.asc"):
         rained(every=300)
+
+
+def test_a_map_in_degrees_asks_for_the_cases_projection_and_an_amount_of_rain_for_a_scale():
+    path = netcdf({"time": [0, 60], "lat": LAT, "lon": LON}, storm, units={"time": "s"})
+    with pytest.raises(InputError, match=r"is in degrees, but the domain is x 400000.*mesh\.crs"):
+        load(LAKE, domain((4e5, 4e6), (5e5, 5e6)) | {"equations.rain.file": path})
+    with netCDF4.Dataset(path, "a") as file:
+        file["z"].units = "kg m-2"
+    case = load(LAKE, GLOBE | domain((11, 41), (12, 42)) | {"equations.rain.file": path})
+    assert "an amount, but rain is a rate" in case.warnings[0] and case.time.start is None
+
+
+def test_a_sites_own_axes_are_not_converted():
+    bed = geotiff(Path("bed.tif"), crs="EPSG:32633")
+    rough = geotiff(Path("n.tif"), crs='LOCAL_CS["Site",UNIT["metre",1]]')
+    assert lake(bed, {"equations.manning.file": rough}).equations.manning.evaluate(x=105, y=215) == 1

@@ -8,6 +8,7 @@ from operator import itemgetter
 import numpy as np
 from numpy.typing import NDArray
 
+from amr.analysis.globe import parallel_scale
 from amr.storage import volumes
 from amr.storage.tree import SOLID, Integers, Reals, Tree
 
@@ -145,8 +146,18 @@ class Blocks:
                 known[found, end] = np.moveaxis(others.has_fluid, 1 + axis, 1)[:, facing]
         return values, known
 
+    def per_length(self, rate: Reals, axis: int) -> Reals:
+        """A rate of change with a coordinate, as one with distance. They differ on the globe."""
+        grid = self.source.tree.grid
+        if not grid.is_geographic:
+            return rate
+        return rate / (grid.unit_length * (parallel_scale(grid, self.centres()["y"]) if axis == 0 else 1))
+
     def derivative(self, quantity: str | Formula, axis: int) -> Reals:
         """Central differences, across block faces too; one-sided at a coarser neighbour, a solid and the edge."""
+        return self.per_length(self._differences(quantity, axis), axis)
+
+    def _differences(self, quantity: str | Formula, axis: int) -> Reals:
         width = self.spacing[axis]
         formula = itemgetter(quantity) if isinstance(quantity, str) else quantity
         if self.source.tree.grid.has_voids:

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from amr.analysis.blocks import BATCH_CELLS, Blocks, spread
+from amr.analysis.globe import offset
 from amr.analysis.region import extent
 from amr.analysis.snapshot import Snapshot
 from amr.errors import InputError
@@ -79,8 +80,9 @@ def _require_one_domain(a: Snapshot, b: Snapshot) -> None:
             f"The coordinates differ: {a.path or 'one'} is {one.coordinates}, "
             f"and {b.path or 'the other'} is {other.coordinates}."
         )
+    corners = np.array([other.lower, other.upper]) + offset(one, other)
     if one.dimensions != other.dimensions or not np.allclose(
-        [one.lower, one.upper], [other.lower, other.upper], rtol=1e-14, atol=1e-9 * one.width.min()
+        [one.lower, one.upper], corners, rtol=1e-14, atol=1e-9 * one.width.min()
     ):
         raise InputError(f"The domains differ: {a.path or 'one'} has {extent(one)}; {b.path or 'one'} {extent(other)}.")
 

@@ -11,7 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from amr.analysis.derived import is_water
 from amr.analysis.units import NUMBER, UNKNOWN, Unit, UnitLabels
+from amr.analysis.water import check_min_depth, depth_field, wet_depth
 from amr.errors import InputError
 from amr.storage.folder import CASE, HISTORY, OPENINGS
 from amr.storage.tree import Reals
@@ -22,7 +24,7 @@ if sys.version_info >= (3, 11):
 else:
     import tomli as tomllib
 
-BLOCKS, FLOW = "blocks", "flow through the section"
+BLOCKS, FLOW, DISCHARGE = "blocks", "flow through the section", "discharge"
 _ACCOUNTS = ("inflow", "outflow", "source", "fix")
 _MOST_LISTED = 40  # names in a message
 
@@ -47,16 +49,26 @@ class RunTable:
     curves: Sequence[Curve]
 
     @classmethod
-    def read(cls, path: Path, sections: bool = False) -> "RunTable":
-        """Units and the names of integrals come from the run's case.toml beside it, if that is there."""
+    def read(cls, path: Path, sections: bool = False, min_depth: float | None = None) -> "RunTable":
+        """Units and the names of integrals come from the run's case.toml beside it, if that is there.
+
+        A gauge has no surface while its water is no deeper than `min_depth`, which by default is the case's.
+        """
         columns, case = read_table(path), _case_beside(path)
         time = columns.pop("time")
         kind = "sections" if sections else "history" if "dt" in columns else "gauges"
         integrals = case.get("output", {}).get("integrals", {})
-        mesh, first_field = case.get("mesh", {}), _first_field(path) if case else ""
-        units = UnitLabels(case, len(mesh.get("cells", ())), first_field, mesh.get("coordinates", "cartesian"))
+        mesh, water = case.get("mesh", {}), is_water(case.get("equations", {}))
+        first_field = "depth" if water else _first_field(path) if case else ""
+        coordinates = mesh.get("coordinates", "cartesian")
+        units = UnitLabels(case, len(mesh.get("cells", ())), first_field, coordinates, infer=kind != "history")
+        gauges_water = kind == "gauges" and (water or (not case and any(name.endswith(".bed") for name in columns)))
+        check_min_depth(min_depth, gauges_water)
+        if gauges_water:
+            columns |= _wet_surfaces(columns, wet_depth(case, min_depth))
         if kind == "sections":
-            curves = [Curve(name, values, FLOW, units.section(name), name) for name, values in columns.items()]
+            flow = DISCHARGE if water else FLOW
+            curves = [Curve(name, values, flow, units.section(name), name) for name, values in columns.items()]
         else:
             curves = _history(columns, integrals, units) if kind == "history" else _gauges(columns, units)
         if not curves:
@@ -139,6 +151,17 @@ def _first_field(table: Path) -> str:
         if found := re.search(r",total_(\w+)", file.readline()):
             return found[1]
     return ""
+
+
+def _wet_surfaces(columns: Mapping[str, Reals], least: float) -> dict[str, Reals]:
+    """With NaN where a gauge is dry, since the file then holds the bed."""
+    surfaces = {}
+    for name, values in columns.items():
+        gauge, _, field = name.rpartition(".")
+        if field in ("surface", "max_surface"):
+            depth = depth_field(["max_depth"] * (f"{gauge}.max_depth" in columns), field)
+            surfaces[name] = np.where(columns.get(f"{gauge}.{depth}", np.inf) > least, values, np.nan)
+    return surfaces
 
 
 def _gauges(columns: Mapping[str, Reals], units: UnitLabels) -> list[Curve]:

@@ -2,18 +2,20 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
 from amr.analysis.blocks import Blocks, Formula
+from amr.analysis.globe import parallel_scale
 from amr.storage.gas import components, has_swirl
 from amr.storage.tree import Reals
 from amr.storage.volumes import lever_arms
 
 _DRY_DEPTH = 1e-6  # for a case that states none
 
-Slope = Callable[[Blocks, str, int], Reals]  # of a field along an axis
+Slope = Callable[[Blocks, Formula, int], Reals]  # of a field along an axis
 
 
 def derived_fields(stored: Sequence[str], axes: str, equations: Mapping[str, Any]) -> dict[str, Formula]:
@@ -31,7 +33,7 @@ def derived_fields(stored: Sequence[str], axes: str, equations: Mapping[str, Any
     if has_swirl(equations) and "momentum_phi" in (*stored, *formulas):
         formulas["angular_momentum"] = _angular_momentum
     shown = "surface" if "surface" in (*stored, *formulas) else stored[0]
-    formulas["schlieren"] = lambda q: _length(slope(q, shown, axis) for axis in range(len(axes)))
+    formulas["schlieren"] = lambda q: _length(slope(q, itemgetter(shown), axis) for axis in range(len(axes)))
     formulas["level"] = lambda q: np.full(q.shape, float(q.level))
     return {name: formula for name, formula in formulas.items() if name not in stored}
 
@@ -42,7 +44,7 @@ def is_water(equations: Mapping[str, Any]) -> bool:
 
 
 def patchy_fields(equations: Mapping[str, Any]) -> tuple[str, ...]:
-    return ("arrival_time",) if is_water(equations) else ()
+    return ("arrival_time", "peak_time") if is_water(equations) else ()
 
 
 def per_volume_names(equations: Mapping[str, Any]) -> dict[str, str]:
@@ -108,18 +110,28 @@ def _water(stored: Sequence[str], axes: str, equations: Mapping[str, Any]) -> di
     }
 
 
-def _wet_slope(dry: float, q: Blocks, field: str, axis: int) -> Reals:
+def _wet_slope(dry: float, q: Blocks, field: Formula, axis: int) -> Reals:
     """Zero on and beside dry land, whose height and stillness say nothing about the water."""
-    return np.nan_to_num(q.derivative(lambda near: np.where(near["depth"] > dry, near[field], np.nan), axis))
+    return np.nan_to_num(q.derivative(lambda near: np.where(near["depth"] > dry, field(near), np.nan), axis))
 
 
 def _motion(axes: str, moving: Sequence[str], slope: Slope) -> dict[str, Formula]:
     def curl(a: int, b: int, q: Blocks) -> Reals:
-        return slope(q, f"velocity_{axes[b]}", a) - slope(q, f"velocity_{axes[a]}", b)
+        return slope(q, itemgetter(f"velocity_{axes[b]}"), a) - slope(q, itemgetter(f"velocity_{axes[a]}"), b)
+
+    def cosine(q: Blocks) -> Reals:
+        return parallel_scale(q.source.tree.grid, q.centres()["y"])
+
+    def upright_curl(q: Blocks) -> Reals:
+        """On the globe, dv/dx - d(u cos(latitude))/dy / cos(latitude), since the parallels shrink."""
+        if not q.source.tree.grid.is_geographic:
+            return curl(0, 1, q)
+        shear = slope(q, lambda near: near["velocity_x"] * cosine(near), 1) / cosine(q)
+        return slope(q, itemgetter("velocity_y"), 0) - shear
 
     formulas: dict[str, Formula] = {"speed": lambda q: _length(q[f"velocity_{axis}"] for axis in moving)}
     if len(axes) == 2:
-        formulas["vorticity"] = partial(curl, 0, 1)
+        formulas["vorticity"] = upright_curl
     if len(axes) == 3:
         formulas["vorticity"] = lambda q: _length(q[f"vorticity_{axis}"] for axis in axes)
         formulas |= {f"vorticity_{axes[a]}": partial(curl, (a + 1) % 3, (a + 2) % 3) for a in range(3)}

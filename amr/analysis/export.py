@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 
 from amr.analysis.files import saving
+from amr.analysis.maps.geotiff import projection_of
 from amr.analysis.projection import Projection
-from amr.analysis.region import CellRegion, field_means, fluid_share
+from amr.analysis.region import CellRegion, field_means, fluid_share, resample_each
 from amr.analysis.snapshot import Snapshot
 from amr.analysis.units import NUMBER, Unit, titled
+from amr.analysis.water import check_min_depth, has_terrain, is_on_water, stated_min_depth, wet
 from amr.errors import InputError
 from amr.storage.tree import SOLID, Reals
 from amr.support.optional import import_extra
@@ -27,6 +29,7 @@ class Export:
     region: CellRegion
     fields: Sequence[str]
     projection: Projection | None
+    min_depth: float | None = None  # if there is one, cells that hold no deeper water are NaN
 
     def is_share(self, field: str) -> bool:
         """The solid's share of each cell, or of the column behind it, says what the other values are worth."""
@@ -37,7 +40,11 @@ class Export:
         source = self.snapshot.source
         if self.projection and self.is_share(field):
             return (1 - fluid_share(source, self.region)).clip(0, 1)
-        return (self.projection.values if self.projection else field_means)(source, field, self.region, void)
+        values = (self.projection.values if self.projection else field_means)(source, field, self.region, void)
+        if self.min_depth is not None and is_on_water(self.snapshot, field):
+            shows = [lambda q: wet(self.snapshot, field, q, self.min_depth).astype(float)]
+            values[resample_each(source, shows, self.region, np.maximum)[0] < 1] = np.nan
+        return values
 
     def name(self, field: str) -> str:
         """On one line. An expression is put in brackets if it could pass for a coordinate or a spreadsheet formula."""
@@ -54,25 +61,36 @@ class Export:
 
 
 def export(
-    snapshot: Snapshot, region: CellRegion, fields: Sequence[str], path: Path, projection: Projection | None = None
+    snapshot: Snapshot,
+    region: CellRegion,
+    fields: Sequence[str],
+    path: Path,
+    projection: Projection | None = None,
+    min_depth: float | None = None,
 ) -> None:
-    """Write the fields' means over the region's cells, or their projections, in the format that the path names."""
+    """Write the fields' means over the region's cells, or their projections, in the format that the path names.
+
+    Dry land is left out only with a `min_depth`, which a GeoTIFF also takes from the case.
+    """
     if path.suffix.lower() not in _WRITERS:
-        raise InputError(f"{path}: an export must end in .npz, .csv or .tif.")
+        raise InputError(f"{path}: an export must end in .npz, .csv or .tif, or for NetCDF in .nc.")
+    check_min_depth(min_depth, has_terrain(snapshot))
+    if min_depth is None and _WRITERS[path.suffix.lower()] is _write_geotiff:
+        min_depth = stated_min_depth(snapshot.case)
     weights = projection.weights if projection else ()
     if region.grid.has_solid and SOLID not in fields:
         fields = [*fields, SOLID]
     snapshot.require(*fields, *weights)
-    region.require_memory(len(fields) + len(weights))
+    region.require_memory(len(fields) + len(weights) + (min_depth is not None))
     snapshot.verify()
     with saving(path) as partial:
-        _WRITERS[path.suffix.lower()](Export(snapshot, region, fields, projection), partial)
+        _WRITERS[path.suffix.lower()](Export(snapshot, region, fields, projection, min_depth), partial)
 
 
 def _write_npz(job: Export, path: Path) -> None:
     """The unit of an entry, where it is known, is the entry NAME.units."""
     centres, labels = job.region.centres(), job.snapshot.unit_labels()
-    units = {"time": labels.time} | dict.fromkeys(centres, labels.length)
+    units = {"time": labels.time} | {axis: labels.axis(axis) for axis in centres}
     units |= {job.name(field): job.unit(field) for field in job.fields}
     arrays: dict[str, Any] = {"time": job.snapshot.time, **centres}
     arrays |= {job.name(field): job.values(field) for field in job.fields}
@@ -87,7 +105,7 @@ def _write_csv(job: Export, path: Path) -> None:
     columns = [*np.meshgrid(*centres.values(), indexing="ij", copy=False), *fields]
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, lineterminator="\n")
-        titles = [titled(axis, job.snapshot.unit_labels().length) for axis in centres]
+        titles = [titled(axis, job.snapshot.unit_labels().axis(axis)) for axis in centres]
         writer.writerow(titles + [titled(_as_text(job.name(field)), job.unit(field)) for field in job.fields])
         for first in range(0, job.region.size, _CSV_ROWS_AT_ONCE):
             rows = slice(first, first + _CSV_ROWS_AT_ONCE)
@@ -108,19 +126,12 @@ def _write_geotiff(job: Export, path: Path) -> None:
         )
     rasterio = import_extra("rasterio", "geo", "GeoTIFF")
     (x, y), (dx, dy) = region.edges(), region.grid.spacing(region.level)[list(region.axes)]
-    try:
-        with rasterio.Env():
-            crs = rasterio.CRS.from_user_input(region.grid.crs) if region.grid.crs and region.axes == (0, 1) else None
-    except rasterio.errors.CRSError:
-        raise InputError(
-            "The run's projection, from the .prj beside its raster, is not valid WKT. Export it as .npz or .csv."
-        ) from None
     profile = {
         "width": region.shape[0],
         "height": region.shape[1],
         "count": len(job.fields),
         "dtype": "float64",
-        "crs": crs,
+        "crs": projection_of(region.grid, "GeoTIFF") if region.axes == (0, 1) else None,
         "transform": rasterio.Affine(dx, 0, x[0], 0, -dy, y[-1]),
         "nodata": np.nan,
     }

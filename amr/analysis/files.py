@@ -1,11 +1,20 @@
 """Saving a picture, an export or a report under a name that the user chose."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from amr.errors import AmrError, InputError
 from amr.support.atomic import replacing
+
+_OPERATORS = {"+": "plus", "-": "minus", "*": "times", "/": "over", "^": "pow", "<": "lt", ">": "gt", "!": "not"}
+
+
+def in_words(field: str) -> str:
+    """An expression as a name, as in pressure_over_density_pow_1.4."""
+    words = re.findall(r"[\w.]+|[-+*/^<>!]", field.replace("**", "^"))
+    return "_".join(_OPERATORS.get(word, word) for word in words)[:80]
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from io import BytesIO
 import numpy as np
 
 from amr.analysis.snapshot import Snapshot
+from amr.analysis.water import has_terrain
 from amr.storage import Frame, Grid, Tree
 from amr.support.painter import send
 
@@ -21,7 +22,7 @@ def save_mesh_picture(snapshot: Snapshot, path: str | os.PathLike[str] | BytesIO
 
     from amr.analysis.plots import figure, plot, terrain, view
 
-    field = terrain.telling_field(snapshot) if terrain.has_terrain(snapshot) else None
+    field = terrain.telling_field(snapshot) if has_terrain(snapshot) else None
     with rc_context({"text.usetex": False}):  # a run must not fail at its end for want of LaTeX
         figure.write(plot.drawn(snapshot, view.View(field)), path, "png", pil_kwargs=_QUICK_PNG)
 

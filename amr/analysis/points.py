@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from amr.analysis.blocks import Source
+from amr.analysis.globe import own_points
 from amr.analysis.region import extent
 from amr.errors import InputError
 from amr.storage.tree import SOLID, Grid, Integers, Reals
@@ -46,9 +47,7 @@ def profile(source: Source, field: str, line: ArrayLike) -> Lineout:
 
 def _crossed(source: Source, field: str, line: ArrayLike) -> Lineout:
     tree, grid = source.tree, source.tree.grid
-    ends = checked_points(grid, line)
-    if ends.shape != (2, grid.dimensions) or (ends[0] == ends[1]).all():
-        raise InputError("A line needs two different points, its start and its end.")
+    ends = checked_line(grid, line)
     start, step = ends[0], ends[1] - ends[0]
     moving = step != 0
 
@@ -90,6 +89,15 @@ def _along_axis(source: Source, field: str, ends: Reals, rows: Integers, spans: 
     return Lineout(edges, values.ravel()[first - 1 : stop], levels[first - 1 : stop])
 
 
+def checked_line(grid: Grid, line: ArrayLike) -> Reals:
+    ends = checked_points(grid, line)
+    if ends.shape != (2, grid.dimensions) or (ends[0] == ends[1]).all():
+        raise InputError("A line needs two different points, its start and its end.")
+    if grid.is_geographic and np.ptp(np.asarray(line, float)[:, 0]) < 180 < np.ptp(ends[:, 0]):
+        raise InputError(f"The line crosses the edge of the domain, {extent(grid)}. Draw it in two parts.")
+    return ends
+
+
 def checked_points(grid: Grid, points: ArrayLike) -> Reals:
     """Points with their coordinates last. In 1D, plain numbers will do."""
     array = np.asarray(points, float)
@@ -100,9 +108,10 @@ def checked_points(grid: Grid, points: ArrayLike) -> Reals:
     if array.shape[-1:] != (grid.dimensions,):
         raise InputError(f"Each point needs the coordinates {', '.join(grid.axes)}; got the shape {array.shape}.")
     with np.errstate(invalid="ignore"):
-        position = grid.position(array, 0)
+        own = own_points(grid, array)
+        position = grid.position(own, 0)
     outside = ~((position >= 0) & (position <= grid.cells)).all(axis=-1)
     if outside.any():
         point = ", ".join(f"{x:.10g}" for x in array[outside][0])
         raise InputError(f"The point ({point}) lies outside the domain, {extent(grid)}.")
-    return array
+    return own

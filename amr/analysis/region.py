@@ -9,6 +9,7 @@ from operator import itemgetter
 import numpy as np
 
 from amr.analysis.blocks import Blocks, Formula, Source, spread
+from amr.analysis.globe import turns
 from amr.errors import InputError
 from amr.storage import volumes
 from amr.storage.tree import Grid, Integers, Reals, Tree
@@ -168,7 +169,7 @@ def _deposit(means: Reals, region: CellRegion, blocks: Blocks, values: Reals, co
     """Add each cell's share to the cell of the region that holds it."""
     if region.grid.is_padded:
         values = np.where(blocks.inside, values, _NOTHING[combine])
-    if combine is np.add and region.grid.curvature and blocks.level > region.level:
+    if combine is np.add and region.grid.is_curved and blocks.level > region.level:
         values = _weighted(values, region, blocks)
     layers = {axis: cell % region.grid.block for axis, cell in region.cut_cells(blocks.level).items()}
     values = values[(slice(None), *(layers.get(axis, slice(None)) for axis in range(region.grid.dimensions)))]
@@ -213,6 +214,8 @@ def window_corners(grid: Grid, window: Window | None) -> tuple[Reals, Reals]:
     lower, upper = np.array(grid.lower, float), np.array(grid.upper, float)
     for name, (start, end) in (window or {}).items():
         axis = _axis(grid, name)
+        if axis == 0 and (west := start + turns(grid, start)) < (east := end + turns(grid, end)):
+            start, end = float(west), float(east)
         if not start < end:
             raise InputError(f"The window {name} = {start:.10g} to {end:.10g} is empty. Give the lower end first.")
         if start >= upper[axis] or end <= lower[axis]:
@@ -223,6 +226,8 @@ def window_corners(grid: Grid, window: Window | None) -> tuple[Reals, Reals]:
 
 def cut_positions(grid: Grid, cut: Slice) -> dict[int, float]:
     positions = {_axis(grid, name): float(position) for name, position in cut.items()}
+    if 0 in positions:
+        positions[0] += float(turns(grid, positions[0]))
     for axis, position in positions.items():
         if not grid.lower[axis] <= position <= grid.upper[axis]:
             raise InputError(f"The slice {grid.axes[axis]} = {position:.10g} misses the domain, {extent(grid)}.")
@@ -245,7 +250,7 @@ def _projected(grid: Grid, along: str | None, cut: Mapping[int, float]) -> list[
 
 
 def _axis(grid: Grid, name: str) -> int:
-    if name in tuple(grid.axis_labels):
+    if name in grid.axis_labels:
         return grid.axis_labels.index(name)
     if name not in tuple(grid.axes):
         raise InputError(f"There is no axis {name!r}: this mesh has {', '.join(grid.axes)}.")

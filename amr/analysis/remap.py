@@ -12,6 +12,7 @@ import numpy as np
 
 from amr.analysis.blocks import BATCH_CELLS, Blocks, Source, spread
 from amr.analysis.filling import filled
+from amr.analysis.globe import offset, own_points
 from amr.storage import volumes
 from amr.storage.tree import Grid, Integers, Reals, Tree
 
@@ -32,7 +33,7 @@ class Profile(Protocol):
 def faces_in(tree: Tree, level: int, grid: Grid, own_level: int, faces: Integers) -> Reals:
     """Faces of another grid's level, with the axes last, in cells of a tree's level and within both domains."""
     faces = np.minimum(faces, np.array(grid.cells) << own_level)
-    position = tree.grid.position(grid.lower + faces * grid.spacing(own_level), level)
+    position = tree.grid.position(grid.lower + offset(tree.grid, grid) + faces * grid.spacing(own_level), level)
     return position.clip(0, np.array(tree.grid.cells) << level)
 
 
@@ -238,6 +239,7 @@ class Bounded:
 def sample_linear(source: Source, profile: Profile, points: Reals) -> Reals:
     """A profile at some points, as (point, field). Any beyond the domain are taken on its edge."""
     tree, grid, result = source.tree, source.tree.grid, np.zeros(0)
+    points = own_points(grid, points)
     rows = tree.find(tree.finest, grid.cell_at(points, tree.finest) // grid.block)
     order = np.argsort(rows)
     rows = rows[order]

@@ -24,6 +24,7 @@ def describe(snapshot: Snapshot) -> dict[str, Any]:
         "time": snapshot.time,
         "step": snapshot.step,
         "coordinates": grid.coordinates,
+        "radius": grid.radius if grid.is_geographic else None,
         "lower": grid.lower,
         "upper": grid.upper,
         "cells": grid.cells,

@@ -77,14 +77,14 @@ class Snapshot:
     def integral(self, field: str) -> float:
         """The sum of value times the fluid's true volume over the leaf cells. That of `solid` is the body's volume.
 
-        `arrival_time` counts only where a wave has arrived.
+        `arrival_time` and `peak_time` count only where they have a value.
         """
         return float(self._survey(field)[:, 0].sum())
 
     def range(self, field: str) -> tuple[float, float]:
         """The least and the greatest value of any leaf cell that holds fluid. NaN if any cell is.
 
-        `arrival_time` counts only where a wave has arrived, and gives NaN if that is nowhere.
+        `arrival_time` and `peak_time` count only where they have a value, and give NaN if that is nowhere.
         """
         _, lows, highs = self._survey(field).T
         return (float(lows.min()), float(highs.max())) if len(lows) else (math.nan, math.nan)
@@ -151,10 +151,10 @@ class Snapshot:
         region.require_memory(1 + len(projection.weights) + self.tree.grid.has_solid)
         return projection.values(self.source, field, region)
 
-    def unit_labels(self) -> UnitLabels:
-        """What the case's `output.units` says, and what follows from it."""
+    def unit_labels(self, infer: bool = False) -> UnitLabels:
+        """What the case's `output.units` says, and what follows from it. To `infer`, from water's gravity too."""
         grid = self.tree.grid
-        return UnitLabels(self.case, grid.dimensions, self.fields[0], grid.coordinates)
+        return UnitLabels(self.case, grid.dimensions, self.fields[0], grid.coordinates, infer)
 
     def to_xarray(
         self, fields: Sequence[str] | None = None, level: int | None = None, window: Window | None = None
@@ -170,7 +170,7 @@ class Snapshot:
         def attrs(unit: Unit) -> dict[str, str]:
             return {"units": str(unit)} if str(unit) else {}
 
-        centres = {axis: (axis, along, attrs(units.length)) for axis, along in region.centres().items()}
+        centres = {axis: (axis, along, attrs(units.axis(axis))) for axis, along in region.centres().items()}
         return xarray.Dataset(
             {name: (axes, self.uniform(name, level, window), attrs(units.field(name))) for name in names},
             coords={**centres, "time": ((), self.time, attrs(units.time))},
@@ -184,6 +184,7 @@ class Snapshot:
         cmap="magma", mesh=False, arrows=True, streamlines=True, contours=8 or [0.5, 1], contour_field="pressure",
         and in 3D project="z", with reduce="integral", "mean", "max" or "min", or weight="density".
         On a cylindrical or spherical mesh, mirror=True also shows the other side of the axis.
+        With min_depth=0.05, water is drawn only where it is deeper than that.
         """
         # The one import against the layers: the plots are built on this class, and need matplotlib.
         from amr.analysis.plots.plot import plot

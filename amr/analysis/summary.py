@@ -25,6 +25,8 @@ def facts(tree: Tree, equations: dict[str, Any]) -> dict[str, str]:
     settings = ", ".join(f"{key} = {value}" for key, value in equations.items() if key != "kind")
     finest = " x ".join(str(count << tree.finest) for count in grid.cells)
     meanings = [f"{axis} is {label}" for axis, label in zip(grid.axes, grid.axis_labels, strict=True) if axis != label]
+    if grid.is_geographic:
+        meanings += [f"in degrees, on a globe of radius {grid.radius:.10g}"]
     return {
         "Equations": f"{equations.get('kind', 'unknown')}" + (f" ({settings})" if settings else ""),
         "Coordinates": ", ".join([grid.coordinates, *meanings]),
@@ -42,7 +44,7 @@ def level_table(tree: Tree) -> list[tuple[str, ...]]:
             f"{rows.stop - rows.start:,}",
             f"{tree.leaf[rows].sum():,}",
             f"{cells:,}",
-            " x ".join(f"{width:.4g}" for width in tree.grid.spacing(level)),
+            " x ".join(f"{width:.4g}" for width in tree.grid.spacing(level)) + " deg" * tree.grid.is_geographic,
             _percent(cells / uniform_cells(tree, level)),
         )
         for level, (rows, cells) in enumerate(zip(tree.level_rows(), leaf_cells_per_level(tree), strict=True))

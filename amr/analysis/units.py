@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from amr.analysis.derived import is_water, per_volume_names
-from amr.storage.tree import CURVATURES
+from amr.storage.tree import CURVATURES, GEOGRAPHIC
 
-_HEIGHTS = ("depth", "bed", "surface", "max_depth", "max_surface", "start_surface")
+_HEIGHTS = ("depth", "bed", "surface", "max_depth", "max_surface", "start_surface", "infiltrated")
+_SI = {"length": "m", "time": "s"}
+_DEGREES = {"x": "degrees_east", "y": "degrees_north"}
 
 
 @dataclass(frozen=True)
@@ -46,13 +48,24 @@ UNKNOWN, NUMBER = Unit(((None, 1),)), Unit()
 
 
 class UnitLabels:
-    """Of a stored case, given as its tables. A name's own unit comes before the one that would follow."""
+    """Of a stored case, given as its tables. A name's own unit comes before the one that would follow.
+
+    On the globe, and wherever `infer` is set, water under the Earth's gravity is known to be in metres and seconds.
+    """
 
     def __init__(
-        self, case: Mapping[str, Any], dimensions: int, first_field: str, coordinates: str = "cartesian"
+        self,
+        case: Mapping[str, Any],
+        dimensions: int,
+        first_field: str,
+        coordinates: str = "cartesian",
+        infer: bool = False,
     ) -> None:
         self.output: Mapping[str, Any] = case.get("output", {})
-        self.given = {name: Unit(((str(label), 1),)) for name, label in self.output.get("units", {}).items()}
+        self.is_geographic, labels = coordinates == GEOGRAPHIC, self.output.get("units", {})
+        if (infer or self.is_geographic) and _is_si(case.get("equations", {}), labels):
+            labels = _SI | labels
+        self.given = {name: Unit(((str(label), 1),)) for name, label in labels.items()}
         self.length, self.time, mass = (self.given.pop(base, UNKNOWN) for base in ("length", "time", "mass"))
         self.volume, self.first_field = self.length ** (dimensions + CURVATURES.get(coordinates, 0)), first_field
         equations = case.get("equations", {})
@@ -67,6 +80,10 @@ class UnitLabels:
             | {"schlieren": self.field("surface" if is_water(equations) else first_field) / self.length}
             | self.fields
         )
+
+    def axis(self, name: str) -> Unit:
+        """Of x, y or z."""
+        return Unit(((_DEGREES[name], 1),)) if self.is_geographic else self.length
 
     def field(self, name: str) -> Unit:
         """An expression's is unknown."""
@@ -89,8 +106,9 @@ class UnitLabels:
         return (
             dict.fromkeys(_HEIGHTS, self.length)
             | dict.fromkeys((*_along_axes("velocity"), "max_speed"), velocity)
-            | dict.fromkeys(_along_axes("momentum"), depth * velocity)
-            | {"arrival_time": self.time, "froude": NUMBER}
+            | dict.fromkeys((*_along_axes("momentum"), "max_hazard"), depth * velocity)
+            | dict.fromkeys(("arrival_time", "peak_time", "wet_duration"), self.time)
+            | {"froude": NUMBER}
         )
 
     def _gas(self, mass: Unit) -> dict[str, Unit]:
@@ -109,6 +127,12 @@ class UnitLabels:
 def titled(name: str, unit: Unit) -> str:
     """As in depth [m]."""
     return f"{name} [{unit}]" if str(unit) else name
+
+
+def _is_si(equations: Mapping[str, Any], labels: Mapping[str, str]) -> bool:
+    gravity = equations.get("gravity", 9.81)
+    on_earth = is_water(equations) and isinstance(gravity, int | float) and 9.7 < gravity < 9.9
+    return on_earth and all(labels.get(base, unit) == unit for base, unit in _SI.items())
 
 
 def _along_axes(stem: str) -> list[str]:

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from amr.cli.options import AsJson, Fields, OutputPath
+from amr.cli.options import AsJson, Fields, MinDepth, OutputPath, run_table
+from amr.errors import InputError
 from amr.support.wording import readable_size, table
 
 if TYPE_CHECKING:
@@ -19,11 +20,22 @@ def info(
     path: OutputPath,
     as_json: AsJson = False,
     case: Annotated[bool, typer.Option("--case", help="Print only the case that the file was run from.")] = False,
+    sections: Annotated[bool, typer.Option("--sections", help="Each section's peak, its time and its volume.")] = False,
+    gauges: Annotated[bool, typer.Option("--gauges", help="The extremes at each gauge, and their times.")] = False,
+    min_depth: MinDepth = None,
 ) -> None:
-    """Show an output's time, levels, ranges and integrals, and check that it is intact."""
+    """Show an output's time, levels, ranges and integrals, and check that it is intact. Or sum up a run's tables."""
     from amr.analysis import open, report
     from amr.storage import DamagedFileError
 
+    kinds = [kind for kind, asked in {"gauges": gauges, "sections": sections}.items() if asked]
+    if csv := run_table(path, kinds):
+        if case:
+            raise InputError("--case does not apply to a run's tables. Give it alone, with the run's folder.")
+        _sum_up(csv, sections or csv.name == "sections.csv", min_depth, as_json)
+        return
+    if min_depth is not None:
+        raise InputError("--min-depth needs --gauges. Ranges and integrals cover all the water.")
     if case:
         print(open(path).case_text, end="")
         return
@@ -67,6 +79,19 @@ def diff(
     else:
         rows = [(field, *(f"{value:.6e}" for value in norm.values())) for field, norm in norms.items()]
         _print_table(("Field", "L1", "L2", "Maximum"), rows)
+
+
+def _sum_up(path: Path, sections: bool, min_depth: float | None, as_json: bool) -> None:
+    from amr.analysis import hydrographs
+    from amr.analysis.curves import RunTable
+
+    run = RunTable.read(path, sections, min_depth)
+    found = hydrographs.summarise(run)
+    if as_json:
+        _print_json(found)
+        return
+    print(f"{path}: t = {run.time[0]:.10g} to {run.time[-1]:.10g} {run.time_unit}".rstrip())
+    _print_table(*hydrographs.tabulated(run, found))
 
 
 def _print_files(files: list[dict[str, Any]]) -> None:

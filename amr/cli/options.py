@@ -1,6 +1,6 @@
 """Arguments that commands share, and how their text is read."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
@@ -30,6 +30,35 @@ Reduction = Annotated[
 Weight = Annotated[
     str | None, typer.Option("--weight", metavar="FIELD", help="With --project: the mean, weighted by this field.")
 ]
+MinDepth = Annotated[
+    float | None,
+    typer.Option("--min-depth", metavar="0.05", help="Shallower water counts as dry. Default: output.min_depth."),
+]
+
+
+def run_table(path: Path, kinds: Sequence[str]) -> Path | None:
+    """The CSV file that a path is, or the one of this kind in its run's folder."""
+    if len(kinds) > 1:
+        raise InputError(f"Give --{kinds[0]} or --{kinds[1]}, not both.")
+    if path.suffix.lower() == ".csv" and not path.is_dir():
+        if "sections" in kinds and path.stem in ("gauges", "history"):
+            raise InputError(f"{path} holds no sections. Give the run's folder, or leave out --sections.")
+        return path
+    if not kinds:
+        return None
+    (kind,) = kinds
+    table = (path.parent if path.is_file() else path) / f"{kind}.csv"
+    if kind != "history" and table.parent.is_dir() and not table.exists():
+        places = "points" if kind == "gauges" else kind
+        raise InputError(f"{table.parent} has no {table.name}. Name some {places} under output.{kind} in the case.")
+    return table
+
+
+def parse_pixel(text: str | None) -> float | list[float] | str | None:
+    if text is None or text == "terrain":
+        return text
+    sizes = parse_numbers("--pixel", text, float, "2 or --pixel terrain")
+    return sizes[0] if len(sizes) == 1 else sizes
 
 
 def parse_slice(text: str | None) -> dict[str, float]:

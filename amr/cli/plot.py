@@ -1,6 +1,5 @@
 """`amr plot`: pictures and films of an output."""
 
-import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -12,7 +11,6 @@ from amr.cli import options
 from amr.errors import InputError
 
 _OVERLAYS, _AGAINST_TIME = "Over a map", "Against time"  # headings in the help
-_OPERATORS = {"+": "plus", "-": "minus", "*": "times", "/": "over", "^": "pow", "<": "lt", ">": "gt", "!": "not"}
 
 
 def _option(panel: str, name: str, text: str, metavar: str | None = None) -> Any:
@@ -41,6 +39,7 @@ def plot(
     cmap: Annotated[str | None, typer.Option(help="A matplotlib colour map.")] = None,
     mesh: Annotated[bool, typer.Option(help="Draw the blocks of each level.")] = True,
     mirror: Annotated[bool, typer.Option("--mirror", help="Show both sides of a curved mesh's axis.")] = False,
+    min_depth: options.MinDepth = None,
     arrows: Annotated[bool, _option(_OVERLAYS, "--arrows", "Arrows of the velocity.")] = False,
     streamlines: Annotated[bool, _option(_OVERLAYS, "--streamlines", "Streamlines of the velocity.")] = False,
     contours: Annotated[int | None, _option(_OVERLAYS, "--contours", "This many contours.", "N")] = None,
@@ -59,6 +58,7 @@ def plot(
 ) -> None:
     """Draw a field with the refined mesh over it, a profile, a projection, a run's tables against time, or a film."""
     from amr.analysis import runs
+    from amr.analysis.files import in_words
     from amr.analysis.plots import film, plot
     from amr.analysis.plots.view import View
 
@@ -71,7 +71,7 @@ def plot(
     if not measured:
         _refuse({"decimal": decimal}, "needs --measured.")
     kinds = {"gauges": gauges or bool(gauge and not (sections or history)), "sections": sections, "history": history}
-    if table := _table(path, [kind for kind, asked in kinds.items() if asked]):
+    if table := options.run_table(path, [kind for kind, asked in kinds.items() if asked]):
         if any(place.values()):
             raise InputError("--slice, --window and --line do not apply to a plot against time.")
         _refuse(over | {"contour_values": contour_values}, "does not apply to a plot against time.")
@@ -81,7 +81,7 @@ def plot(
         from amr.analysis.measured import read_measurements
         from amr.analysis.plots.series import save_series
 
-        view, run = View(**scale), RunTable.read(table, sections or table.name == "sections.csv")
+        view, run = View(**scale), RunTable.read(table, sections or table.name == "sections.csv", min_depth)
         curves = run.chosen(names, gauge or [])
         marks = [each for file in measured or [] for each in read_measurements(file, run, curves, decimal)]
         output = output or Path(f"{table.absolute().parent.name}_{table.stem}.png")
@@ -93,13 +93,13 @@ def plot(
         if contour_values is not None:
             _refuse({"contours": contours}, "is a count, and --contour-values names them. Give the one or the other.")
             over["contours"] = options.parse_numbers("--contour-values", contour_values, float, "0.5,1,2")
-        view = View(names[-1] if names else None, **place, **scale, **over)
+        view = View(names[-1] if names else None, **place, **scale, **over, min_depth=min_depth)
         if output and is_film:
             film.save_film(runs.snapshot_paths(path), view, output, fps, _track)
         else:
             snapshot = runs.open(path)
             projected = f"_{view.projection.reduce}_{view.projection.axis}" if view.projection else ""
-            field = _in_a_file_name(str(view.of(snapshot).field))
+            field = in_words(str(view.of(snapshot).field))
             output = output or Path(f"{Path(snapshot.path or path).stem}_{field}{projected}.png")
             plot.save_plot(snapshot, view, output)
     print(f"Wrote {output}")
@@ -109,29 +109,6 @@ def _refuse(given: Mapping[str, Any], cause: str) -> None:
     for name, value in given.items():
         if value is not None and value is not False:
             raise InputError(f"--{name.replace('_', '-')} {cause}")
-
-
-def _table(path: Path, kinds: Sequence[str]) -> Path | None:
-    if len(kinds) > 1:
-        raise InputError(f"Give --{kinds[0]} or --{kinds[1]}, not both.")
-    if path.suffix.lower() == ".csv" and not path.is_dir():
-        if "sections" in kinds and path.stem in ("gauges", "history"):
-            raise InputError(f"{path} holds no sections. Give the run's folder, or leave out --sections.")
-        return path
-    if not kinds:
-        return None
-    (kind,) = kinds
-    table = (path.parent if path.is_file() else path) / f"{kind}.csv"
-    if kind != "history" and table.parent.is_dir() and not table.exists():
-        places = "points" if kind == "gauges" else kind
-        raise InputError(f"{table.parent} has no {table.name}. Name some {places} under output.{kind} in the case.")
-    return table
-
-
-def _in_a_file_name(field: str) -> str:
-    """As in pressure_over_density_pow_1.4."""
-    words = re.findall(r"[\w.]+|[-+*/^<>!]", field.replace("**", "^"))
-    return "_".join(_OPERATORS.get(word, word) for word in words)[:80]
 
 
 def _track(paths: Sequence[Path], description: str) -> Iterable[Path]:

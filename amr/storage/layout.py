@@ -31,8 +31,9 @@ def version_for(grid: Grid) -> int:
 
 
 def grid_members(grid: Grid) -> dict[str, Any]:
-    """Those that its version knows."""
-    return {key: value for key, value in asdict(grid).items() if version_for(grid) > 1 or key not in _SINCE_VERSION_2}
+    """Those that its version knows. Only a globe has a radius."""
+    left_out = _SINCE_VERSION_2 if version_for(grid) == 1 else () if grid.is_geographic else ("radius",)
+    return {key: value for key, value in asdict(grid).items() if key not in left_out}
 
 
 def encode(frame: Frame) -> dict[str, NDArray]:

@@ -57,9 +57,11 @@ class Grid:
         return self.has_solid or self.is_padded
 
     @property
-    def axis_labels(self) -> str:
+    def axis_labels(self) -> tuple[str, ...]:
         """What a picture calls the axes."""
-        return "rz"[: self.dimensions] if self.curvature else self.axes
+        if self.is_geographic:
+            return ("longitude", "latitude")
+        return tuple("rz"[: self.dimensions] if self.curvature else self.axes)
 
     @property
     def curvature(self) -> int:

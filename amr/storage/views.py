@@ -22,6 +22,7 @@ def flash_tables(frame: Frame, gas: GasView) -> dict[str, NDArray]:
     """Unused axes have one cell and span [0, 1]. They are periodic, since yt looks along all axes for a gradient.
 
     yt counts the root cells as blocks times their size, so a padded mesh states its blocks as fractions.
+    Its geographic geometry has the latitude first and an altitude, so a globe is given as a plane of degrees.
     """
     tree, grid = frame.tree, frame.tree.grid
     lower, upper = tree.bounds()
@@ -35,6 +36,7 @@ def flash_tables(frame: Frame, gas: GasView) -> dict[str, NDArray]:
     blocks = np.divide(grid.cells, grid.block)
     blocks = np.where(blocks * grid.block < grid.cells, np.nextafter(blocks, np.inf), blocks)  # yt rounds down
     boundaries = np.where(grid.periodic, "periodic", "outflow")
+    geometry = "cartesian" if grid.is_geographic else grid.coordinates
     return {
         "file format version": np.array([9], "<i4"),
         "integer scalars": table(
@@ -53,9 +55,7 @@ def flash_tables(frame: Frame, gas: GasView) -> dict[str, NDArray]:
             **({"gamma": gas.gamma} if gas.gamma else {}),
             **(per_axis("nblock{}", blocks, 1.0) if grid.is_padded else {}),
         ),
-        "string scalars": table(
-            "S80", geometry=grid.coordinates, **per_axis("{}l_boundary_type", boundaries, "periodic")
-        ),
+        "string scalars": table("S80", geometry=geometry, **per_axis("{}l_boundary_type", boundaries, "periodic")),
         "unknown names": np.array([[name.encode()] for name in (*frame.fields, *gas.names)]),
         "bounding box": np.stack([_padded(lower, 0.0), _padded(upper, 1.0)], axis=-1),
     }

@@ -60,7 +60,7 @@ def bench(
     for name, case in cases.items():
         say(f"{name}: timing {repeats} run{'s' * (repeats > 1)}")
         checked = check and "blast" in name and case.mesh.max_level > 0
-        if checked and ((grid := grid_of(case)).curvature or grid.has_solid):
+        if checked and ((grid := grid_of(case)).is_curved or grid.has_solid):
             say(f"{name}: the accuracy is not checked, since that needs a Cartesian mesh without a solid.")
             checked = False
         figures, state = measure(case, repeats, bandwidth, keep_state=checked)

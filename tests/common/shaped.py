@@ -8,6 +8,7 @@ import tomli_w
 from amr.storage import Frame, Grid, Tree
 
 GAMMA = 1.4
+RADIUS, DRY = 6371008.8, 1e-3
 MESHES = {  # cells, coordinates, and whether there is a solid
     "padded line": ((13,), "cartesian", False),
     "padded plane": ((13, 10), "cartesian", False),
@@ -52,6 +53,8 @@ def points(grid, level):
 
 def volumes(grid, level):
     r, *others = faces(grid, level)
+    if grid.coordinates == "geographic":  # Archimedes: a zone's area goes by its height along the axis
+        return grid.radius**2 * np.outer(np.diff(np.radians(r)), np.diff(np.sin(np.radians(others[0]))))
     enclosed = {"cartesian": r, "cylindrical": np.pi * r**2, "spherical": 4 / 3 * np.pi * r**3}[grid.coordinates]
     return np.prod(np.meshgrid(*map(np.diff, (enclosed, *others)), indexing="ij"), axis=0)
 
@@ -113,6 +116,16 @@ class Shaped:
 
 def in_a_file(grid, values):
     return values.transpose(0, *range(values.ndim - 1, 0, -1)).reshape(-1, *grid.block_shape).copy()
+
+
+def globe(west=170.0, east=190.0, cells=(14, 12), south=20.0, north=68.0, has_solid=False):
+    return Grid((west, south), (east, north), cells, 4, (False, False), None, "geographic", has_solid, RADIUS)
+
+
+def water(tree, fields, **options):
+    """The same, as shallow water."""
+    equations = {"kind": "shallow_water", "gravity": 9.81, "dry_depth": DRY}
+    return Shaped(tree, fields, **{"equations": equations} | options)
 
 
 def shaped(mesh, **options):

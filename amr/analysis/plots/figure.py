@@ -25,8 +25,14 @@ from amr.analysis.units import Unit
 from amr.errors import InputError
 
 DPI = 200
+DEGREES = Unit((("°", 1),))
 PICTURE_FORMATS = (".png", ".pdf", ".svg", ".jpg", ".jpeg", ".eps")
-_LABELS = {"mach": "Mach number", "froude": "Froude number", "schlieren": "schlieren (size of the gradient)"}
+_LABELS = {
+    "mach": "Mach number",
+    "froude": "Froude number",
+    "schlieren": "schlieren (size of the gradient)",
+    "max_hazard": "max hazard (depth times speed)",
+}
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _LONGEST_LABEL = 48  # characters to a line
 _MARGIN = 1.5  # inches round the axes, cropped to the labels on saving
@@ -71,7 +77,8 @@ def set_title(ax: Axes, snapshot: Snapshot, view: View, notes: Sequence[str] = (
     """Each note gets a line of its own."""
     units = snapshot.unit_labels()
     labels = dict(zip(snapshot.tree.grid.axes, snapshot.tree.grid.axis_labels, strict=True))
-    cuts = [amount(f"{labels.get(axis, axis)} = {at:.8g}", units.length) for axis, at in (view.slice or {}).items()]
+    unit = DEGREES if units.is_geographic else units.length
+    cuts = [amount(f"{labels.get(axis, axis)} = {at:.8g}", unit) for axis, at in (view.slice or {}).items()]
     if view.projection and view.projection.axis in (view.window or {}):
         ((low, high),) = view.region(snapshot).through.values()
         cuts.append(amount(f"{view.projection.axis} = {low:.8g} to {high:.8g}", units.length))
@@ -97,7 +104,14 @@ def with_unit(text: str, unit: Unit, gap: str = " ") -> str:
 
 
 def amount(number: str, unit: Unit) -> str:
-    return f"{number} {unit_text(unit)}".rstrip()
+    return f"{number}{' ' * (unit != DEGREES)}{unit_text(unit)}".rstrip()
+
+
+def axis_label(snapshot: Snapshot, axis: int) -> str:
+    grid = snapshot.tree.grid
+    if grid.is_geographic:
+        return f"{grid.axis_labels[axis]} [°{'EN'[axis]}]"
+    return with_unit(grid.axis_labels[axis], snapshot.unit_labels().length)
 
 
 def quantity(snapshot: Snapshot, view: View, field: str) -> str:

@@ -7,10 +7,12 @@ from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
 from numpy.typing import NDArray
 
-from amr.analysis.plots import figure, terrain
+from amr.analysis.globe import parallel_scale
+from amr.analysis.plots import figure
 from amr.analysis.plots.view import View
 from amr.analysis.region import CellRegion, window_corners
 from amr.analysis.snapshot import Snapshot
+from amr.analysis.water import has_terrain, wet_depth
 from amr.errors import InputError
 from amr.storage.tree import SOLID, Reals
 
@@ -48,13 +50,19 @@ class Flow:
         return notes
 
     def _lattice(self, to_the_inch: int) -> tuple[Reals, Reals, Reals, Reals]:
-        """x, y and the two components, indexed [y, x], of the leaves at evenly spaced points. NaN without fluid."""
+        """x, y and the two components, indexed [y, x], of the leaves at evenly spaced points. NaN without fluid.
+
+        On the globe they keep the speed, and have the direction of the path in degrees.
+        """
         counts = np.maximum(2, np.rint(to_the_inch * self.inches).astype(int))
         spans = zip(*self.corners, counts, strict=True)
         x, y = np.meshgrid(*(low + (high - low) * (np.arange(count) + 0.5) / count for low, high, count in spans))
         points = np.stack([x, y], axis=-1)
         wet = self._is_wet(points)
         u, v = (np.where(wet, self._sample(name, points), np.nan) for name in self.components)
+        if self.region.grid.is_geographic:
+            speed, heading = np.hypot(u, v), np.arctan2(v * parallel_scale(self.region.grid, y), u)
+            u, v = speed * np.cos(heading), speed * np.sin(heading)
         return x, y, u, v
 
     def _sample(self, field: str, points: Reals) -> Reals:
@@ -74,8 +82,8 @@ class Flow:
             wet &= abs(points[..., 0]) >= window_corners(grid, self.view.window)[0][0]
         if grid.has_solid:
             wet &= self._sample(SOLID, points) <= 0.5
-        if terrain.has_terrain(self.snapshot):
-            wet &= self._sample("depth", points) > terrain.dry_depth(self.snapshot.equations)
+        if has_terrain(self.snapshot):
+            wet &= self._sample("depth", points) > wet_depth(self.snapshot.case, self.view.min_depth)
         return wet
 
     def _draw_arrows(self, ax: Axes, x: Reals, y: Reals, u: Reals, v: Reals) -> str:
@@ -105,7 +113,7 @@ class Flow:
         density = tuple(_STREAMLINES * self.inches / 30)
         heads = len(ax.patches)
         lines = ax.streamplot(x, y, u, v, density, linewidth=0.7, color="w", arrowsize=0.7, zorder=2.4).lines
-        has_gaps = terrain.has_terrain(self.snapshot) or self.region.grid.has_solid or self.view.mirror
+        has_gaps = has_terrain(self.snapshot) or self.region.grid.has_solid or self.view.mirror
         if has_gaps and lines.get_segments():
             lines.set_segments(self._off_land(lines.get_segments()))
         for artist in (lines, *ax.patches[heads:]):

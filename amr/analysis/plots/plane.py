@@ -10,15 +10,18 @@ from matplotlib.colors import BoundaryNorm, Colormap, ListedColormap, LogNorm, N
 from matplotlib.image import AxesImage
 from matplotlib.ticker import MaxNLocator
 
+from amr.analysis.derived import dry_depth
+from amr.analysis.globe import parallel_scale
 from amr.analysis.plots import figure, terrain
 from amr.analysis.plots.contours import Contours
 from amr.analysis.plots.flow import Flow
 from amr.analysis.plots.mesh import draw_mesh
 from amr.analysis.plots.solid import Body
-from amr.analysis.plots.values import MOST_CELLS, is_on_water, plane_values
+from amr.analysis.plots.values import MOST_CELLS, plane_values
 from amr.analysis.plots.view import View
 from amr.analysis.region import CellRegion, window_corners
 from amr.analysis.snapshot import Snapshot
+from amr.analysis.water import INFILTRATED, is_on_water, wet_depth
 from amr.storage.tree import Reals
 
 _LARGEST = np.array([7.0, 5.12])  # inches. That height has 1024 pixels, which most meshes' cells divide evenly
@@ -31,6 +34,12 @@ _TWO_SIDED = ListedColormap(matplotlib.colormaps["RdBu_r"](np.linspace(0.08, 0.9
 _WATER = ListedColormap(matplotlib.colormaps["Blues"](np.linspace(0.22, 0.85, 256)))
 _TIMES = ListedColormap(matplotlib.colormaps["viridis"](np.linspace(0.2, 1, 256)))
 _GROUND = ListedColormap(matplotlib.colormaps["gist_earth"](np.linspace(0.15, 0.95, 256)))
+_OWN_COLOURS = {
+    "bed": _GROUND,
+    **dict.fromkeys(("arrival_time", "peak_time", "wet_duration"), _TIMES),
+    "max_hazard": ListedColormap(matplotlib.colormaps["plasma_r"](np.linspace(0, 0.9, 256))),
+    INFILTRATED: ListedColormap(matplotlib.colormaps["BuGn"](np.linspace(0.25, 0.9, 256))),
+}
 
 
 class MapPlot:
@@ -42,7 +51,8 @@ class MapPlot:
         self.innermost = self.lower[0]
         if view.mirror:
             self.lower[0] = -self.upper[0]
-        size = self.upper - self.lower
+        self.aspect = 1 / float(parallel_scale(grid, (self.lower[1] + self.upper[1]) / 2))
+        size = (self.upper - self.lower) * (1, self.aspect)
         self.to_scale = size.max() <= _LONGEST * size.min()
         shape = size if self.to_scale else np.maximum(size, size.max() / 4)
         self.inches = tuple(shape * (_LARGEST / shape).min())
@@ -65,33 +75,41 @@ class MapPlot:
     def draw(self, ax: Axes) -> None:
         view, field, (x, y) = self.view, str(self.view.field), self.pixels.edges()
         cmap, norm = self._colours()
-        relief = terrain.relief(self.snapshot, field, self.pixels).swapaxes(0, 1) if self.is_water else None
+        relief = terrain.relief(self.snapshot, field, self.pixels, view.min_depth) if self.is_water else None
         cells = self.body.underlaid(self.cells) if self.body else self.cells
         rows = np.ascontiguousarray(cells.T)  # or matplotlib transposes it twice, with its mask
         for side in view.sides:
             extent = side * x[0], side * x[-1], y[0], y[-1]
             placing: dict[str, Any] = {"origin": "lower", "extent": extent, "interpolation": "none"}
             if relief is not None:
-                ax.imshow(relief, **placing)
+                ax.imshow(relief.swapaxes(0, 1), **placing)
             shown = view.on_side(side, field, rows)
             image = ax.imshow(shown, cmap=cmap, norm=norm, interpolation_stage="data", **placing)
         if self.body:
             self.body.draw(ax)
 
         ax.set(xlim=(self.lower[0], self.upper[0]), ylim=(self.lower[1], self.upper[1]))
-        ax.set_aspect("equal" if self.to_scale else "auto")
+        ax.set_aspect(self.aspect if self.to_scale else "auto")
         ax.apply_aspect()
-        inches, unit = figure.inches(ax), self.snapshot.unit_labels().length
+        inches = figure.inches(ax)
         for axis, along, length in zip((ax.xaxis, ax.yaxis), self.region.axes, inches, strict=True):
-            axis.set_label_text(figure.with_unit(self.region.grid.axis_labels[along], unit), parse_math=False)
+            axis.set_label_text(figure.axis_label(self.snapshot, along), parse_math=False)
             axis.set_major_locator(MaxNLocator(max(2, round(1.1 * length)), steps=[1, 2, 2.5, 5, 10]))
         ax.ticklabel_format(useOffset=False, scilimits=(-4, 8))
-        notes = [self.contours.draw(ax, view.scale(self.values))] if self.contours else []
+        notes = self._depth_note()
+        notes += [self.contours.draw(ax, view.scale(self.values))] if self.contours else []
         notes += self.flow.draw(ax) if self.flow else []
         figure.set_title(ax, self.snapshot, view, notes)
         self._draw_colour_bar(ax, image, inches[0])
         if view.mesh:
             draw_mesh(ax, self.snapshot.tree, self.region, view.finest, view.sides)
+
+    def _depth_note(self) -> list[str]:
+        """A map that leaves out shallow water says so."""
+        least = wet_depth(self.snapshot.case, self.view.min_depth)
+        if not self.is_water or self.view.field == INFILTRATED or least <= dry_depth(self.snapshot.equations):
+            return []
+        return [figure.amount(f"water deeper than {least:g}", self.snapshot.unit_labels().field("depth"))]
 
     def _pixels(self) -> CellRegion:
         """The coarsest level that loses nothing at the picture's resolution."""
@@ -124,10 +142,8 @@ class MapPlot:
             cmap, norm = _TWO_SIDED, Normalize(-reach, reach)
         elif field == "schlieren":
             cmap, norm = "gray_r", norm if view.log else PowerNorm(0.5, low, high)
-        elif field == "bed":
-            cmap = _GROUND
-        elif field == "arrival_time":
-            cmap = _TIMES
+        elif field in _OWN_COLOURS and (self.is_water or field in ("bed", "arrival_time")):
+            cmap = _OWN_COLOURS[field]
         colours = matplotlib.colormaps.get_cmap(view.cmap or cmap)
         no_value = colours(0) if field == "schlieren" else "0.6"  # a gradient of zero is merely a very small one
         return colours.with_extremes(bad=(0, 0, 0, 0) if self.is_water else no_value), norm

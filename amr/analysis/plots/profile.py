@@ -5,12 +5,14 @@ from matplotlib.axes import Axes
 from matplotlib.patches import StepPatch
 from matplotlib.ticker import MaxNLocator
 
+from amr.analysis.globe import distances
 from amr.analysis.plots import figure, terrain
 from amr.analysis.plots.thinning import telling_points
 from amr.analysis.plots.view import View
-from amr.analysis.points import Lineout, checked_points, profile
+from amr.analysis.points import Lineout, checked_line, profile
 from amr.analysis.region import cut_positions, window_corners
 from amr.analysis.snapshot import Snapshot
+from amr.analysis.water import depth_field, has_terrain, wet_depth
 from amr.storage.tree import Reals
 
 _MARKED_CELLS = 150  # up to this many, each cell gets a dot
@@ -23,24 +25,25 @@ class ProfilePlot:
     def __init__(self, snapshot: Snapshot, view: View) -> None:
         self.snapshot, self.view = snapshot, view
         grid, field = snapshot.tree.grid, str(view.field)
-        ends = np.array(window_corners(grid, view.window)) if view.line is None else checked_points(grid, view.line)
+        ends = np.array(window_corners(grid, view.window)) if view.line is None else checked_line(grid, view.line)
         for axis, position in cut_positions(grid, view.slice or {}).items():
             ends[:, axis] = position
         self.cells = profile(snapshot.source, field, ends)
         if view.line is None:
             axis = int(np.argmax(ends[1] - ends[0]))
             self.edges = ends[0, axis] + self.cells.edges * (ends[1, axis] - ends[0, axis])
-            self.along = grid.axis_labels[axis]
+            self.along = figure.axis_label(snapshot, axis)
         else:
-            self.edges = self.cells.edges * np.linalg.norm(ends[1] - ends[0])
-            self.along = "distance from ({}) to ({})".format(*(", ".join(f"{x:.8g}" for x in end) for end in ends))
+            self.edges = distances(grid, ends, self.cells.edges)
+            along = "distance from ({}) to ({})".format(*(", ".join(f"{x:.8g}" for x in end) for end in ends))
+            self.along = figure.with_unit(along, snapshot.unit_labels().length)
 
         self.line, self.bed = self.cells.values, None
-        if terrain.has_terrain(snapshot) and field in terrain.SURFACES:
+        if has_terrain(snapshot) and field in terrain.SURFACES:
             self.bed = profile(snapshot.source, "bed", ends).values
-            depth = profile(snapshot.source, terrain.depth_field(snapshot, field), ends).values
+            depth = profile(snapshot.source, depth_field(snapshot.fields, field), ends).values
             depth = self.line - self.bed if field == "start_surface" else depth
-            self.line = np.where(depth > terrain.dry_depth(snapshot.equations), self.line, np.nan)
+            self.line = np.where(depth > wet_depth(snapshot.case, view.min_depth), self.line, np.nan)
         if view.mirror:
             self._mirror()
 
@@ -83,7 +86,7 @@ class ProfilePlot:
         ax.set_ylabel(figure.quantity(self.snapshot, view, str(view.field)), parse_math=False)
         figure.set_title(ax, self.snapshot, view)
         bottom = self._draw_levels(ax) if view.mesh and view.finest else ax
-        bottom.set_xlabel(figure.with_unit(self.along, self.snapshot.unit_labels().length), parse_math=False)
+        bottom.set_xlabel(self.along, parse_math=False)
         bottom.ticklabel_format(axis="x", useOffset=False, scilimits=(-4, 8))
 
     def _padded(self, low: float, high: float) -> tuple[float, float]:

@@ -8,13 +8,10 @@ from amr.analysis.plots import terrain
 from amr.analysis.plots.view import View
 from amr.analysis.region import CellRegion, field_means, resample, resample_each
 from amr.analysis.snapshot import Snapshot
-from amr.storage.tree import SOLID, Reals
+from amr.analysis.water import is_on_water
+from amr.storage.tree import Reals
 
 MOST_CELLS = 6_000_000
-
-
-def is_on_water(snapshot: Snapshot, field: str) -> bool:
-    return terrain.has_terrain(snapshot) and field not in ("bed", "level", *[SOLID] * snapshot.tree.grid.has_solid)
 
 
 def plane_values(snapshot: Snapshot, view: View, field: str, region: CellRegion) -> Reals:
@@ -22,7 +19,7 @@ def plane_values(snapshot: Snapshot, view: View, field: str, region: CellRegion)
     if view.projection:
         return view.projection.values(snapshot.source, field, region, np.nan)
     if is_on_water(snapshot, field):
-        return terrain.wet_means(snapshot, [field], region)[0]
+        return terrain.wet_means(snapshot, [field], region, view.min_depth)[0]
     if snapshot.source.is_of_fluid(field):
         return field_means(snapshot.source, field, region, np.nan)
     return resample(snapshot.source, itemgetter(field), region)

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from amr.analysis.projection import Projection
 from amr.analysis.region import CellRegion, Slice, Window, cut_positions
 from amr.analysis.snapshot import Snapshot
+from amr.analysis.water import check_min_depth, has_terrain
 from amr.errors import InputError
 from amr.storage.tree import Reals
 
@@ -41,6 +42,7 @@ class View:
     extremes: tuple[float, ...] = ()
     contour_extremes: tuple[float, ...] = ()
     top_speed: float = 0.0
+    min_depth: float | None = None  # of water that is drawn. By default the case's
 
     def __post_init__(self) -> None:
         low, high = self.limits
@@ -60,6 +62,7 @@ class View:
             raise InputError("Arrows and streamlines need a slice: a projection has no one velocity at a point.")
         if self.contours is not None:
             _check_contours(self.contours)
+        check_min_depth(self.min_depth)
 
     @property
     def projection(self) -> Projection | None:
@@ -81,9 +84,11 @@ class View:
             cut = {"z": (grid.lower[2] + grid.upper[2]) / 2}
         positions = cut_positions(grid, cut)
         if self.mirror and not grid.curvature:
-            raise InputError("Only a cylindrical or spherical mesh has an axis to mirror about, and this is Cartesian.")
+            kind = "geographic" if grid.is_geographic else "Cartesian"
+            raise InputError(f"Only a cylindrical or spherical mesh has an axis to mirror about, and this is {kind}.")
         if self.mirror and (self.line is not None or 0 in positions):
             raise InputError("Only a map or a profile along r can be mirrored. Leave out the line or the slice in r.")
+        check_min_depth(self.min_depth, has_terrain(snapshot))
         field = self.field or snapshot.fields[0]
         snapshot.require(field)
         view = replace(self, field=field, slice=cut, finest=max(self.finest, snapshot.tree.finest))

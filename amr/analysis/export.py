@@ -135,13 +135,15 @@ def _write_geotiff(job: Export, path: Path) -> None:
         "transform": rasterio.Affine(dx, 0, x[0], 0, -dy, y[-1]),
         "nodata": np.nan,
     }
-    with rasterio.open(path, "w", "GTiff", compress="deflate", interleave="band", bigtiff="if_safer", **profile) as tif:
-        tif.update_tags(time=job.snapshot.time)
-        for band, field in enumerate(job.fields, 1):
-            tif.write(job.values(field, np.nan).T[::-1], band)
-            tif.set_band_description(band, job.name(field))
-            if unit := str(job.unit(field)):
-                tif.set_band_unit(band, unit)
+    with rasterio.MemoryFile() as memory:  # GDAL raises nothing if a disk fills while it closes a file
+        with memory.open("GTiff", compress="deflate", interleave="band", bigtiff="if_safer", **profile) as tif:
+            tif.update_tags(time=job.snapshot.time)
+            for band, field in enumerate(job.fields, 1):
+                tif.write(job.values(field, np.nan).T[::-1], band)
+                tif.set_band_description(band, job.name(field))
+                if unit := str(job.unit(field)):
+                    tif.set_band_unit(band, unit)
+        path.write_bytes(memory.getbuffer())
 
 
 _WRITERS: Mapping[str, Callable[[Export, Path], None]] = {

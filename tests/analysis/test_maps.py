@@ -1,10 +1,12 @@
 """GeoTIFF and NetCDF maps on any pixels, against the same fields on one fine array."""
 
 import hashlib
+import resource
 import sys
 import tracemalloc
 from dataclasses import replace
 from datetime import datetime, timedelta, timezone
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,7 +14,7 @@ from matplotlib.figure import Figure
 from shaped import DRY, RADIUS, globe, summed, tree_of, water
 from synthetic import gas_frame, make_frame, make_tree
 
-from amr import InputError, Snapshot
+from amr import AmrError, InputError, Snapshot
 from amr.analysis import export_map
 from amr.analysis.export import export
 from amr.storage import Grid, snapshot_name, write_frame
@@ -205,6 +207,23 @@ def test_a_bad_request_is_refused_and_spoils_no_file(tmp_path, name, options, ca
     with pytest.raises(InputError, match=cause):
         export_map(flood(globe(), time={"start": "noon"})[0], tmp_path / name, **options)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+@pytest.mark.parametrize(("name", "by_level"), [("a.tif", False), ("a.nc", False), ("a.tif", True)])
+def test_a_disk_that_fills_at_the_last_moment_spoils_no_file(tmp_path, name, by_level):
+    state, path = flood()[0], tmp_path / name
+    by_pixel, region = partial(export_map, state, path), state.region(None, None)
+    write = partial(export, state, region, state.fields, path) if by_level else by_pixel
+    write()
+    whole, limits = path.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    for missing in (10, 3000, len(whole) // 2):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (len(whole) - missing, limits[1]))
+        try:
+            with pytest.raises(AmrError, match="could not be written"):
+                write()
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        assert [each.read_bytes() for each in tmp_path.iterdir()] == [whole]
 
 
 def test_what_is_no_map_of_water_is_refused(tmp_path, monkeypatch):

@@ -83,6 +83,7 @@ def test_a_dry_gauge_has_no_level(amr, drawn):
     assert json.loads(amr("info run --gauges --json --min-depth 0"))["a.surface"]["maximum"] == 8.01
     amr("plot run --gauges -f surface")
     np.testing.assert_array_equal(drawn[0].lines[0].get_ydata(), [np.nan, np.nan, 3, np.nan])
+    assert drawn[0].get_xlim() == (0, 30)
     Path("run/case.toml").unlink()
     assert json.loads(amr("info run/gauges.csv --json"))["b.surface"]["maximum"] is None
 

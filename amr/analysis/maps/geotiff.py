@@ -9,10 +9,20 @@ from amr.analysis.maps.bands import Rasteriser
 from amr.analysis.maps.job import MapJob
 from amr.analysis.maps.pixels import TILE
 from amr.errors import InputError
-from amr.storage.tree import Grid
+from amr.storage.checksum import crc32
+from amr.storage.tree import Grid, Reals
 from amr.support.optional import import_extra
 
 _WGS_84 = 4326
+_CACHE_BYTES = 64 << 20
+_LAYOUT = {
+    "tiled": True,
+    "blockxsize": TILE // 2,
+    "blockysize": TILE // 2,
+    "interleave": "band",
+    "compress": "deflate",
+    "bigtiff": "if_safer",
+}
 
 
 def projection_of(grid: Grid, feature: str) -> Any:
@@ -31,22 +41,32 @@ def projection_of(grid: Grid, feature: str) -> Any:
 def write_geotiff(job: MapJob, path: Path) -> None:
     """A band per field, north up."""
     rasterio, pixels, (snapshot,) = import_extra("rasterio", "geo", "GeoTIFF"), job.pixels, job.states()
-    (dx, dy), (width, height) = pixels.spacing, pixels.shape
+    (dx, dy), names = pixels.spacing, tuple(" ".join(field.split()) for field in job.fields)
     profile = {
-        "count": len(job.fields),
+        "width": pixels.shape[0],
+        "height": pixels.shape[1],
+        "count": len(names),
         "dtype": "float64",
         "crs": projection_of(snapshot.tree.grid, "GeoTIFF"),
         "transform": rasterio.Affine(dx, 0, pixels.edges(0)[0], 0, -dy, pixels.edges(1)[-1]),
         "nodata": np.nan,
     }
-    layout = {"tiled": True, "blockxsize": TILE // 2, "blockysize": TILE // 2, "interleave": "band"}
-    with rasterio.open(
-        path, "w", "GTiff", width, height, compress="deflate", bigtiff="if_safer", **profile | layout
-    ) as tif:
-        tif.update_tags(time=snapshot.time, **job.tags)
-        tif.descriptions = [" ".join(field.split()) for field in job.fields]
-        tif.units = [str(job.unit(field)) for field in job.fields]
-        rasteriser = Rasteriser(snapshot, job.fields, job.min_depth)
-        for columns, rows, tile in pixels.tiles(from_north=True):
-            window = rasterio.windows.Window.from_slices(rows, columns)
-            tif.write(np.stack([values.T[::-1] for values in rasteriser.values(tile)]), window=window)
+    rasteriser, written = Rasteriser(snapshot, job.fields, job.min_depth), []
+    with rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES):
+        with rasterio.open(path, "w", "GTiff", **profile, **_LAYOUT) as tif:
+            tif.update_tags(time=snapshot.time, **job.tags)
+            tif.descriptions, tif.units = names, [str(job.unit(field)) for field in job.fields]
+            for columns, rows, tile in pixels.tiles(from_north=True):
+                window = rasterio.windows.Window.from_slices(rows, columns)
+                bands = np.stack([values.T[::-1] for values in rasteriser.values(tile)])
+                tif.write(bands, window=window)
+                written.append((window, _checksum(bands)))
+        # GDAL raises nothing if the disk fills while it closes the file.
+        with rasterio.open(path, driver="GTiff") as tif:
+            if tif.descriptions != names or any(_checksum(tif.read(window=part)) != crc for part, crc in written):
+                raise OSError("it does not read back whole, so the disk may be full")
+
+
+def _checksum(bands: Reals) -> int:
+    """All NaN count as one."""
+    return crc32(np.ascontiguousarray(np.nan_to_num(bands, nan=np.inf)))

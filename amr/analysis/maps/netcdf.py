@@ -60,7 +60,8 @@ def _lay_out(file: Any, job: MapJob, crs: Any) -> list[Any]:
     """All but the times and the fields' values. Returns the fields' variables."""
     latest, (width, height) = job.latest, job.pixels.shape
     title = {"title": latest.name} if latest.name else {}
-    file.setncatts({"Conventions": "CF-1.8", **title, "source": f"taichi-amr {VERSION}", **job.tags})
+    origin = {"source": f"taichi-amr {VERSION}", "history": f"Exported from the {latest.headline}"}
+    file.setncatts({"Conventions": "CF-1.8", **title, **origin, **job.tags})
     times = [file.createDimension(_TIME, None).name] if job.all_times else []
     file.createVariable(_TIME, "f8", times).setncatts(_time_attributes(latest))
     x, y = axes = ("lon", "lat") if latest.tree.grid.is_geographic else ("x", "y")

@@ -80,6 +80,7 @@ def _draw_curves(
         for each in measured:
             if each.column == curve.column:
                 ax.plot(each.time, each.values - start, color=style["color"], zorder=3, **_MARKER)
+    ax.update_datalim(np.c_[run.time, run.time], updatey=False)  # the whole run, though a gauge is dry for part of it
     ax.margins(x=0.01 if measured else 0)
 
 

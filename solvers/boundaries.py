@@ -28,6 +28,11 @@ class Boundaries(Part):
         """Whether `extend` is the whole rule for open sides, as a user's own is unless it has `bounded` beside it."""
         return replaces(self, "extend") and not replaces(self, "bounded")
 
+    @property
+    def follows_rivers(self) -> bool:
+        """Whether a given level or discharge is met to second order: see `amr.mesh.rivers`."""
+        return False
+
     @ti.func
     def wall_flux(self, flux: State, w: State, inflow: Real, side: Int, axis: Static) -> State:
         """The flux through a wall on one side (-1 or 1) of `w`, without any part that a mirror does not reverse."""

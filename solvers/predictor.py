@@ -50,10 +50,10 @@ class Predictor(Part):
 
     @ti.func
     def spreading(self, w: State, bend: Real) -> State:
-        """What `w` gains in curved coordinates. `bend` is the time over the radius, times the curvature."""
+        """What `w` gains in curved coordinates. `bend` is the time, times the faces' relative growth per length."""
         system = self.system
-        q = system.conserved(w)
-        return system.primitive(q - bend * (system.flux(w, 0) - Stress(system).hoop(w))) - system.primitive(q)
+        q, flux = system.conserved(w), system.flux(w, ti.static(system.domain.curved_axis))
+        return system.primitive(q - bend * (flux - Stress(system).hoop(w))) - system.primitive(q)
 
     @ti.func
     def may_curve(self, line: Static, axis: Static) -> Bool:

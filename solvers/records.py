@@ -14,6 +14,14 @@ class Records(Part):
 
     absent: ClassVar[Mapping[str, float]] = {}  # stands in for each initial field that a case may leave out
 
+    def place(self, name: str) -> int:
+        """Of a record in a stored state."""
+        return len(self.system.fields) + int(self.system.record_fields.index(name))
+
+    def as_of(self, shown: State, time: Real) -> State:
+        """What `show` gives, with the records that are kept relative to the time."""
+        return shown
+
     @ti.func
     def initial_state(self, w: State, terrain: Real) -> State:
         """With terrain: a cell's first stored state, from the means of the initial fields."""

@@ -10,6 +10,7 @@ import math
 import taichi as ti
 
 from solvers.arithmetic import epsilon
+from solvers.flood_records import FloodRecords
 from solvers.hydrostatic import WaterPart
 from solvers.levels import Transfer, listed, lone_jump
 from solvers.limiters import minmod
@@ -68,7 +69,7 @@ class ShorelineTransfer(WaterPart, Transfer):
         parent[bed + MAX_SURFACE] = ti.max(flooded, parent[bed] + parent[0])
         if (lake > 0) & (parent[bed + START] <= parent[bed]):  # the sea in its hollows is no flood
             parent[bed + MAX_DEPTH] = ti.max(on_land, flooded - parent[bed], parent[0])
-        return parent
+        return FloodRecords(self.water).restricted(parent, children)
 
     @ti.func
     def depth_at_sea_level(self, children: Static, mean_depth: Real) -> Real:
@@ -128,10 +129,10 @@ class ShorelineTransfer(WaterPart, Transfer):
 
     @ti.func
     def child_offsets(self, line: Static) -> Pair:
-        """The first is the surface's."""
+        """The first is the surface's. Taken from `states`, it would abort Taichi's compiler in float32."""
         states = [self.water.primitive(q) for q in ti.static(line)]
         offsets, _ = Transfer.child_offsets(self, line)
-        offsets[0] = child_offset(states, self.surface)
+        offsets[0] = child_offset([ti.Vector([q[self.bed] + q[0]]) for q in ti.static(line)], 0)
         return offsets, self.water.predictor.may_curve(states, 0)
 
     @ti.func
@@ -175,6 +176,7 @@ class ShorelineTransfer(WaterPart, Transfer):
             q[bed + MAX_DEPTH], q[bed + MAX_SURFACE] = reached, terrain + reached
             if reached <= self.dry_depth:
                 q[bed + MAX_SPEED], q[bed + ARRIVAL] = 0.0, math.inf
+                q = FloodRecords(self.water).never_wet(q)
             # The first surface is set so that the child has risen as much as its parent, unless a level says it all.
             first, level = centre[bed + START], offset[bed + START] == 0
             if self.water.scales.has_sea != 0:

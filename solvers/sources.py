@@ -41,6 +41,15 @@ class Sources(Part):
         return self.is_users or self.has_own_post_step
 
     @property
+    def ledgers(self) -> tuple[str, ...]:
+        """The names of what `exchange` adds to the first field or takes from it. With none it is not called."""
+        return ()
+
+    def exchange(self, q: State, old: State, dt: Real) -> Pair:
+        """After `post_step`: the state, the records of `old` that have changed, and an amount for each ledger."""
+        raise NotImplementedError
+
+    @property
     def has_own_rates(self) -> bool:
         return offers(self.system.equations, "stiff_source")
 

@@ -24,8 +24,15 @@ class Stress(Part):
 
     @ti.func
     def hoop(self, w: State) -> State:
-        """The flux of radial momentum along the curved directions, which pushes outwards."""
-        if ti.static(offers(self.system.equations, "hoop_stress")):
+        """The flux of radial momentum along the curved directions, which pushes outwards.
+
+        On the globe it is that of the northward momentum, and the eastward one turns with the meridians.
+        """
+        if ti.static(self.system.domain.geographic):
+            stress = self.pressure(w, 1)
+            stress[1:3] += w[0] * w[1] * ti.Vector([-w[2], w[1]])
+            return stress
+        elif ti.static(offers(self.system.equations, "hoop_stress")):
             return self.system.hoop_stress(w)
         else:
             stress = self.pressure(w, 0)

@@ -23,6 +23,9 @@ class Terms:
     diffusion: tuple[str, ...] = ()  # those of viscosity, conductivity and diffusivity that are given
     equilibrium: bool = False
     soft: bool = False  # whether gamma is so near 1 that a shock can compress the gas many tens of times
+    forcing: tuple[str, ...] = ()  # what acts on water besides its bed, friction and rain: see `solvers.forcing`
+    sides: bool = False  # whether the books tell the domain's sides apart
+    records: tuple[str, ...] = ()  # that follow the class's own: see `solvers.flood_records`
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,16 @@ class Domain:
     solid: bool = False
     no_slip: bool = False  # on the solid
     padded: bool = False  # whether blocks reach past the upper sides
+    geographic: bool = False  # whether x and y are the longitude and the latitude
+
+    @property
+    def is_curved(self) -> bool:
+        return self.curvature > 0 or self.geographic
+
+    @property
+    def curved_axis(self) -> int:
+        """Along which cells differ in volume, if any do."""
+        return int(self.geographic)
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,12 @@ from solvers.arithmetic import epsilon
 from solvers.boundaries import Boundaries
 from solvers.hydrostatic import WaterPart
 from solvers.limiters import minmod
-from solvers.types import Int, Pair, Real, State, Static
+from solvers.subclassing import replaces
+from solvers.types import Index, Int, Pair, Real, State, Static
 
 FLAT = 1e-6  # a bed that falls less steeply has no normal depth to speak of
+GRADUAL = 10  # a river's surface, depth and bed are taken to slope up to so many times as steeply as friction
+BISECTIONS = 40
 ROUNDING = 16  # cells that differ by fewer rounding errors are equal
 
 
@@ -35,6 +38,63 @@ class WaterBoundaries(WaterPart, Boundaries):
             passed[0], passed[self.nonconservative] = -side * inflow, 0.0
             passed[1 + axis] = inflow * inflow / depth + 0.5 * self.gravity * depth * depth
         return passed
+
+    @ti.func
+    def held_flux(self, w: State, outflow: Real, depth: Real, side: Int, axis: Static) -> State:
+        """Through a face that passes a discharge per width at a depth. Deeper water inside may drown a jet."""
+        flux = w * (side * ti.max(outflow, 0.0))
+        flux[0], flux[self.nonconservative] = side * outflow, 0.0
+        flux[1 + axis] = ti.select(depth > 0, outflow * outflow / depth, 0.0) + 0.5 * self.gravity * depth * depth
+        if outflow < 0:
+            flux[1 + axis] = ti.max(flux[1 + axis], self.wall_flux(flux, w, -outflow, side, axis)[1 + axis])
+        return flux
+
+    @ti.func
+    def rated(self, depth_inside: Real, velocity: Real, bed: Real, rating: Static) -> Pair:
+        """The discharge and the depth on a face that a rating curve holds, and no more than critical flow.
+
+        They share u + 2 sqrt(g h) with the water inside, whose velocity counts outwards.
+        """
+        celerity = self.water.celerity(depth_inside)
+        invariant = ti.max(velocity + 2 * celerity, 0.0)
+        low, high = invariant / 3, invariant / 2  # celerities, from critical flow to none
+        for _ in range(BISECTIONS):
+            middle = 0.5 * (low + high)
+            depth = middle * middle / self.gravity
+            deeper = depth * (invariant - 2 * middle) > rating.flow_at(bed + depth)
+            low, high = ti.select(deeper, middle, low), ti.select(deeper, high, middle)
+        depth = high * high / self.gravity
+        outflow = depth * (invariant - 2 * high)
+        if (velocity > celerity) & (outflow > depth_inside * velocity):  # it leaves faster than its waves
+            outflow, depth = depth_inside * velocity, depth_inside
+        return outflow, depth
+
+    @property
+    def follows_rivers(self) -> bool:
+        """A class that makes its own cells beyond the sides has made them for a slope of depth, not of bed."""
+        return self.water.sources.has_drag and not replaces(self, "impose", "extend")
+
+    @ti.func
+    def river_slope(self, last: State, second: State, velocity: Real, spacing: Real) -> Pair:
+        """The primitive fields' rise from the second cell to the last, and the most that friction accounts for."""
+        most = GRADUAL * abs(velocity) * self.water.sources.drag(last) * spacing
+        return ti.select(second[0] > self.dry_depth, ti.math.clamp(last - second, -most, most), 0.0), most
+
+    @ti.func
+    def level_beyond(self, given: State, last: State, rise: State, distance: Int) -> State:
+        """A river's depth or surface is given on the side itself, and carries on from there as it did inside."""
+        for field in ti.static((0, self.surface)):
+            given[field] += (2 * distance - 1) * minmod(rise[field], 2 * (given[field] - last[field]))
+        given[0] = ti.max(given[0], 0.0)
+        return given
+
+    @ti.func
+    def carrying(self, w: State, last: State, across: Index, most: Real) -> State:
+        """With the velocity across a side that keeps the last cell's discharge, over a small change of depth."""
+        most = ti.min(most, 0.25 * last[0])
+        deeper = ti.math.clamp(w[0] - last[0], -most, most)
+        w[1 : self.bed] *= ti.select(across & (most > 0), last[0] / (last[0] + deeper), 1.0)
+        return w
 
     @ti.func
     def impose(self, w: State, given: State, present: State) -> State:
@@ -54,7 +114,9 @@ class WaterBoundaries(WaterPart, Boundaries):
         if ti.static(self.water.sources.has_drag):
             w, rise = self.water.primitive(last), last[self.bed] - second[self.bed]
             lost = -side * w[1 + axis] * self.water.sources.drag(w) * spacing  # the rise that friction would balance
-            last[self.bed] += distance * rise * ti.math.clamp(10 * ti.select(rise != 0, lost / rise, 0.0) - 0.2, 0, 1)
+            last[self.bed] += (
+                distance * rise * ti.math.clamp(GRADUAL * ti.select(rise != 0, lost / rise, 0.0) - 0.2, 0, 1)
+            )
         return last
 
     @ti.func

@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import taichi as ti
 
+from solvers.flood_records import FloodRecords
 from solvers.hydrostatic import WaterPart
 from solvers.levels import listed
 from solvers.records import Records
@@ -31,7 +32,8 @@ class WaterRecords(WaterPart, Records):
         momentum = [w[0] * w[1 + axis] for axis in ti.static(range(self.dimensions))]
         surface, speed = terrain + depth, ti.select(w[0] > 0, self.water.sources.speed(w), 0.0)
         first = ti.select(depth > 0, surface, beneath)
-        return ti.Vector(listed(depth, *momentum, terrain, depth, surface, speed, math.inf, first))
+        more = FloodRecords(self.water).first(depth, speed)
+        return ti.Vector(listed(depth, *momentum, terrain, depth, surface, speed, math.inf, first, *more))
 
     @ti.func
     def track(self, q: State, old: State, time: Real) -> State:
@@ -46,7 +48,7 @@ class WaterRecords(WaterPart, Records):
                 new[bed + MAX_SPEED] = self.water.sources.speed(w)
         if (time < old[bed + ARRIVAL]) & (abs(self.anomaly(new)) > self.water.arrival_height):
             new[bed + ARRIVAL] = time
-        return new
+        return FloodRecords(self.water).tracked(new, old, time)
 
     @ti.func
     def anomaly(self, q: State) -> Real:
@@ -60,7 +62,13 @@ class WaterRecords(WaterPart, Records):
         arrival = ti.select(q[self.bed + ARRIVAL] < math.inf, q[self.bed + ARRIVAL], math.nan)
         moving = [w[n] for n in ti.static(range(self.bed))]
         maxima = [q[bed + record] for record in ti.static((MAX_DEPTH, MAX_SURFACE, MAX_SPEED))]
-        return ti.Vector(listed(*moving, q[bed], w[bed], *maxima, arrival))
+        flood = FloodRecords(self.water)
+        dated = flood.shown(q)
+        more = [dated[place] for place in ti.static(list(flood.places.values()))]
+        return ti.Vector(listed(*moving, q[bed], w[bed], *maxima, arrival, *more))
+
+    def as_of(self, shown: State, time: Real) -> State:
+        return FloodRecords(self.water).as_of(shown, time)
 
     @ti.func
     def is_still(self, cells: Static, level: Real, relief: Real) -> Bool:

@@ -4,12 +4,14 @@ import taichi as ti
 
 from solvers.arithmetic import inverse_cube_root
 from solvers.bounds import Bounds
+from solvers.forcing import AIR_PRESSURE, CORIOLIS, WIND, Forcing
+from solvers.hydrology import INFILTRATION, INLETS, OUTLET, Hydrology
 from solvers.hydrostatic import WaterPart, own_flux
 from solvers.limiters import minmod
 from solvers.predictor import Predictor
 from solvers.sources import Sources, own_source
 from solvers.subclassing import built_in, replaces
-from solvers.types import NOTHING, Bool, Real, Slopes, State, Static
+from solvers.types import NOTHING, Bool, Pair, Real, Slopes, State, Static
 
 STILL = 16 * 2.0**-52
 DEEP = 2.0
@@ -23,6 +25,10 @@ class WaterPredictor(WaterPart, Predictor):
         stirred = "rain" in self.water.coefficients or self.water.sources.is_stiff
         return type(self.water.equations) is built_in(self.water.equations) and not stirred
 
+    @property
+    def stirs_still_water(self) -> bool:
+        return bool({WIND, AIR_PRESSURE, INFILTRATION, OUTLET} & set(self.water.terms.forcing))
+
     @ti.func
     def at_rest(self, w: State, beside: State) -> Bool:
         """They are level, or the higher one is bare. Both tests allow for the rounding of the depth in float64."""
@@ -30,6 +36,10 @@ class WaterPredictor(WaterPart, Predictor):
         level = (abs(rise) <= STILL * depth) | (ti.select(rise > 0, beside[0], w[0]) == 0)
         for axis in ti.static(range(self.dimensions)):
             level &= ti.max(abs(w[1 + axis]), abs(beside[1 + axis])) <= STILL * self.water.celerity(depth)
+        if ti.static(self.stirs_still_water):
+            level &= depth == 0
+        if ti.static(INLETS in self.water.terms.forcing):
+            level &= not self.water.site.has_inlet()
         return level
 
     @ti.func
@@ -52,13 +62,21 @@ class WaterPredictor(WaterPart, Predictor):
 
     @ti.func
     def slope(self, before: State, w: State, after: State, limiter: Static) -> State:
-        """In thin water only minmod keeps the order of the surfaces at a face. Any other would dam a sliding sheet."""
+        """In thin water only minmod keeps the order of the surfaces at a face. Any other would dam a sliding sheet.
+
+        A river's depth follows from its surface and its bed. A bed that followed from the other two would move with
+        every ripple, and near critical flow each of its steps would make a larger ripple.
+        """
         left, right = w - before, after - w
         slope, depths = left, ti.Vector([before[0], w[0], after[0]])
         if (depths <= self.dry_depth + abs(left[self.surface] - left[0]) + abs(right[self.surface] - right[0])).any():
             slope = minmod(left, right)
             for axis in ti.static(range(self.dimensions)):
                 slope[1 + axis] = ti.select((depths > self.dry_depth).all(), slope[1 + axis], 0.0)
+        elif ti.static(self.water.boundaries.follows_rivers):
+            left[0], right[0] = left[self.surface] - left[0], right[self.surface] - right[0]
+            slope = limiter(left, right)
+            slope[0] = slope[self.surface] - slope[0]
         else:
             slope = limiter(left, right)
         return slope
@@ -111,7 +129,18 @@ class WaterSources(WaterPart, Sources):
 
     @property
     def makes_first_field(self) -> bool:
-        return super().makes_first_field or "rain" in self.water.coefficients
+        return super().makes_first_field or "rain" in self.water.coefficients or bool(self.ledgers)
+
+    @property
+    def ledgers(self) -> tuple[str, ...]:
+        return Hydrology(self.water).ledgers
+
+    @property
+    def is_forced(self) -> bool:
+        return bool({CORIOLIS, WIND, AIR_PRESSURE} & set(self.water.terms.forcing))
+
+    def exchange(self, q: State, old: State, dt: Real) -> Pair:
+        return Hydrology(self.water).exchange(q, old, dt)
 
     @property
     def has_drag(self) -> bool:
@@ -147,6 +176,10 @@ class WaterSources(WaterPart, Sources):
         if ti.static(self.water.replaces("source")):
             w = self.water.primitive(self.water.conserved(w) + dt * own_source(self.water, w))
         rain = dt * self.water.coefficient("rain") if ti.static("rain" in self.water.coefficients) else NOTHING
+        if ti.static("rain" in self.water.coefficients and INFILTRATION in self.water.terms.forcing):
+            rain = ti.max(rain - dt * self.water.site.coefficient(INFILTRATION), 0.0)  # what soaks in does not flow
+        if ti.static(self.is_forced):
+            w = Forcing(self.water).accelerated(w, dt)
         slowed = w * self.friction(w, dt)
         slowed[0], slowed[self.surface] = w[0] + rain, w[self.surface] + rain
         return slowed
@@ -159,6 +192,8 @@ class WaterSources(WaterPart, Sources):
             loss[0] = -dt * self.water.coefficient("rain")
         if ti.static(self.water.replaces("source")):
             loss -= dt * own_source(self.water, half)
+        if ti.static(self.is_forced):
+            loss[1 : self.bed] -= dt * Forcing(self.water).force(half)
         for axis in ti.static(range(self.dimensions)):
             bed_slope = slopes[axis, self.surface] - slopes[axis, 0]
             loss[1 + axis] += dt_over_dx[axis] * (2 * self.gravity * half[0] * bed_slope)

@@ -75,14 +75,15 @@ def coarsen(fine: Level) -> tuple[Level, Integers]:
     keys = union(lattice.keys(fine.cells >> 1), search.undecided(number))
     cells = lattice.places(keys)
     rows = np.stack([fine.rows(2 * cells + corner) for corner in corners])
-    radius = grid.lower[0] + (2 * cells[:, 0] + corners[:, :1] + 0.5) * grid.spacing(fine.number)[0]
-    weight = radius**grid.curvature
+    axis = int(grid.is_geographic)  # along which cells differ in volume, if any do
+    middle = grid.lower[axis] + (2 * cells[:, axis] + corners[:, axis, None] + 0.5) * grid.spacing(fine.number)[axis]
+    weight = np.cos(np.radians(middle)) if grid.is_geographic else middle**grid.curvature
 
     aperture = np.empty((len(keys), 2 * grid.dimensions))
     for face in range(2 * grid.dimensions):
         on_face = corners[:, face // 2] == face % 2
         finer = fine.aperture[rows[on_face], face]
-        aperture[:, face] = finer.mean(axis=0) if face < 2 else _mean(finer, weight[on_face])
+        aperture[:, face] = finer.mean(axis=0) if face < 2 or grid.is_geographic else _mean(finer, weight[on_face])
     level = Level.listing(search, number, keys, _mean(fine.volume[rows], weight), aperture)
     return level, cells[_parted(fine, rows, corners)]
 

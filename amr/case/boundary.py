@@ -4,42 +4,56 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
 from amr.case.fields import bound_of, bounded, field_values
+from amr.case.keyed import keyed
 from amr.case.refine import condition
 from amr.case.scope import Scope
+from amr.case.sections import ENDS
 from amr.case.sources import SERIES_KEYS, FileSource
+from amr.case.structures import Rating, rating_curve
 from amr.case.terms import has_temperature
 from amr.case.values import choice, table
 from amr.expressions.expression import Expression
 from amr.expressions.operations import AXES
-from amr.inputs import Series
 from amr.storage.tree import CURVATURES
 from amr.support.faults import Faults, UnknownKey, read_each
 from amr.support.limits import MAX_PARTS
 from amr.support.spelling import loosely
+from solvers import ShallowWater
 from solvers.euler import SWIRL
 from solvers.system import System
 
 NAMED_KINDS = ("outflow", "outlet", "wall", "no_slip", "periodic")
 WALLS = ("wall", "no_slip")
-ENDS = ("lower", "upper")
 
 
 @dataclass(frozen=True)
 class SidePart:
     """A side where a condition holds. A prescribed part takes the fields that it leaves out from the interior.
 
-    An open one takes them from the state at t = 0.
+    An open one takes them from the state at t = 0. A rating has no fields, but its curve.
     """
 
-    kind: Literal["outflow", "outlet", "wall", "no_slip", "periodic", "prescribed", "open", "discharge"] = "outflow"
-    fields: dict[str, Expression | Series] = field(default_factory=dict)
+    kind: Literal["outflow", "outlet", "wall", "no_slip", "periodic", "prescribed", "open", "discharge", "rating"] = (
+        "outflow"
+    )
+    fields: dict[str, Any] = field(default_factory=dict)
     where: Expression | None = None
+    rating: Rating = ()
+
+    @property
+    def is_held(self) -> bool:
+        """Whether it sets both the discharge and the depth on its faces."""
+        return self.kind == "rating" or (self.kind == "discharge" and "depth" in self.fields)
+
+    @property
+    def given(self) -> dict[str, Any]:
+        return {"rating": self.rating} if self.rating else self.fields
 
     def written(self) -> str | dict[str, Any]:
         entries: dict[str, Any] = {"kind": self.kind} if self.kind in ("open", *WALLS) else {}
-        entries |= self.fields
+        entries |= self.given
         if self.where is None:
-            return entries if self.fields or self.kind == "open" else self.kind
+            return entries if self.fields or self.kind in ("open", "rating") else self.kind
         return {"where": self.where, **(entries or {"kind": self.kind})}
 
 
@@ -134,9 +148,18 @@ def wall_part(kind: Any, value: dict[str, Any], scope: Scope) -> SidePart:
     return SidePart(kind, {name: fields[name] for name in names[:-2] if name in fields}, fields.get("where"))
 
 
+def rating_part(value: dict[str, Any], scope: Scope) -> SidePart:
+    given = keyed(value, scope, {"where": condition, "rating": rating_curve}, ())
+    if "where" in given and "t" in given["where"].variables:
+        raise Faults({"where": ValueError("uses t, but the stretch that a rating curve holds is fixed.")})
+    return SidePart("rating", **given)
+
+
 def part(value: Any, scope: Scope) -> SidePart:
     if not value or not isinstance(value, dict):
         return SidePart(named_kind(value, scope))
+    if "rating" in value and isinstance(scope.physics, ShallowWater):
+        return rating_part(value, scope)
     wall = next((kind for kind in WALLS if loosely(kind) == loosely(str(value.get("kind")))), None)
     heated = "temperature" in value and has_temperature(scope.physics)
     if wall == "no_slip" or (wall and (heated or (value.keys() - {"kind", "where"} and feels_walls(scope)))):
@@ -156,8 +179,9 @@ def part(value: Any, scope: Scope) -> SidePart:
             if given and loosely(str(entry)) != kind:
                 raise ValueError(f"is given together with {given[0]}. Give a kind or fields, not both.")
             return kind if given or is_open else named_kind(entry, scope)
-        if kind == "discharge" and name != "discharge" and "discharge" in names:
-            raise ValueError("is given together with discharge, which stands alone: the water finds its own depth.")
+        shoots = name == "depth" and isinstance(scope.physics, ShallowWater)
+        if kind == "discharge" and name != "discharge" and "discharge" in names and not shoots:
+            raise ValueError("is given together with discharge, which stands alone, or with a supercritical depth.")
         if isinstance(entry, dict):
             return FileSource(entry, scope, SERIES_KEYS).series(**bound_of(name, scope))
         return bounded(entry, scope, ("t",) if name == "discharge" else (*scope.axes, "t"), **bound_of(name, scope))
@@ -213,6 +237,8 @@ def axis_side(value: Any, scope: Scope) -> Side:
 def periodic_fault(axis: int, scope: Scope) -> ValueError | None:
     if axis == 0 and CURVATURES[scope.accepted.get("mesh.coordinates", "cartesian")]:
         return ValueError("makes x periodic, but x is the radius. Give x another boundary.")
+    if scope.is_geographic and axis == 1:
+        return ValueError("makes y periodic, but y is the latitude. Give y another boundary.")
     if "mesh.block" in scope.accepted and (count := scope["mesh.cells"][axis]) % (block := scope["mesh.block"]):
         return ValueError(
             f"makes {AXES[axis]} periodic, which needs whole blocks, but mesh.block = {block} does not divide its "

@@ -30,7 +30,7 @@ usual_format, warnings.formatwarning = warnings.formatwarning, format_warning
 
 
 def is_cut_short(series: Series, end: float) -> bool:
-    return bool(series.times[-1] < end * (1 - 1e-9) and series.values[-1] > 0)
+    return bool(series.times[-1] < end * (1 - 1e-9) and series.values[-1] != 0)
 
 
 def initial_cautions(case: CaseTables) -> Iterator[str]:
@@ -60,6 +60,8 @@ def cautions(case: CaseTables, recorded: Any) -> Iterator[str]:
             for name in sorted(hidden & set(case.quantities().names)):
                 yield f"refine.regions[{number}].where uses the parameter {name}. To test the field, rename that."
     for key, series in case.outside_data().items():
+        if key.endswith(".rating"):  # whose first column is no time
+            continue
         if isinstance(series, Series | RasterSeries) and (series.times[0] > case.time.end > 0 or series.times[-1] <= 0):
             yield (
                 f"{key} runs from t = {series.times[0]:.12g} to {series.times[-1]:.12g}, "
@@ -67,9 +69,10 @@ def cautions(case: CaseTables, recorded: Any) -> Iterator[str]:
                 + ("Check time.start." if case.time.start else "Count its times from the start of the run.")
             )
         elif isinstance(series, Series) and key.endswith(".discharge") and is_cut_short(series, case.time.end):
+            after = "is an open side" if key.startswith("boundary") else "is shut"
             yield (
                 f"{key} ends at t = {series.times[-1]:.12g}, still at {series.values[-1]:g}, and the run at "
-                f"{case.time.end:.12g}. From then on the inlet is an open side. Add a row for the end of the run."
+                f"{case.time.end:.12g}. From then on the inlet {after}. Add a row for the end of the run."
             )
     for key, now in inputs_of(case).items():
         before = recorded.get(key) if isinstance(recorded, dict) else None

@@ -7,7 +7,7 @@ from typing import Any
 import solvers
 from amr.case.scope import Scope
 from amr.case.values import as_list
-from amr.storage.tree import CURVATURES
+from amr.storage.tree import CURVATURES, GEOGRAPHIC
 from amr.support.faults import Location, shown
 from solvers.euler import SWIRL, add_swirl
 from solvers.subclassing import built_in, offers, replaces
@@ -18,7 +18,8 @@ def domain_of(scope: Scope) -> Domain:
     """As far as the mesh is sound."""
     mesh = {key: scope.accepted.get(f"mesh.{key}") for key in ("coordinates", "solid", "cells", "block")}
     padded = bool(mesh["block"]) and any(count % mesh["block"] for count in mesh["cells"] or ())
-    return Domain(CURVATURES[mesh["coordinates"] or "cartesian"], solid=mesh["solid"] is not None, padded=padded)
+    curvature, geographic = CURVATURES[mesh["coordinates"] or "cartesian"], mesh["coordinates"] == GEOGRAPHIC
+    return Domain(curvature, solid=mesh["solid"] is not None, padded=padded, geographic=geographic)
 
 
 def place_in(equations: solvers.Equations, domain: Domain, swirls: bool) -> None:
@@ -47,6 +48,8 @@ def domain_faults(physics: solvers.Equations, max_level: int) -> Iterator[tuple[
     system, name = System(physics), type(physics).__name__
     domain, mirror = system.domain, "does not say how its fields mirror. The class needs a `reflect` method."
     faults: dict[str, list[str]] = {"coordinates": [], "solid": []}
+    if domain.geographic and not isinstance(physics, solvers.ShallowWater):
+        faults["coordinates"].append('is geographic, which needs kind = "shallow_water", or a class that extends it.')
     if domain.curvature:
         if system.has_terrain and (domain.curvature, physics.dimensions) != (1, 1):
             faults["coordinates"].append("does not work with water, but for cylindrical in 1D.")
@@ -62,7 +65,7 @@ def domain_faults(physics: solvers.Equations, max_level: int) -> Iterator[tuple[
         if "solid" in (*physics.fields, *physics.shown_fields, *physics.record_fields):
             faults["solid"].append("needs the name solid for its own field. Rename the other.")
     own = [hook for hook in ("restrict", "plan_children", "prolong") if replaces(system.transfer, hook)]
-    if own and max_level and (domain.curvature or domain.solid):
+    if own and max_level and (domain.is_curved or domain.solid):
         cause = f"does not work with levels in {name}, whose own `{own[0]}` takes all cells to be alike."
         faults["solid" if domain.solid else "coordinates"].append(cause)
     yield from ((("mesh", key), ValueError(causes[0])) for key, causes in faults.items() if causes)

@@ -13,6 +13,7 @@ from amr.case.sources import file_path
 from amr.case.terms import add_terms, is_soft
 from amr.case.user_code import UserCode
 from amr.case.values import as_list, choice, table
+from amr.case.water import add_water_terms
 from amr.support.faults import Faults, MissingKey, Undecided, UnknownKey, listed, shown
 from solvers.euler import ANGULAR_MOMENTUM, SWIRL
 from solvers.isothermal import Isothermal
@@ -53,6 +54,8 @@ class EquationsTable:
             place_in(equations, self.domain, swirls)
         if self.terms or is_soft(equations):
             add_terms(equations, self.terms)
+        if isinstance(equations, solvers.ShallowWater):
+            add_water_terms(equations, self.terms)
         return equations
 
     def written(self) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from amr.case.names import check_names
 from amr.case.scope import Scope
 from amr.case.terms import GAS_TERMS, TERMS
 from amr.case.values import as_list, real
+from amr.case.water import WATER_TERMS
 from amr.expressions.operations import AXES
 from amr.support.limits import MAX_TRACERS
 
@@ -55,6 +56,7 @@ KEYS: dict[type[solvers.Equations], dict[str, Key]] = {
         },
         "manning": Key(partial(coefficient, least=0, along="x"), 0, is_coefficient=True),
         "rain": Key(rain, 0, is_coefficient=True),
+        **{name: Key(read, is_term=True) for name, read in WATER_TERMS.items()},
     },
     solvers.Advection: {"velocity": Key(vector, is_coefficient=True, required=True)},
 }

@@ -50,6 +50,7 @@ def snapshot_interval(value: Any, scope: Scope) -> float:
 
 def gauge_interval(value: Any, scope: Scope) -> float:
     every, gauges, sections = real(value, scope, above=0), scope["output.gauges"], scope["output.sections"]
+    sections = [*sections, *(scope.term("culverts") or ())]
     if not gauges and not sections:
         raise ValueError("has nothing to sample. Give output.gauges or output.sections.")
     columns = 1 + len(gauges) * len(scope.physics.shown_fields) + len(sections)
@@ -59,6 +60,12 @@ def gauge_interval(value: Any, scope: Scope) -> float:
             f"gives more than {most} rows up to time.end. Use {1.01 * end / most:.3g} or more, not {every:.12g}."
         )
     return every
+
+
+def water_depth(value: Any, scope: Scope) -> float:
+    if not scope.has_terrain:
+        raise ValueError('needs kind = "shallow_water" under [equations].')
+    return real(value, scope, least=0)
 
 
 def force_columns(physics: Equations) -> list[str]:
@@ -77,7 +84,7 @@ def integrands(value: Any, scope: Scope) -> dict[str, Expression]:
         if (
             booked
             or name in force_columns(scope.physics)
-            or re.fullmatch(r"step|time|dt|blocks_\d+|regrid_volume", name)
+            or re.fullmatch(r"step|time|dt|blocks_\d+|(regrid|inlet|pumped|infiltrated|outlet)_volume", name)
         ):
             raise ValueError("has the name of one of history.csv's own columns. Rename it.")
         return cell_formula(entry, scope)
@@ -94,6 +101,7 @@ class Output(TomlTable):
     gauges: Annotated[dict[str, Point], read(gauge_points)] = EMPTY
     sections: Annotated[dict[str, tuple[Point, ...]], read(section_lines)] = EMPTY
     gauge_every: Annotated[float, read(gauge_interval)] | None = None
+    min_depth: Annotated[float, read(water_depth)] | None = None  # below which maps draw no water
     fields: Annotated[dict[str, Expression], read(own_fields)] = EMPTY
     integrals: Annotated[dict[str, Expression], read(integrands)] = EMPTY
     units: Annotated[dict[str, str], read(unit_labels)] | None = None

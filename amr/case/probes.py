@@ -11,6 +11,7 @@ from amr.case.messages import Fault
 from amr.case.survey import midpoints
 from amr.case.tables import CaseTables, leaves
 from amr.case.term_checks import probe_terms
+from amr.case.water import coefficients_in
 from amr.expressions.expression import Expression
 from amr.expressions.operations import AXES
 from amr.inputs import Layers
@@ -60,6 +61,9 @@ def probe_case(case: CaseTables) -> Iterator[Fault]:
     for location, value in leaves(case.equations.entries, ("equations",), whole=(Layers,)):  # checked as they are read
         if isinstance(value, Expression) and value.variables and location[1] not in case.equations.terms:
             yield from probe(location, value, case, signed=not (water and location[1] in ("manning", "rain")))
+    for location, source, signed in coefficients_in(case.equations.terms):
+        if isinstance(source, Expression) and source.variables:
+            yield from probe(("equations", *location), source, case, signed)
     yield from probe_terms(case)
     yield from domain_faults(case.physics(), case.mesh.max_level)
     for name, side in case.boundary.by_name().items():

@@ -73,9 +73,10 @@ def written(value: Any) -> Any:
     return value
 
 
-def inputs_of(case: CaseTables) -> dict[str, dict[str, str]]:
+def inputs_of(case: CaseTables) -> dict[str, dict[str, Any]]:
+    """The bed's first map also has the place of its pixels, for exports."""
     sources = ({"equations.kind": case.equations.code} if case.equations.code else {}) | case.outside_data()
-    inputs = {
+    inputs: dict[str, dict[str, Any]] = {
         key: ({"path": str(source.path)} if not isinstance(source, Function) and source.path.name else {})
         | {"sha256": source.sha256}
         for key, source in sources.items()
@@ -88,4 +89,8 @@ def inputs_of(case: CaseTables) -> dict[str, dict[str, str]]:
     for key, source in sources.items():
         if isinstance(source, Raster) and source.side_cars:
             inputs[key]["side_cars"] = source.side_cars
+    for key, source in sources.items():
+        if key.startswith("initial.bed") and isinstance(source, Raster) and source.values.ndim == 2:
+            inputs[key] |= {"origin": list(map(float, source.origin)), "spacing": list(map(float, source.spacing))}
+            break
     return inputs

@@ -4,11 +4,13 @@ import re
 from typing import Any
 
 from amr.case.scope import Scope
-from amr.case.values import as_list, has_control_characters, own_longitude, point, table
+from amr.case.values import as_list, choice, has_control_characters, own_longitude, point, table
+from amr.expressions.operations import AXES
 from amr.support.faults import read_each
 from amr.support.limits import MAX_GAUGES, MAX_SECTION_POINTS, MAX_SECTIONS
 
 Point = tuple[float, ...]
+ENDS = ("lower", "upper")
 
 
 def check_column_name(name: str, alone: bool) -> None:
@@ -44,8 +46,22 @@ def gauge_points(value: Any, scope: Scope) -> dict[str, Point]:
     return read_each(named_entries(value, MAX_GAUGES), gauge)
 
 
+def corners_of_side(side: str, lower: Point, upper: Point) -> tuple[Point, ...]:
+    """The section that lies along a whole side, and counts the flow along the axis."""
+    axis = AXES.index(side[0])
+    place = (upper if side.endswith("upper") else lower)[axis]
+    corners = [tuple(place if n == axis else at for n, at in enumerate(corner)) for corner in (lower, upper)]
+    return tuple(corners[:1] if len(lower) == 1 else corners[:: -1 if (len(lower), axis) == (2, 1) else 1])
+
+
+def side_points(side: str, scope: Scope) -> tuple[Point, ...]:
+    return corners_of_side(side, scope["mesh.lower"], scope["mesh.upper"])
+
+
 def section_points(value: Any, scope: Scope) -> tuple[Point, ...]:
     """A point in 1D, a line through some in 2D, and in 3D two corners of a rectangle."""
+    if isinstance(value, str):
+        return side_points(choice(value, scope, [f"{axis}_{end}" for axis in scope.axes for end in ENDS]), scope)
     entries, axes = as_list(value), scope.dimensions
     shapes = "one point, as in [0.5]", "two or more points, as in [[0, 0], [0, 1]]", "two opposite corners"
     if len(entries) > MAX_SECTION_POINTS:

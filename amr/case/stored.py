@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from amr.analysis import runs
 from amr.analysis.derived import dry_depth
+from amr.analysis.globe import turns
 from amr.analysis.region import extent
 from amr.analysis.remap import Bounded, Profile, sample_linear
 from amr.analysis.remap_profiles import Water
@@ -171,8 +172,9 @@ def stored_state(value: Any, scope: Scope) -> StoredState:
     state = StoredState.of(file)
     if has_swirl(state.snapshot.equations) and "velocity_phi" not in scope.physics.primitive_fields:
         raise ValueError(f"names {file.path}, whose gas has swirl. Set equations.swirl = true.")
+    shift = turns(grid, (lower[0] + upper[0]) / 2) * (np.arange(len(lower)) == 0)
     slack = SLACK * grid.spacing(file.frame.tree.finest)
-    if (lower < grid.lower - slack).any() or (upper > grid.upper + slack).any():
+    if (lower + shift < grid.lower - slack).any() or (upper + shift > grid.upper + slack).any():
         raise ValueError(
             f"names {file.path}, which covers {extent(grid)}, but the domain is {raster.extent(lower, upper)}. "
             "Move mesh.lower and mesh.upper inside it."

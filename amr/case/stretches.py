@@ -60,7 +60,7 @@ def misfits(case: CaseTables) -> Iterator[str]:
             continue
         moments, faces = moments_of(case, side), [faces_of(case, name, n) for n in (level, finest)]
         for number, part in enumerate(side):
-            if part.where and part.kind != "discharge":
+            if part.where and part.kind not in ("discharge", "rating"):
                 true, met = (sum((part_at(side, at, time) == number).mean() for time in moments) for at in faces)
                 if abs(met - true) > MISFIT * true:
                     yield (

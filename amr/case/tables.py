@@ -80,7 +80,7 @@ class CaseTables(TomlTable):
     def outside_data(self) -> dict[str, Raster | RasterSeries | Series | Function | CoolingCurve | Polygons]:
         """What comes from outside the case file, by dotted key."""
         sides = {
-            name: side[0].fields if len(side) == 1 else tuple(part.fields for part in side)
+            name: side[0].given if len(side) == 1 else tuple(part.given for part in side)
             for name, side in self.boundary.by_name().items()
         }
         tables = {"equations": self.equations.entries, "initial": self.initial, "boundary": sides}

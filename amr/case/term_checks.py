@@ -18,6 +18,7 @@ from amr.inputs import Raster
 from amr.support.faults import Location, listed
 from solvers.system import System
 
+INSTANT = 10.0  # seconds, in which a long wave gets nowhere
 LINES, STRETCHES, SAMPLES = 64, 8, 2048  # along which an equilibrium's weight is added up
 IMBALANCE = {False: 2e-3, True: 2e-2}  # the share of that weight which is let through, by whether it comes from a file
 
@@ -125,6 +126,8 @@ def probe_terms(case: CaseTables) -> Iterator[Fault]:
 
 
 def term_cautions(case: CaseTables) -> Iterator[str]:
+    if (uplift := case.equations.terms.get("uplift")) and uplift.duration > INSTANT:
+        yield f"equations.uplift takes until t = {uplift.duration:g} in its file. All of it happens at t = 0 here."
     if curve := case.equations.terms.get("cooling"):
         low, high = np.exp(curve.temperatures[[0, -1]])
         with np.errstate(all="ignore"):

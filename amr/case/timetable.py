@@ -7,6 +7,7 @@ in their exact integrals. Where an expression changes smoothly it leaves marks, 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from amr.case.survey import lattice
 from amr.case.tables import CaseTables
 from amr.case.terms import DIFFUSION
+from amr.case.water import coefficients_in
 from amr.expressions.expression import Expression
 from amr.expressions.operations import OPERATIONS, VARIABLES, Array, Program
 from amr.inputs import Series
@@ -64,10 +66,11 @@ def formulas_of(case: CaseTables) -> Iterator[Expression]:
         yield from (whole for whole in stack if whole.variables <= {*VARIABLES})
 
 
-def sources_of(case: CaseTables) -> Iterator[Expression | Series]:
+def sources_of(case: CaseTables) -> Iterator[Any]:
     given = [source for part in case.boundary.parts for source in (part.where, *part.fields.values())]
+    given += [source for _, source, _ in coefficients_in(case.equations.terms)]
     for source in (*case.equations.coefficients.values(), *given, *formulas_of(case)):
-        if isinstance(source, Expression | Series) and "t" in source.variables:
+        if source and "t" in source.variables:
             yield source
 
 
@@ -76,8 +79,9 @@ def timetable_of(case: CaseTables) -> Timetable:
     horizon = 2.0 ** math.ceil(math.log2(case.time.end or 1))
     stops, jumps, marks = [np.empty(0)], [np.empty(0)], [np.empty(0)]
     sources = list(sources_of(case))
-    for series in (source for source in sources if isinstance(source, Series)):
-        times, changes, gaps = series.times, np.diff(series.values) != 0, np.diff(series.times)
+    for series in (source for source in sources if not isinstance(source, Expression)):
+        times, gaps = series.times, np.diff(series.times)
+        changes = np.diff(series.values) != 0 if isinstance(series, Series) else np.ones(len(gaps), bool)
         stops.append(times[np.append(True, changes) | np.append(changes, True)])
         jumps += [times[[0, -1]], times[1:-1][gaps[:-1] < SUDDEN * gaps[1:]]]
     for expression in dict.fromkeys(source for source in sources if isinstance(source, Expression)):

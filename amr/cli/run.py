@@ -103,6 +103,9 @@ def no_collections() -> Iterator[None]:
         gc.enable()
 
 
+PARTS = {"inlet": "from inlets", "pumped": "pumped out", "infiltrated": "soaked in", "outlet": "over the outlet"}
+
+
 def ending(result: "Result") -> str:
     summary = result.summary
     how = "Finished" if result.status == "finished" else f"Stopped by {summary['reason']}"
@@ -126,6 +129,8 @@ def accounts(summary: dict[str, Any]) -> Iterator[str]:
         terms = "{start} at the start, {inflow} in, {outflow} out, {source} from sources, {regrids} from regrids"
         speed = f" Top speed {summary['top_speed']:.3g}." if summary["top_speed"] is not None else ""
         yield f"Water: {terms.format(**amounts)}, {amounts['end']} now.{speed}"
+        if parts := [f"{amounts[name]} {words}" for name, words in PARTS.items() if name in volume]:
+            yield f"Among those: {', '.join(parts)}."
 
 
 def duration(seconds: float) -> str:

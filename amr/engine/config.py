@@ -35,6 +35,7 @@ class KernelConfig:
     has_sides: bool  # whether it can have any boundary but a periodic one
     device: Device
     probes: bool = False  # whether it reads sections, or gauges between root steps
+    has_culverts: bool = False
 
     @cached_property
     def fingerprint(self) -> str | None:
@@ -61,7 +62,7 @@ class KernelConfig:
     @property
     def needs_wall_flux(self) -> bool:
         """A mirrored halo is enough for a plain gas in a box, on a side of one kind."""
-        curved = self.layout.domain.curvature > 0
+        curved = self.layout.domain.is_curved
         return self.has_sides and (self.interprets or curved or self.model.system.boundaries.needs_wall_flux)
 
     @property
@@ -97,6 +98,7 @@ class KernelConfig:
         values = self.layout.stored + (1 + self.layout.stiff) * self.layout.fields + self.constants
         values += 2 * bool(self.layout.integrals) + bool(named(self.model.forms, RANGED))
         values += 3 * self.layout.domain.solid + 2 * bool(self.layout.domain.curvature) + 2 * self.layout.domain.padded
+        values += 4 * self.layout.domain.geographic + 3 * self.has_culverts
         at_hand = AT_HAND + 8 * values + passes.at_hand + PROBES_AT_HAND * self.probes
         return Workspace(tiling.lanes, reals, groups * flags, notes, private, groups, at_hand, registers)
 

@@ -33,6 +33,7 @@ from amr.physics.stiff import CELL_QUEUE
 from amr.physics.super_step import MEASURES, STAGE
 from amr.support.progress import report
 from solvers import EQUATIONS
+from solvers.hydrology import INLETS
 
 LAUNCH_SECONDS = 0.2  # short enough for Ctrl-C, the progress bar and a display's watchdog
 LOG_VALUES = 2**18
@@ -55,10 +56,19 @@ class Engine:
             "integrals": layout.integrals > 0,
             "ranges": bool(ranged),
             "solid": layout.domain.solid,
+            "inlets": INLETS in problem.coefficients,
+            "culverts": problem.culverts is not None,
         }
         self.schedule = schedule = Schedule(SCHEDULE, [name for name, present in features.items() if present])
         self.config = config = KernelConfig(
-            programs.model, problem.scheme, schedule, programs.interpreted, has_sides, device, probes
+            programs.model,
+            problem.scheme,
+            schedule,
+            programs.interpreted,
+            has_sides,
+            device,
+            probes,
+            features["culverts"],
         )
         self.own_kernels: dict[Any, Kernel] = {}  # those that have no fingerprint, and so serve no other run
         self.solver = self.kernel(
@@ -76,9 +86,7 @@ class Engine:
         pool.reserve(
             blocks, min(pool.most_blocks, max(2 * blocks, FIRST_POOL_CELLS * -(-self.workers // 64) // layout.cells))
         )
-        pool.tree.update(
-            boundary=programs.kinds, parts=programs.parts, auxiliary_level=len(problem.auxiliary_means) - 1
-        )
+        pool.tree.update(boundary=programs.kinds, parts=programs.parts, auxiliary_level=problem.auxiliary_level)
         pool.tree.update(buffer=problem.every, regions=len(problem.regions), region_table=programs.region_table)
         pool.space.update(lower=problem.lower, spacing=problem.spacing, tolerance=problem.tolerances())
         pool.space.update(rate_tolerance=problem.rate_tolerance, diffusion_tolerance=problem.diffusion_tolerance)
@@ -96,7 +104,6 @@ class Engine:
         timetable[0, 0] = len(timetable)
         self.clock.update(cfl=problem.cfl, longest=problem.longest_step, free_dt=problem.first_step)
         self.queue.update(published=[1])
-        means = (level.ravel("F") for level in problem.auxiliary_means)
         self.buffers = {
             "control": self.control,
             "clock": self.clock,
@@ -104,7 +111,7 @@ class Engine:
             "monitor": self.monitor,
             "constants": Buffer(device, problem.real, self.config.constants),
             "programs": Buffer.holding(device, programs.array),
-            "auxiliary": Buffer.holding(device, np.concatenate([[], *means], dtype=problem.real)),
+            "auxiliary": Buffer.holding(device, np.concatenate([[], *problem.auxiliary_means], dtype=problem.real)),
             "regrid_volume": Buffer(device, "i8", DIGITS),
             "running": self.running,
             "timetable": Buffer.holding(device, timetable),
@@ -118,6 +125,8 @@ class Engine:
             self.buffers |= {name: Buffer.holding(device, table.ravel()) for name, table in tables.items()}
         self.annotate: Callable[[Any], Any] = lambda rows: rows  # sees each row of the log, in order, and may add to it
         self.samples = SampleRing(device, problem) if probes else None
+        if culverts := problem.culverts:
+            self.buffers |= {name: Buffer.holding(device, array) for name, array in culverts.arrays().items()}
         if ranged:
             self.buffers["ranges"] = Buffer(device, "i4", 2 * len(ranged))
         if layout.integrals:
@@ -142,6 +151,9 @@ class Engine:
         if self.layout.domain.curvature:
             inner = problem.lower[0] / problem.spacing[0]
             pool.space.update(inner=[inner], per_outer=[1 / (inner + problem.cells[0])])
+        if self.layout.domain.geographic:
+            pool.space.update(degrees=problem.spacing, radians=np.radians([problem.lower[1], problem.spacing[1]]))
+            pool.space.update(spacing=np.multiply(problem.spacing, problem.unit_length))
 
     def kernel(self, name: Any, body: Callable[[Worker, Any], None], space: Workspace, fingerprint: Any) -> Kernel:
         """The name and the fingerprint together tell the body from any other."""

@@ -6,6 +6,7 @@ import numpy as np
 import taichi as ti
 
 from amr.device import Fields, Record, Traced, Worker, record
+from amr.engine.control import CLOCK
 from amr.engine.sampler import GAP
 from amr.mesh.indexing import unflatten
 from amr.mesh.monitor import Monitor
@@ -24,6 +25,7 @@ class Exchange(Traced):
         self.mesh = Mesh(worker, arrays, model, arrays.constants)
         self.monitor = Monitor(self.mesh, arrays)
         self.order, self.slots = Record(arrays.order, ORDER), arrays.slots
+        self.clock = Record(arrays.clock, CLOCK)
         self.flat = Fields([getattr(arrays, f"flat_{n}") for n in range(fields)])
         self.substeps: Any = arrays.substeps if model.layout.stiff else None
         self.scales, self.offsets = arrays.units.part(0, fields), arrays.units.part(fields, fields)
@@ -136,7 +138,8 @@ class Exchange(Traced):
     def snapshot(self, row: Int, slot: Int, cell: Int, address: Int) -> None:
         shown = ti.Vector([0.0] * len(self.mesh.system.shown_fields))
         if self.mesh.volumes.holds_fluid(self.mesh.blocks[slot], self.place(cell)):
-            shown = self.mesh.system.records.show(self.mesh.store[address].load())
+            records = self.mesh.system.records
+            shown = records.as_of(records.show(self.mesh.store[address].load()), self.clock.time)
         self.send(row, slot, cell, self.counted(slot, cell, shown))
 
     @ti.func

@@ -34,7 +34,7 @@ def strands_of(layout: BlockLayout) -> tuple[int, int]:
 def lanes_of(layout: BlockLayout) -> int:
     """For all of a block's accounts. Each leaves a partial sum of each field."""
     on_sides, in_cells = strands_of(layout)
-    return SIDE_ACCOUNTS * on_sides + (layout.cell_accounts - SIDE_ACCOUNTS) * in_cells
+    return (SIDE_ACCOUNTS + layout.side_accounts) * on_sides + (layout.cell_accounts - SIDE_ACCOUNTS) * in_cells
 
 
 class Ledger(Traced):
@@ -43,6 +43,7 @@ class Ledger(Traced):
         self.mesh, self.layout, self.worker = batch.mesh, batch.layout, batch.worker
         self.rows, self.running = arrays.books, Record(arrays.running, running_record(batch.layout))
         self.on_sides, self.in_cells = strands_of(batch.layout)
+        self.by_side = lanes_of(self.layout) - self.layout.side_accounts * self.on_sides  # the first lane of those
 
     def row(self, slot: Int, substep: Int) -> Int:
         return (2 * slot + substep) * self.layout.entries
@@ -67,7 +68,11 @@ class Ledger(Traced):
             account, field = divide(column, booked)
             first = ti.min(account, SIDE_ACCOUNTS) * self.on_sides + ti.max(account - SIDE_ACCOUNTS, 0) * self.in_cells
             kept = busy & (account < self.layout.cell_accounts) if ti.static(self.layout.stiff) else busy
-            for strand in range(ti.select(kept, ti.select(account < SIDE_ACCOUNTS, self.on_sides, self.in_cells), 0)):
+            strands = ti.select(account < SIDE_ACCOUNTS, self.on_sides, self.in_cells)
+            if ti.static(self.layout.by_side):  # noqa: SIM102
+                if account >= self.layout.accounts - self.layout.side_accounts:
+                    first, strands, kept = lanes - (self.layout.accounts - account) * self.on_sides, self.on_sides, busy
+            for strand in range(ti.select(kept, strands, 0)):
                 total += ti.f64(worker.reals[(number * lanes + first + strand) * booked + field])
             if self.is_due(entry, stepped):
                 self.rows[self.row(entry.slot, ti.i32(entry.level == halfway)) + column] = total
@@ -86,6 +91,11 @@ class Ledger(Traced):
                     scale = self.dt_over_dx[face >> 1] * ti.select((face & 1) == account, 1.0, -1.0)
                     first = entry.registers + face * self.layout.face_cells
                     total += self.strided_sum(first, strand, self.on_sides, self.layout.face_cells, scale, True)
+        elif ti.static(self.layout.by_side) and lane >= self.by_side:
+            face, strand = divide(lane - self.by_side, self.on_sides)
+            if entry.flags >> (BOUNDARIES + face) & 1:
+                first, scale = entry.registers + face * self.layout.face_cells, self.dt_over_dx[face >> 1]
+                total = self.strided_sum(first, strand, self.on_sides, self.layout.face_cells, scale, False)
         elif ti.static(self.layout.cell_accounts > SIDE_ACCOUNTS):
             account, strand = divide(lane - SIDE_ACCOUNTS * self.on_sides, self.in_cells)
             page = self.batch.account_page(number, SIDE_ACCOUNTS + account)
@@ -127,3 +137,6 @@ class Ledger(Traced):
                 after = ti.select((term < 0) == (self.rows[n] < 0), before + term, before)  # an inflow never falls
                 running.sums[n], running.lost[n] = after, term - (after - before)
             log[n] = running.sums[n]
+            if ti.static(self.layout.by_side):  # noqa: SIM102
+                if n >= self.layout.entries - self.layout.side_accounts * self.layout.booked:  # in this step alone
+                    log[n] = ti.select((self.mesh.tree.entries > 0) & (self.control.seeding == 0), self.rows[n], 0.0)

@@ -54,3 +54,6 @@ def append_row(state: Static) -> None:
         log.part(first, layout.gauged).store(ti.cast(reading, ti.f64))
     if ti.static(state.config.probes):
         state.probes.post(log.part(start + length - sections))
+    if ti.static(state.config.has_culverts):
+        worker.barrier()
+        state.culverts.post(log.part(start + length), ti.select(control.seeding == 0, clock.dt, 0.0))

@@ -9,13 +9,16 @@ import numpy as np
 from amr.bodies import Body
 from amr.mesh.cell_formulas import INTEGRAND, named
 from amr.mesh.fields import Auxiliary
+from amr.mesh.footprints import FootprintTable
 from amr.mesh.layout import FAR, BlockLayout
-from amr.mesh.side_tables import FarTable, InletTable
-from amr.mesh.tables import RasterTable, SeriesTable
+from amr.mesh.pyramid import PyramidTable
+from amr.mesh.side_tables import FarTable, InletTable, RatingTable
+from amr.mesh.tables import MapsTable, RasterTable, SeriesTable
+from amr.physics.culverts import CulvertTable
 from amr.schemes.scheme import FiniteVolumeScheme
 from solvers.system import System
 
-Postfix = Sequence[float | str | SeriesTable | RasterTable]
+Postfix = Sequence[float | str | SeriesTable | RasterTable | MapsTable | PyramidTable | FootprintTable]
 
 
 @dataclass(frozen=True)
@@ -24,10 +27,11 @@ class BoundaryPart:
 
     kind: str
     where: Postfix | None = None
-    fields: Sequence[Postfix | None] = ()  # by primitive field. A discharge stands first, and with shares second too
+    fields: Sequence[Postfix | None] = ()  # by primitive field. A discharge, again for shares, and its depth
     until: float = math.inf  # it is open from this time on
     width: float = 0.0  # above 0 for a discharge and the parts before it, which are whole root cells wide
-    shares: InletTable | None = None
+    shares: InletTable | RatingTable | None = None
+    on_face: bool = False  # whether it gives water a level that does not vary across the side
 
 
 @dataclass(frozen=True)
@@ -69,8 +73,11 @@ class Problem:
     workers: int | None
     memory_limit: int | None
     auxiliary: type[Auxiliary]
-    auxiliary_means: Sequence[np.ndarray]  # of the cells on the first levels, indexed [x, y]
+    auxiliary_means: Sequence[np.ndarray]  # the parts of a `amr.mesh.pyramid`
+    auxiliary_level: int  # the last that it has whole
     body: Body | None
+    unit_length: float = 1.0  # of a coordinate, which on the globe is a degree
+    culverts: CulvertTable | None = None  # each also has a section without pieces, after the others
 
     @property
     def root_blocks(self) -> list[int]:

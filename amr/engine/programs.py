@@ -1,19 +1,23 @@
 """A problem's expressions, boundary parts and tables, in the one array from which device code reads them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from amr.engine.problem import BoundaryPart, Postfix, Problem
+from amr.mesh.footprints import FootprintTable
 from amr.mesh.interpreter import CODES
 from amr.mesh.layout import BOUNDARY_KINDS, IN_PARTS, OUTLET, BlockLayout
-from amr.mesh.side_tables import FarTable, InletTable
+from amr.mesh.pyramid import PyramidTable
+from amr.mesh.side_tables import FarTable, InletTable, RatingTable
 from amr.mesh.site import Form
-from amr.mesh.tables import RasterTable, SeriesTable
+from amr.mesh.tables import MapsTable, RasterTable, SeriesTable
 from amr.mesh.view import Model
 
-AnyTable = SeriesTable | RasterTable | InletTable | FarTable
+Operand = SeriesTable | RasterTable | MapsTable | PyramidTable  # in which an operation looks a value up
+AnyTable = Operand | InletTable | RatingTable | FarTable | FootprintTable
 
 
 class Programs:
@@ -24,6 +28,10 @@ class Programs:
         self.tables: list[tuple[int, AnyTable]] = []  # with the place of the number that points there
         forms = {name: self.form(postfix) for name, postfix in problem.coefficients.items()}
         self.model = Model(problem.layout, problem.real, problem.system, forms, problem.auxiliary)
+
+        pours = [(n, at, table) for n, (at, table) in enumerate(self.tables) if isinstance(table, FootprintTable)]
+        for n, pointer, table in pours:
+            self.tables[n] = pointer, replace(table, discharges=list(map(self.program, table.discharges)))
 
         tests = (region.where for region in problem.regions)
         starts = [-1 - where if isinstance(where, int) else self.program(where) for where in tests]
@@ -37,7 +45,7 @@ class Programs:
             plain = len(parts) == 1 and parts[0].where is None and not parts[0].fields and parts[0].kind != "no_slip"
             self.kinds.append(BOUNDARY_KINDS.index(parts[0].kind) if plain else IN_PARTS)
             self.parts.append(0 if plain else self.chain(parts, problem.layout))
-        self.interpreted = bool(problem.regions) or any(self.parts) or OUTLET in self.kinds
+        self.interpreted = bool(problem.regions or pours) or any(self.parts) or OUTLET in self.kinds
         pointers = [self.number(table) if table else 0 for table in problem.far_fields]
         self.array = self.joined()
         self.far = self.array[pointers].astype(int)
@@ -74,6 +82,7 @@ class Programs:
             row = np.zeros((), layout.part_record)
             row["where"], row["following"] = self.program(part.where or [1.0]), following
             row["kind"], row["until"], row["width"] = BOUNDARY_KINDS.index(part.kind), part.until, part.width
+            row["on_face"] = part.on_face
             row["programs"][: len(part.fields)] = [self.program(postfix) if postfix else 0 for postfix in part.fields]
             following = len(self.numbers)
             if part.shares:
@@ -90,7 +99,7 @@ class Programs:
 
 
 def operation_of(item: object) -> list[str]:
-    return [item.operation] if isinstance(item, SeriesTable | RasterTable) else []
+    return [item.operation] if isinstance(item, Operand) else []
 
 
 def squared(postfix: Sequence[Any]) -> list[Any]:

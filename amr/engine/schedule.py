@@ -11,6 +11,7 @@ from amr.engine.control import Status
 from amr.engine.phases.measures import FindRanges, ReadProbes, SumIntegrands
 from amr.engine.phases.regrid import ClearTags, Estimate, Prolong, Subdivide
 from amr.engine.phases.stiff import BookRates, Integrate, React
+from amr.engine.phases.structures import PassCulverts, ReadDischarges
 from amr.engine.phases.super_step import Assess, BookSides, Diffuse, SynchroniseStage
 from amr.engine.phases.totals import Reduce, Sum
 from amr.engine.phases.transaction import Restore, Rewind, Save
@@ -50,6 +51,7 @@ SCHEDULE = [
     when(step.dt_has_vanished, Status.FAILED),
     only_with("probes", when(step.lacks_room_for_samples, Status.BACKLOG)),
     only_with("ranges", FindRanges),
+    only_with("inlets", ReadDischarges),
     Save,
 
     only_with("diffusion", when(step.takes_super_steps,
@@ -94,6 +96,7 @@ SCHEDULE = [
     when(step.was_repaired, ClearMarks),
     when(step.update_failed, Jump(REJECT)),
     step.end_substep,
+    only_with("culverts", PassCulverts),
     second_half(),
 
     repeat_while(step.is_finer_than_root,

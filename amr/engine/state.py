@@ -17,6 +17,7 @@ from amr.mesh.interpreter import Interpreter
 from amr.mesh.monitor import Monitor
 from amr.mesh.view import Mesh
 from amr.mesh.walls import Walls
+from amr.physics.culverts import Culverts
 from amr.physics.stiff import StiffSources
 from amr.physics.super_step import STAGE
 from solvers.gravity import GasPart
@@ -54,6 +55,10 @@ class KernelState(Traced):
     @property
     def probes(self) -> Any:
         return Probes(self.mesh, self.control, self.clock, self.arrays) if self.config.probes else None
+
+    @property
+    def culverts(self) -> Any:
+        return Culverts(self.monitor, self.arrays) if self.config.has_culverts else None
 
     @property
     def stiff(self) -> StiffSources:

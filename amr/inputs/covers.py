@@ -70,6 +70,8 @@ class Outside:
     upper: tuple[float, ...]
     kind: str  # "wall" or "outlet"
 
+    variables = frozenset("xy")
+
     @cached_property
     def parts(self) -> list[RasterCover]:
         return [RasterCover(raster) for raster in self.rasters]

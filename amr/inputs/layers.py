@@ -62,31 +62,33 @@ class IndexedLayer:
         if isinstance(region, Polygons):
             self.box = region.points.min(axis=0), region.points.max(axis=0)
 
-    def paint(self, points: list[Array], result: Array) -> None:
-        """Only the points in its bounding box are looked at."""
-        within = [(along >= low) & (along <= high) for along, low, high in zip(points, *self.box, strict=True)]
+    def paint(self, points: list[Array], places: list[Array], result: Array) -> None:
+        """A region is tested at `places`. Only the points in its bounding box are looked at."""
+        places = places if self.region else points
+        within = [(along >= low) & (along <= high) for along, low, high in zip(places, *self.box, strict=True)]
         if not all(along.any() for along in within):
             return
         if all(along.all() for along in within):
-            self.apply(points, result)
+            self.apply(points, places, result)
             return
         chosen = np.broadcast_to(within[0] & within[-1], result.shape)
         part = result[chosen]
-        self.apply([np.broadcast_to(along, result.shape)[chosen] for along in points], part)
+        points, places = ([np.broadcast_to(along, result.shape)[chosen] for along in all_] for all_ in (points, places))
+        self.apply(points, places, part)
         result[chosen] = part
 
-    def apply(self, points: list[Array], result: Array) -> None:
+    def apply(self, points: list[Array], places: list[Array], result: Array) -> None:
         shows: Any = True
         if isinstance(self.value, Attribute):
             assert isinstance(self.region, PolygonIndex)
-            features = self.region.locate(*points)
+            features = self.region.locate(*places)
             values, shows = self.value.values[features], features >= 0
         else:
             values = self.value.evaluate(**named(points))
             if gaps := self.cover and self.cover.gaps:
                 shows = gaps.evaluate(**named(points)) == 0
             elif self.region:
-                shows = self.region.evaluate(**named(points)) != 0
+                shows = self.region.evaluate(**named(places)) != 0
         np.copyto(result, result + values if self.adds else values, where=shows)
 
     def covers(self, low: Array, high: Array) -> tuple[Mask, Mask]:
@@ -123,6 +125,9 @@ class Layers(Opaque):
     upper: tuple[float, ...]
     floor: float = -math.inf  # which round-off and extrapolation do not go below
     backdrop: Raster | None = field(default=None, compare=False)  # shows outside the model, where no layer does
+    cell: tuple[
+        float, ...
+    ] = ()  # if given, the size of cells that lie wholly in a region or out of it, by their centres
 
     @property
     def variables(self) -> frozenset[str]:
@@ -149,9 +154,11 @@ class Layers(Opaque):
     def evaluate(self, **arrays: ArrayLike) -> Array:
         points = self.clipped([as_array(arrays[axis]) for axis in AXES[: len(self.lower)]])
         result = np.full(np.broadcast_shapes(*(along.shape for along in points)), np.nan)
+        cells = zip(points, self.lower, self.cell, strict=False)
+        places = [low + (np.floor((along - low) / size) + 0.5) * size for along, low, size in cells] or points
         with np.errstate(all="ignore"):
             for layer in self.indexed:
-                layer.paint(points, result)
+                layer.paint(points, places, result)
         if self.floor > -math.inf:
             np.maximum(result, self.floor, out=result)
         return spread(result, list(map(as_array, arrays.values())))

@@ -8,13 +8,15 @@ from amr.device import Record, Segment, Traced
 from amr.mesh.batch import Batch
 from amr.mesh.indexing import unit
 from amr.mesh.interpreter import Interpreter
-from amr.mesh.layout import DISCHARGE, IN_PARTS, NO_SLIP, OPEN, OUTFLOW, OUTLET, PERIODIC, PRESCRIBED, WALL
+from amr.mesh.layout import DISCHARGE, IN_PARTS, NO_SLIP, OPEN, OUTFLOW, OUTLET, PERIODIC, PRESCRIBED, RATING, WALL
 from amr.mesh.monitor import Monitor
+from amr.mesh.rivers import RiverSides
 from amr.mesh.side_tables import far_field, share_of_inlet
 from solvers.equilibrium import Atmosphere
 from solvers.types import NOTHING, Index, Int, Pair, Real, State, Static
 
-FREE, ONE_WAY = -1.0, -2.0  # in place of an inflow: the face is no wall, or is one only to what would come in
+# In place of an inflow: the face is no wall, or is one only to what would come in, or its discharge and depth are held.
+FREE, ONE_WAY, HELD = -1.0, -2.0, -3.0
 
 
 class BoundaryFill(Traced):
@@ -22,6 +24,7 @@ class BoundaryFill(Traced):
         self.batch, self.monitor, self.interpreter = batch, monitor, interpreter
         self.mesh, self.layout, self.real = batch.mesh, batch.layout, batch.worker.real
         self.inflows = inflows  # beside the scratch: for a cell behind a wall, what that wall lets in
+        self.rivers = RiverSides(batch, inflows)
         self.uses_far_field = interpreter.compiled or self.mesh.system.boundaries.uses_far_field
         self.only_copies = not (self.uses_far_field or batch.needs_wall_flux)
 
@@ -45,7 +48,10 @@ class BoundaryFill(Traced):
                 if ti.static(self.layout.diffuses):  # only diffusion tells the two apart
                     kind = ti.select(kind == NO_SLIP, WALL, kind)
                 kinds = ti.select(along, kind, kinds)
-                parts = ti.select(along & ((kind == PRESCRIBED) | (kind == DISCHARGE) | (kind == OPEN)), found, parts)
+                gives = (kind == PRESCRIBED) | (kind == DISCHARGE) | (kind == OPEN)
+                if ti.static(self.layout.holds_sides):
+                    gives |= kind == RATING
+                parts = ti.select(along & gives, found, parts)
 
         source = ti.select(kinds == WALL, 2 * last + side - cell, last)
         if ti.static(self.layout.domain.padded):  # the domain may be narrower than the halo
@@ -91,7 +97,7 @@ class BoundaryFill(Traced):
     def beyond(self, entry: Static, inner: Index, q: State, offset: Int, kind: Int, axis: Static) -> Pair:
         """The state so many cells along an axis from `q`, past the side that `inner` lies on, and the face's inflow."""
         mesh, side = self.mesh, ti.select(offset > 0, 1, -1)
-        system, step = mesh.at(entry, inner), mesh.geometry.spacing(entry.level, axis)
+        system, step = mesh.at(entry, inner), mesh.geometry.length(entry, inner, axis)
         sides = system.boundaries
         last = mesh.data[self.batch.address(entry, inner)].load()
         second = mesh.data[self.batch.address(entry, self.next_inside(entry, inner, side, axis))].load()
@@ -210,9 +216,21 @@ class BoundaryFill(Traced):
                     inflow *= ti.cast(share, self.real)
             if not inflow >= 0:
                 w[0] = inflow
-        else:
+            elif ti.static(self.layout.holds_sides):  # noqa: SIM102
+                if present[2] & (inflow > 0):
+                    w = self.rivers.shoot(entry, cell, across, w, inflow, given[2])
+                    q, inflow = system.conserved(w), HELD
+        elif ti.static(self.layout.holds_sides) and part.kind == RATING:
+            if ti.static(self.layout.holds_sides):
+                self.rivers.rate(entry, cell, across, ti.i32(part.shares), q)
+                inflow = HELD
+        elif ti.static(not system.boundaries.follows_rivers) or part.on_face == 0:
             w = system.boundaries.impose(w, given, present)
             q = system.conserved(w)
+        if ti.static(system.boundaries.follows_rivers):  # noqa: SIM102
+            if (part.on_face != 0) | (inflow > 0):
+                w = self.rivers.follow(entry, cell, across, w, given, present, inflow > 0)
+                q = system.conserved(w)
         good, speed = self.monitor.judge(system, w)
         if not good:
             self.monitor.give_up(entry, cell, w)

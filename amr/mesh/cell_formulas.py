@@ -7,6 +7,7 @@ import taichi as ti
 
 from amr.device import Segment, Traced, evaluated
 from amr.device.views import vector_of
+from amr.mesh import globe
 from amr.mesh.batch import Batch
 from amr.mesh.indexing import unit
 from solvers.types import Index, Pair, Point, Real, Static
@@ -36,7 +37,7 @@ class CellFormulas(Traced):
             "point": geometry.centre_of(entry, cell) if point is None else point,
         }
         if any(item.startswith("shown ") for item in needed):
-            vectors["shown"] = system.records.show(q)
+            vectors["shown"] = system.records.as_of(system.records.show(q), time)
         for axis in range(self.layout.dimensions):
             if any(item.startswith(f"slope {axis} ") for item in needed):
                 vectors[f"slope {axis}"] = self.slopes(entry, cell, axis)
@@ -60,11 +61,14 @@ class CellFormulas(Traced):
         """The area of a cell's walls across each axis, over its fluid's volume."""
         record = self.mesh.volumes.solid.record(entry, cell)
         areas = ti.Vector([record.aperture[2 * n] - record.aperture[2 * n + 1] for n in ti.static(range(cell.n))])
-        return areas / (record.volume * self.mesh.geometry.spacings(entry.level))
+        return areas / (record.volume * self.mesh.geometry.lengths(entry, cell))
 
     @ti.func
     def slopes(self, entry: Static, cell: Index, axis: Static) -> Pair:
-        """Of the primitive fields: central, or one-sided where the level ends. Beside dry land there are none."""
+        """Of the primitive fields: central, or one-sided where the level ends. Beside dry land there are none.
+
+        On the globe that of the eastward velocity has the shrinking of the parallels in it, as the vorticity needs.
+        """
         batch, system, step = self.batch, self.mesh.system, unit(axis, self.layout.dimensions)
         down = ti.i32((cell[axis] > 0) | (entry.link[batch.toward(2 * axis)] >= 0))
         up = ti.i32((cell[axis] < self.layout.block - 1) | (entry.link[batch.toward(2 * axis + 1)] >= 0))
@@ -73,7 +77,13 @@ class CellFormulas(Traced):
             down &= ti.i32(self.mesh.volumes.holds_fluid(entry, cell - step))
         below = system.primitive(self.mesh.store[batch.address(entry, cell - down * step)].load())
         above = system.primitive(self.mesh.store[batch.address(entry, cell + up * step)].load())
+        length = self.mesh.geometry.spacings(entry.level)[axis]
+        if ti.static(self.layout.domain.geographic):
+            geometry, cells = self.mesh.geometry, (cell, cell - down * step, cell + up * step)
+            cosines = [globe.cosine(geometry.latitude_of(entry, at)) for at in ti.static(cells)]
+            length = geometry.space.spacing[axis] / (1 << entry.level) * (1.0 if ti.static(axis) else cosines[0])
+            below[1], above[1] = below[1] * (cosines[1] / cosines[0]), above[1] * (cosines[2] / cosines[0])
         rise = ti.cast(above, ti.f64) - ti.cast(below, ti.f64)
         if ti.static(system.has_terrain):
             rise = ti.select(ti.min(below[0], above[0]) > system.dry_depth, rise, 0.0)
-        return rise / (ti.max(down + up, 1) * self.mesh.geometry.spacings(entry.level)[axis])
+        return rise / (ti.max(down + up, 1) * length)

@@ -144,7 +144,7 @@ class Criteria(Traced):
             self.formulas.values(self.sloped, entry, cell, q, mesh.space.now),
             system.magnitude(system.primitive(q)),
         )
-        changes, error = abs(values) * mesh.geometry.spacings(entry.level).max(), ti.f64(0.0)
+        changes, error = abs(values) * mesh.geometry.lengths(entry, cell).max(), ti.f64(0.0)
         for n in ti.static(range(len(self.sloped))):
             bound = ti.f64(size[self.field_in(n)]) * tolerance
             if ti.static(n < len(self.rotations)):

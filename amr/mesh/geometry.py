@@ -3,6 +3,7 @@
 import taichi as ti
 
 from amr.device import Record, Segment, Traced
+from amr.mesh import globe
 from amr.mesh.layout import FAR, PERIODIC, BlockLayout
 from solvers.types import Index, Int, Point, Real, Static
 
@@ -27,12 +28,49 @@ class Geometry(Traced):
         return ti.cast(dt / self.space.spacing.load(), float)
 
     def spacings(self, level: Int) -> Point:
-        """In float64."""
-        return self.space.spacing.load() / (1 << level)
+        """In float64, and in the units of the coordinates."""
+        return self.root_spacings() / (1 << level)
+
+    def root_spacings(self) -> Point:
+        return (self.space.degrees if self.layout.domain.geographic else self.space.spacing).load()
+
+    @ti.func
+    def lengths(self, block: Static, cell: Index) -> Point:
+        """Of a cell along each axis, in float64."""
+        lengths = self.space.spacing.load() / (1 << block.level)
+        if ti.static(self.layout.domain.geographic):
+            lengths[0] *= self.parallel(block, cell)
+        return lengths
 
     @ti.func
     def spacing(self, level: Int, axis: Static) -> Real:
+        """A length. On the globe it is that at the equator."""
         return ti.cast(self.space.spacing[axis] / (1 << level), float)
+
+    def length(self, block: Static, cell: Index, axis: int) -> Real:
+        spacing = self.spacing(block.level, axis)
+        return spacing * self.parallel(block, cell) if self.layout.domain.geographic and axis == 0 else spacing
+
+    @ti.func
+    def band(self, level: Int) -> Real:
+        """The height of a level's cells on the globe, in radians."""
+        return ti.cast(self.space.radians[1], float) / (1 << level)
+
+    @ti.func
+    def latitude(self, level: Int, halves: Int) -> Real:
+        """In radians, so many half cells from the domain's lower side."""
+        latitude = ti.cast(self.space.radians[0], float) + (0.5 * self.band(level)) * halves
+        return ti.math.clamp(latitude, -globe.HIGHEST, globe.HIGHEST)
+
+    @ti.func
+    def latitude_of(self, block: Static, cell: Index, side: Static = 0) -> Real:
+        return self.latitude(block.level, 2 * self.global_cell(block, cell)[1] + (1 + side))
+
+    @ti.func
+    def parallel(self, block: Static, cell: Index, side: Static = 0) -> Real:
+        """The cosine of the latitude on a cell's lower (-1) or upper (1) face, or its mean between them (0)."""
+        cosine = globe.cosine(self.latitude_of(block, cell, side))
+        return cosine * globe.sinc(0.5 * self.band(block.level)) if ti.static(side == 0) else cosine
 
     @ti.func
     def global_cell(self, block: Static, cell: Index) -> Index:
@@ -41,7 +79,7 @@ class Geometry(Traced):
     @ti.func
     def point(self, level: Int, halves: Index) -> Point:
         """The point so many half cells from the domain's corner. In float64, whatever the run's precision."""
-        return self.space.lower.load() + ti.cast(halves, ti.f64) * (self.space.spacing.load() / ti.f64(2 << level))
+        return self.space.lower.load() + ti.cast(halves, ti.f64) * (self.root_spacings() / ti.f64(2 << level))
 
     @ti.func
     def centre_of(self, block: Static, cell: Index) -> Point:
@@ -91,10 +129,13 @@ class Geometry(Traced):
 
     @ti.func
     def point_inside(self, block: Static, halves: Index) -> Point:
+        return self.point(block.level, self.halves_inside(block, halves))
+
+    @ti.func
+    def halves_inside(self, block: Static, halves: Index) -> Index:
         """A point from a block's corner, wrapped or mirrored into the domain. Both blocks at a face find the same."""
-        level = block.level
-        extent, halves = 2 * self.cells_across(level), 2 * self.global_cell(block, 0) + halves
+        extent, halves = 2 * self.cells_across(block.level), 2 * self.global_cell(block, 0) + halves
         for axis in ti.static(range(self.layout.dimensions)):
             if self.tree.boundary[2 * axis] != PERIODIC:
                 halves[axis] = extent[axis] - abs(extent[axis] - abs(halves[axis]))
-        return self.point(level, self.inside(halves, extent, 0))
+        return self.inside(halves, extent, 0)

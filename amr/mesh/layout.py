@@ -12,6 +12,7 @@ import numpy as np
 
 from amr.device import Traced, record
 from amr.mesh.fields import FieldGroup, Role, field_groups
+from solvers.hydrology import HELD_SIDES
 from solvers.system import Domain, System
 
 MAX_LEVELS = 21
@@ -22,8 +23,19 @@ FAR = 1 << 20  # an extent that no side bounds
 COARSER, OUTSIDE = -1, -2
 
 # What lies beyond a side of the domain.
-BOUNDARY_KINDS = ("periodic", "outflow", "wall", "prescribed", "discharge", "outlet", "open", "no_slip", "in parts")
-PERIODIC, OUTFLOW, WALL, PRESCRIBED, DISCHARGE, OUTLET, OPEN, NO_SLIP, IN_PARTS = range(len(BOUNDARY_KINDS))
+BOUNDARY_KINDS = (
+    "periodic",
+    "outflow",
+    "wall",
+    "prescribed",
+    "discharge",
+    "outlet",
+    "open",
+    "no_slip",
+    "in parts",
+    "rating",
+)
+PERIODIC, OUTFLOW, WALL, PRESCRIBED, DISCHARGE, OUTLET, OPEN, NO_SLIP, IN_PARTS, RATING = range(len(BOUNDARY_KINDS))
 
 # What changes a field's total. Every kernel keeps the first two, and as many more as its equations need.
 ACCOUNTS = ("inflow", "outflow", "source", "fix")
@@ -55,6 +67,9 @@ class BlockLayout(Traced):
     stiff: bool  # whether sources are split off from the step: see `amr.physics.stiff`
     diffuses: bool
     domain: Domain = field(default_factory=Domain)
+    ledgers: tuple[str, ...] = ()  # the last of those, which say again what a part of the sources has done
+    by_side: bool = False  # whether a last account for each side has the net flow through it, along its axis
+    holds_sides: bool = False  # whether a side may set the discharge and the depth on its faces
     integrals: int = 0  # of the case's own
 
     @classmethod
@@ -63,14 +78,24 @@ class BlockLayout(Traced):
         booked, accounts = len(system.fields), 4 if sources.has_own_post_step else 2 + bool(sources.active)
         if any(group.places for group in groups if group.role is Role.AUXILIARY):
             # Such a field pushes on the momentum, which is then not booked, and `post_step` counts as a source.
-            booked, accounts = 1, 2 + sources.makes_first_field
+            booked, accounts = 1, 2 + sources.makes_first_field + len(sources.ledgers)
         gauged, files = len(set(shown) - set(system.record_fields)), len(shown) + sources.is_stiff + system.domain.solid
         features = system.predictor.can_rest, sources.is_stiff, bool(system.terms.diffusion), system.domain
-        return cls(system.dimensions, block, groups, files, gauged, booked, accounts, *features)
+        apart = sources.ledgers, system.terms.sides, HELD_SIDES in system.terms.forcing
+        return cls(system.dimensions, block, groups, files, gauged, booked, accounts, *features, *apart)
 
     @property
     def accounts(self) -> int:
-        return max(self.cell_accounts, SIDE_ACCOUNTS + self.stiff)
+        return max(self.cell_accounts, SIDE_ACCOUNTS + self.stiff) + self.side_accounts
+
+    @property
+    def side_accounts(self) -> int:
+        return 2 * self.dimensions * self.by_side
+
+    @property
+    def account_names(self) -> tuple[str, ...]:
+        sides = [f"side {face}" for face in range(self.side_accounts)]
+        return (*ACCOUNTS[: self.accounts - len(self.ledgers) - len(sides)], *self.ledgers, *sides)
 
     @property
     def splits(self) -> bool:
@@ -206,10 +231,12 @@ class BlockLayout(Traced):
         """`now` is the time of the levels that the present phase works on, and `dt` has each level's step.
 
         `middle` is that of the root step, and `explicit` says whether the update diffuses. `inner` and `per_outer`
-        are the least radius and the inverse of the greatest, in root cells.
+        are the least radius and the inverse of the greatest, in root cells. On the globe `spacing` is a length at the
+        equator, `degrees` is that of the coordinates, and `radians` has the lowest latitude and a root cell's height.
         """
         axes, singles = self.dimensions, ("now", "middle", "explicit", "rate_tolerance", "diffusion_tolerance")
         radii = dict.fromkeys(("inner", "per_outer"), int(self.domain.curvature > 0))
+        radii |= dict.fromkeys(("degrees", "radians"), 2 * self.domain.geographic)
         return record("f8", *singles, dt=MAX_LEVELS, lower=axes, spacing=axes, tolerance=self.fields, **radii)
 
     @cached_property
@@ -222,8 +249,8 @@ class BlockLayout(Traced):
 
     @cached_property
     def part_record(self) -> np.dtype:
-        """A stretch of a side, among the programs. All but `kind`, `until` and `width` point to others there."""
-        return record("f8", "where", "following", "kind", "until", "width", "shares", programs=self.fields)
+        """A stretch of a side, among the programs. `where`, `following` and the last two point to others there."""
+        return record("f8", "where", "following", "kind", "until", "width", "on_face", "shares", programs=self.fields)
 
     @cached_property
     def monitor_record(self) -> np.dtype:

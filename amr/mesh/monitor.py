@@ -34,6 +34,8 @@ class Monitor(Traced):
             speed += ti.select(-slow > fast, -slow, fast) * mesh.geometry.aspect[axis]
             if ti.static(axis == 0 and mesh.layout.domain.curvature):
                 speed = self.about_axis(system, w, speed)
+            elif ti.static(axis == 0 and mesh.layout.domain.geographic):
+                speed *= mesh.volumes.flare(system.site.block, system.site.cell, 0, 1)[0]
         if ti.static(not system.speeds_see_all):
             speed += 0.0 * w.sum()  # NaN unless every field is finite
         bits = ti.bit_cast(ti.cast(speed, ti.f32), ti.i32) & 0x7FFFFFFF

@@ -97,7 +97,7 @@ class Pool:
             "saved_blocks": (self.layout.block_record, slots * self.refined),
             "sums": ("f8", slots * self.layout.fields),
             "books": ("f8", slots * 2 * self.tree["entries"]),
-            "inflows": (self.real, self.scratch),
+            "inflows": (self.real, self.scratch * (1 + 2 * self.layout.holds_sides)),
             "marks": ("u1", slots * self.layout.cells),
         }
         sizes |= {f"field_{n}": (self.real, self.scratch + slots * self.slot_size) for n in range(self.layout.stored)}

@@ -62,7 +62,7 @@ def flow_across(mesh: Static, piece: Static, wanted: Int) -> Real:
                 system = mesh.at(mesh.blocks[slot], cell)
                 w = system.primitive(state_in(mesh, level, slot, cell))
                 for axis in ti.static(range(axes)):
-                    flux = mesh.volumes.weighed(mesh.blocks[slot], cell, system.flux(w, axis))
+                    flux = mesh.volumes.across(mesh.blocks[slot], cell, system.flux(w, axis), axis)
                     row += (end - done) * piece.normal[axis] * ti.f64(flux[0])
             top = ti.min(top, ti.select(swept, ti.cast(low + size, ti.f64), math.inf).min())
             within = ti.math.clamp(ti.floor(start + end * step, ti.i32), low, low + size - 1)

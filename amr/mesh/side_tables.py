@@ -1,4 +1,4 @@
-"""What the host works out along the domain's sides, as it lies in device memory: far fields, and shares of inlets."""
+"""What the host works out along the domain's sides, as it lies in device memory: far fields, inlets, rating curves."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import taichi as ti
 
-from solvers.types import Index, Int, Real, State, Static
+from amr.device import Segment, Traced, evaluated
+from solvers.types import Index, Int, Pair, Real, State, Static
 
 ROWS_PER_DOUBLING = 2  # of an inlet's discharge
 
@@ -37,6 +38,19 @@ class InletTable:
         return np.concatenate([[self.level, self.first, self.greatest, *self.passed.shape], self.passed.ravel()])
 
 
+@dataclass(frozen=True, eq=False)
+class RatingTable:
+    """How a rating curve's discharge is shared along a side. It is linear between the rows, and goes on so above."""
+
+    level: int
+    first: int  # the cell of that level at which the rows start
+    stages: np.ndarray
+    passed: np.ndarray  # (stage, edge): the discharges per width of the cells before that edge
+
+    def numbers(self) -> Any:
+        return np.concatenate([[self.level, self.first, *self.passed.shape], self.stages, self.passed.ravel()])
+
+
 @ti.func
 def far_field(mesh: Static, block: Static, cell: Index, side: Int, axis: Static) -> State:
     """The row for a cell on the lower (-1) or upper (1) side across an axis, or zeros if that side has no table."""
@@ -55,12 +69,41 @@ def far_field(mesh: Static, block: Static, cell: Index, side: Int, axis: Static)
 
 
 @ti.func
+def cells_of(level: Int, cell: Int, stored: Int, first: Int, edges: Int) -> Pair:
+    """Where a cell along a side starts in a table's row, and how many of the row's cells it covers."""
+    finer = stored - level
+    low, count = ti.select(finer > 0, cell << finer, cell >> -finer) - first, 1 << ti.max(finer, 0)
+    return ti.math.clamp(low, 0, edges - 1 - count), count  # for the cells in a corner of the domain
+
+
+@ti.func
 def share_of_inlet(numbers: Static, start: Int, discharge: Real, level: Int, cell: Int) -> Real:
     """A cell's discharge per width over the inlet's mean, from the row of the next lower discharge."""
     head = numbers.part(start, 5).load()
-    finer, edges = ti.i32(head[0]) - level, ti.i32(head[4])
+    edges = ti.i32(head[4])
     below = ROWS_PER_DOUBLING * ti.log(head[2] / discharge) / ti.log(ti.f64(2.0))
     row = start + 5 + edges * ti.i32(ti.select(below < head[3] - 1, ti.max(ti.ceil(below - 1e-3), 0), head[3] - 1))
-    low, count = ti.select(finer > 0, cell << finer, cell >> -finer) - ti.i32(head[1]), 1 << ti.max(finer, 0)
-    low = ti.math.clamp(low, 0, edges - 1 - count)  # for the cells in a corner of the domain
+    low, count = cells_of(level, cell, ti.i32(head[0]), ti.i32(head[1]), edges)
     return (numbers[row + low + count] - numbers[row + low]) / count
+
+
+class Rating(Traced):
+    """A `RatingTable`, for one cell along its side."""
+
+    def __init__(self, numbers: Segment, start: Int, level: Int, cell: Int) -> None:
+        stored, first, self.rows, self.edges = (evaluated(ti.cast(numbers[start + n], ti.i32)) for n in range(4))
+        low, self.count = cells_of(level, cell, stored, first, self.edges)
+        self.stages, self.passed = numbers.part(start + 4), numbers.part(start + 4 + self.rows + low)
+
+    @ti.func
+    def flow_at(self, stage: Real) -> Real:
+        """Per width, when the water stands at that level along the whole part."""
+        row, end = 0, self.rows - 1
+        while end - row > 1:
+            middle = (row + end) >> 1
+            above = self.stages[middle] <= stage
+            row, end = ti.select(above, middle, row), ti.select(above, end, middle)
+        below = self.passed[row * self.edges + self.count] - self.passed[row * self.edges]
+        rise = self.passed[end * self.edges + self.count] - self.passed[end * self.edges] - below
+        share = ti.max(stage - self.stages[row], 0) / (self.stages[end] - self.stages[row])
+        return ti.cast((below + share * rise) / self.count, float)

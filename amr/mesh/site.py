@@ -11,15 +11,20 @@ from typing import Any
 import taichi as ti
 
 from amr.device import Record, Segment, Traced, evaluated
+from amr.mesh import globe
+from amr.mesh.footprints import Footprints
 from amr.mesh.geometry import Geometry
 from amr.mesh.indexing import unit
 from amr.mesh.interpreter import BINARY, UNARY
-from amr.mesh.tables import raster_value, series_value
+from amr.mesh.pyramid import Pyramid
+from amr.mesh.tables import maps_value, raster_value, series_value
+from solvers.hydrology import INLETS
 
 # An expression in postfix order. An integer is the place in the programs of a number, or of a table's start.
 # Besides an expression's operations it may have "power 2.5", and the names of a state's values, such as "w 0".
 Form = tuple[str | int, ...]
 Forms = Mapping[str, Form]
+SINE = "sine of the latitude"
 NO_STATE: Mapping[str, Any] = {}
 
 
@@ -47,6 +52,27 @@ class Site(Traced):
             return self.geometry.centre_of(self.block, self.cell)
         return self.geometry.point_inside(self.block, 2 * self.cell + 1 + self.shift)
 
+    def index(self) -> Any:
+        """Of the cell on its level, in the domain. Both blocks at a face find the upper one."""
+        geometry = self.geometry
+        halves = geometry.halves_inside(self.block, 2 * self.cell + 1 + self.shift)
+        return evaluated(geometry.inside(halves >> 1, geometry.cells_across(self.block.level), -1))
+
+    def gradient(self, name: str, axis: int) -> Any:
+        """Of a coefficient, from face to face."""
+        rise = self.on_face(axis, 1).value(name) - self.on_face(axis, -1).value(name)
+        return ti.cast(rise, float) / self.geometry.length(self.block, self.cell, axis)
+
+    def footprints(self) -> Footprints:
+        start = evaluated(ti.cast(self.value(INLETS), ti.i32))
+        return Footprints(self.programs.part(start), self.geometry.layout.dimensions)
+
+    def inlet_rates(self) -> Any:
+        return self.footprints().rates(self.block.level, self.index())
+
+    def has_inlet(self) -> Any:
+        return self.footprints().is_near(self.block.level, self.index())
+
     def moment(self) -> Any:
         return self.geometry.space.now + self.progress * self.geometry.space.dt[self.block.level]
 
@@ -62,7 +88,7 @@ class Site(Traced):
     def value(self, name: str, state: Mapping[str, Any] = NO_STATE) -> Any:
         """In float64."""
         form, numbers = self.forms[name], self.programs
-        point = evaluated(self.point()) if {"x", "y", "z", "raster"} & set(form) else None
+        point = evaluated(self.point()) if {"x", "y", "z", "raster", "maps"} & set(form) else None
         stack: list[Any] = []
         for item in form:
             if isinstance(item, int):
@@ -81,6 +107,14 @@ class Site(Traced):
                 value = series_value(numbers, ti.cast(stack.pop(), ti.i32), stack.pop())
             elif item == "raster":
                 value = raster_value(numbers, ti.cast(stack.pop(), ti.i32), point)
+            elif item == "maps":
+                value = maps_value(numbers, ti.cast(stack.pop(), ti.i32), point, self.moment())
+            elif item == "cells":
+                start = evaluated(ti.cast(stack.pop(), ti.i32))
+                pyramid = Pyramid(self.geometry, numbers.part(start + 1), evaluated(ti.cast(numbers[start], ti.i32)))
+                value = pyramid.mean(self.block.level, self.index())
+            elif item == SINE:
+                value = globe.sine(self.geometry.latitude_of(self.block, self.cell))
             elif item == "where":
                 otherwise, then, condition = stack.pop(), stack.pop(), stack.pop()
                 value = ti.select(condition == 0, otherwise, then)

@@ -78,7 +78,7 @@ class Stencil(Traced):
             self.mesh.store[target].store(transfer.restrict(children))
 
     def is_even(self, block: Any) -> Bool:
-        return False if self.layout.domain.curvature else block.outline[0] == CLEAR
+        return False if self.layout.domain.is_curved else block.outline[0] == CLEAR
 
     def parent(self, entry: Any) -> Any:
         return self.mesh.blocks[self.mesh.blocks[entry.slot].parent]

@@ -45,6 +45,23 @@ class RasterTable:
         return np.concatenate([[self.values.ndim], head.ravel(), self.values.ravel()])
 
 
+@dataclass(frozen=True, eq=False)
+class MapsTable:
+    """Rasters on one lattice, indexed [t, x, y], and linear between their times. Outside those it is as a series."""
+
+    times: np.ndarray
+    raster: RasterTable
+    held: bool
+
+    operation = "maps"
+
+    def numbers(self) -> Any:
+        """A series of the maps' numbers, and then the rasters."""
+        head = np.column_stack([self.raster.origin, self.raster.spacing, self.raster.values.shape[1:]])
+        series = SeriesTable(self.times, np.arange(1.0, len(self.times) + 1), self.held).numbers()
+        return np.concatenate([series, [len(head)], head.ravel(), self.raster.values.ravel()])
+
+
 @ti.func
 def series_value(numbers: Static, start: Int, time: Real) -> Real:
     count, times = ti.cast(numbers[start], ti.i32), start + 2
@@ -60,10 +77,21 @@ def series_value(numbers: Static, start: Int, time: Real) -> Real:
 
 
 @ti.func
-def raster_value(numbers: Static, start: Int, point: Point) -> Real:
+def maps_value(numbers: Static, start: Int, point: Point, time: Real) -> Real:
+    count, number = ti.i32(numbers[start]), series_value(numbers, start, time)
+    earlier, total = ti.math.clamp(ti.i32(number) - 1, 0, count - 2), ti.f64(0.0)
+    for later in range(2):
+        share = ti.select(later, number - (earlier + 1), (earlier + 2) - number)
+        total += share * raster_value(numbers, start + 2 + 2 * count, point, earlier + later)
+    return ti.select(number > 0, total, 0)
+
+
+@ti.func
+def raster_value(numbers: Static, start: Int, point: Point, earlier: Int = 0) -> Real:
+    """In the map that follows so many others."""
     axes, total = ti.cast(numbers[start], ti.i32), ti.cast(0, ti.f64)
     for n in range(1 << axes):
-        corner, at, weight = unflatten(n, 2, point.n), 0, ti.cast(1, ti.f64)
+        corner, at, weight = unflatten(n, 2, point.n), earlier, ti.cast(1, ti.f64)
         for axis in ti.static(range(point.n)):
             if axis < axes:
                 head = numbers.part(start + 1 + 3 * axis, 3).load()

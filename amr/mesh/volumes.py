@@ -2,6 +2,7 @@
 
 Curved coordinates give one factor for each: the power of the radius to which it is proportional, with the outer radius
 as the unit. Angular momentum has one more power of it, so a *weight* is a vector with an entry for each field.
+On the globe the factor is the cosine of the latitude, which only a face across x lacks.
 A solid leaves a share of each cell, and a cell beyond the domain's sides holds nothing.
 """
 
@@ -10,9 +11,11 @@ from typing import Any
 import taichi as ti
 
 from amr.device import Segment, Traced, evaluated
+from amr.device.views import vector_of
 from amr.mesh.geometry import Geometry
 from amr.mesh.indexing import flatten, unflatten, unit
 from amr.mesh.solid import Solid
+from solvers.arithmetic import reciprocal
 from solvers.shares import Shares
 from solvers.types import Bool, Index, Int, Pair, Real, State, Static
 
@@ -47,7 +50,7 @@ class Volumes(Traced):
         self.geometry, self.layout, self.domain = geometry, geometry.layout, geometry.layout.domain
         self.solid: Any = Solid(geometry, arrays) if self.domain.solid else None
         self.has_voids = self.domain.solid or self.domain.padded
-        self.are_uneven = bool(self.domain.solid or self.domain.curvature)  # whether a cell's children can differ
+        self.are_uneven = bool(self.domain.solid or self.domain.is_curved)  # whether a cell's children can differ
         self.are_plain = not (self.has_voids or self.are_uneven)
 
     def holds_fluid(self, block: Any, cell: Index) -> Bool:
@@ -94,6 +97,8 @@ class Volumes(Traced):
         if ti.static(self.domain.curvature):
             width = self.width(block.level)
             weight = self.moments(width * self.radius(block, cell), width * width / 12, count)
+        elif ti.static(self.domain.geographic):
+            weight *= self.geometry.parallel(block, cell)
         return weight
 
     @ti.func
@@ -114,12 +119,14 @@ class Volumes(Traced):
         weight = self.whole(block, cell, self.layout.fields)
         if ti.static(self.domain.curvature and axis == 0):
             weight = self.moments(self.width(block.level) * (self.radius(block, cell) - 0.5), 0.0, weight.n)
+        elif ti.static(self.domain.geographic):
+            weight = ti.Vector([self.geometry.parallel(block, cell, -1) if ti.static(axis) else 1.0] * weight.n)
         return weight
 
     @ti.func
     def through(self, block: Static, cell: Index, flux: State, axis: Static) -> State:
         """Amounts, from the mean flux through the lower face of a cell, on one of a block's faces."""
-        if ti.static(self.domain.curvature):
+        if ti.static(self.domain.is_curved):
             flux *= self.area(block, cell, axis)
         if ti.static(self.domain.padded):
             flux = ti.select(self.is_inside(block, cell - unit(axis, cell.n)), flux, 0.0)
@@ -132,7 +139,22 @@ class Volumes(Traced):
         if ti.static(self.domain.curvature and axis == 0):
             radius = self.radius(block, cell)
             flare = self.moments(radius + 0.5 * side, 0.0, flare.n) / self.moments(radius, 1 / 12, flare.n)
+        elif ti.static(self.domain.geographic):
+            face = self.geometry.parallel(block, cell, side) if ti.static(axis) else 1.0
+            flare *= face * reciprocal(self.geometry.parallel(block, cell))
         return flare
+
+    def local_steps(self, block: Any, cell: Index, dt_over_dx: Any) -> Any:
+        """dt over a cell's own length along each axis."""
+        if not self.domain.geographic:
+            return dt_over_dx
+        return Held(vector_of([dt_over_dx[0] * reciprocal(self.geometry.parallel(block, cell)), dt_over_dx[1]]))
+
+    def across(self, block: Any, cell: Index, flux: State, axis: int) -> State:
+        """Amounts, from the flux through a line within a cell."""
+        return (
+            self.fluid(block, cell) * flux if self.domain.geographic and axis == 0 else self.weighed(block, cell, flux)
+        )
 
     def shares(self, block: Any, first: Index) -> Shares:
         """Of the pair of cells along each axis that starts at one in or near a block."""

@@ -56,7 +56,7 @@ class Audit:
             **booked,
             "regrids": now["regrid_volume"],
             "end": now["total_depth"],
-        }
+        } | {name.removesuffix("_volume"): now[name] for name in self.books.logbook.layout.ledgers}
 
     def on_balance(self) -> Iterator[str]:
         case = self.stepper.case

@@ -71,7 +71,8 @@ class Run:
     def execute(self, since: float | None = None) -> Result:
         """The summary's times count from `since` on the clock of `time.perf_counter`, by default the run's making."""
         output = self.case.output
-        extras = [GAUGES] * bool(output.gauges) + [SECTIONS] * bool(output.sections) + [TRACE] * self.timeline.enabled
+        flows = bool(output.sections or self.case.equations.terms.get("culverts"))
+        extras = [GAUGES] * bool(output.gauges) + [SECTIONS] * flows + [TRACE] * self.timeline.enabled
         with (
             self.signals,
             closing(RunFolder(self.path, self.case.name, self.resume or self.overwrite, extras)) as folder,

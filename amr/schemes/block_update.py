@@ -189,9 +189,10 @@ class BlockUpdate(Traced):
                 rest, support = self.reconstruction.rest(tile, place), self.reconstruction.support(tile, place)
                 weight = Atmosphere(system).weight(rest, support, half[0], tile.dt)
                 half -= 0.5 * Atmosphere(system).fall(tile.dt)  # the prediction has it already
-            half, slopes, loss, stiffness = integrate_source(system, half, slopes, self.dt_over_dx, tile.dt)
+            steps = self.reconstruction.steps(tile, place)
+            half, slopes, loss, stiffness = integrate_source(system, half, slopes, steps, tile.dt)
             if ti.static(self.reconstruction.curved):
-                loss += system.sources.bulge_increment(slopes, bulges, self.dt_over_dx)
+                loss += system.sources.bulge_increment(slopes, bulges, steps)
             if ti.static(system.replaces("source")):
                 self.monitor.note_stiffness(ti.select(lane < self.tiling.inner, stiffness, 0.0))
             if ti.static(system.terms.equilibrium):

@@ -1,4 +1,4 @@
-"""The update in cylindrical and spherical coordinates, where a cell's outer face is larger than its inner one.
+"""The update in curved coordinates, where a cell's face away from the axis or the pole is the larger one.
 
 Each flux is weighed by its face, and the hoop stress makes up the difference. That is taken from the states on the two
 faces, in the shares that are exact for a straight line between them, so whatever is at rest in a box is at rest here.
@@ -34,15 +34,16 @@ class CurvedUpdate(BlockUpdate):
     @ti.func
     def hoop_loss(self, tile: Static, place: Index, system: Static) -> State:
         loss = ti.Vector([0.0] * self.layout.fields)
-        for side in ti.static((-1, 1) if self.layout.domain.curvature else ()):
-            stress, w = Stress(system.on_face(0, side)), self.face_state(tile, place, 0, side)
-            flare = self.mesh.volumes.flare(tile.entry, tile.cell(place, 0), 0, side)
-            loss -= side * (flare - 1) * (stress.hoop(w) - self.at_rest(tile, place, 0, side))
-            if ti.static(side < 0):  # noqa: SIM102
+        axis = ti.static(self.layout.domain.curved_axis)
+        for side in ti.static((-1, 1) if self.layout.domain.is_curved else ()):
+            stress, w = Stress(system.on_face(axis, side)), self.face_state(tile, place, axis, side)
+            flare = self.mesh.volumes.flare(tile.entry, tile.cell(place, 0), axis, side)
+            loss -= side * (flare - 1) * (stress.hoop(w) - self.at_rest(tile, place, axis, side))
+            if ti.static(side < 0 and axis == 0):  # noqa: SIM102
                 if flare[0] == 0:  # the axis has no area, yet it stops what runs into it, as a wall does
                     outwards = ti.cast(unit(0, self.layout.dimensions), float)
                     loss += stress.recoil(w, -outwards, 0 * outwards)
-        return self.dt_over_dx[0] * loss
+        return self.dt_over_dx[axis] * loss
 
     @ti.func
     def note_push(self, tile: Static, lane: Int, place: Index) -> None:

@@ -140,7 +140,7 @@ class CutUpdate(CurvedUpdate):
     def wall_loss(self, tile: Static, place: Index, system: Static, cut: Point) -> Pair:
         """All that a cut cell loses but by its faces' fluxes, for each unit of its fluid, and the surplus of that."""
         axes = ti.static(self.layout.dimensions)
-        volume, h = cut[2 * axes], self.dt_over_dx.load()
+        volume, h = cut[2 * axes], self.reconstruction.steps(tile, place).load()
         wall, facing = ti.Vector([0.0] * axes), ti.Vector([0.0] * axes)
         excess, exact, even, middle, lean = [ti.Vector([0.0] * self.layout.fields) for _ in ti.static(range(5))]
         for axis in ti.static(range(axes)):
@@ -150,12 +150,14 @@ class CutUpdate(CurvedUpdate):
                 w, there = self.face_state(tile, place, axis, side), system.on_face(axis, side)
                 opening, rest = cut[2 * axis + (side + 1) // 2], self.at_rest(tile, place, axis, side)
                 pressure, own = Stress(there).pressure(w, axis) - rest, there.flux(w, axis) - rest
-                weight = side * h[axis] * self.mesh.volumes.flare(tile.entry, tile.cell(place, 0), axis, side)
+                flare = self.mesh.volumes.flare(tile.entry, tile.cell(place, 0), axis, side)
+                weight = side * self.dt_over_dx[axis] * flare
                 exact += weight * (volume - opening) * pressure
                 excess += weight * (volume - opening) * (pressure - own)
                 even += weight * ti.max(1 - opening / volume, 0.0) * own
-                if ti.static(self.layout.domain.curvature and axis == 0):  # it spreads no more than its faces make up
-                    even -= (weight - side * h[axis]) * (1 - volume / ti.max(volume, cut[0], cut[1])) * (own - pressure)
+                if ti.static(self.layout.domain.is_curved and axis == self.layout.domain.curved_axis):
+                    widest = ti.max(volume, cut[2 * axis], cut[2 * axis + 1])  # it spreads no more than those make up
+                    even -= (weight - side * h[axis]) * (1 - volume / widest) * (own - pressure)
                 middle += w / (2 * axes)
                 lean += 0.5 * side * wall[axis] * w
         if wall.any():  # from the centre of a whole cell, the wall is half a cell away

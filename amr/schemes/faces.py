@@ -6,7 +6,7 @@ import taichi as ti
 
 from amr.device import Segment, Traced
 from amr.mesh.batch import BOUNDARIES, KEPT_FACES
-from amr.mesh.boundary import ONE_WAY
+from amr.mesh.boundary import HELD, ONE_WAY
 from amr.mesh.indexing import flatten_face, unit
 from amr.schemes.tile_buffer import TileBuffer
 from solvers.equilibrium import Atmosphere
@@ -108,10 +108,15 @@ class Faces(Traced):
                 cell = tile.cell(self.tiling.place(self.worker.afresh(lane)), 0)
                 if self.on_side(tile, tile.flags >> BOUNDARIES, cell, axis):
                     upper, boundaries = ti.i32(cell[axis] > 0), self.system_on(tile, place, axis).boundaries
-                    inflow = self.inflows[self.batch.address(tile.entry, cell + (upper - 1) * unit(axis, cell.n))]
+                    beyond = self.batch.address(tile.entry, cell + (upper - 1) * unit(axis, cell.n))
+                    inflow = self.inflows[beyond]
                     inside, side = ti.select(upper, *states), 2 * upper - 1
                     if (inflow >= 0) | ((inflow == ONE_WAY) & boundaries.enters(flux, inside, side)):
                         flux = boundaries.wall_flux(flux, inside, ti.max(inflow, 0.0), side, axis)
+                    elif ti.static(self.layout.holds_sides):  # noqa: SIM102
+                        if inflow == HELD:
+                            held = [self.inflows[beyond + n * self.mesh.tree.first_page] for n in ti.static((1, 2))]
+                            flux = boundaries.held_flux(inside, *held, side, axis)
         return flux
 
     @ti.func

@@ -18,7 +18,7 @@ class NewCells(Traced):
     """A GPU's lane writes its cell at once. A CPU first works out a whole plane, in a loop that can be vectorised."""
 
     def __init__(self, marks: Marks, cut: bool) -> None:
-        self.cut, self.weighs = cut, cut or marks.layout.domain.padded or marks.layout.domain.curvature > 0
+        self.cut, self.weighs = cut, cut or marks.layout.domain.padded or marks.layout.domain.is_curved
         self.marks, self.batch, self.monitor = marks, marks.batch, marks.monitor
         self.mesh, self.layout, self.worker = marks.mesh, marks.layout, marks.worker
         self.bits = ti.i64 if self.worker.real == ti.f64 else ti.i32
@@ -40,10 +40,16 @@ class NewCells(Traced):
         q = system.sources.post_step(stepped, old, tile.dt)
         if ti.static(system.sources.active):
             gain = tile.finished_gain[place].load()
-        if ti.static(self.layout.cell_accounts > FIX):
+        if ti.static("fix" in self.layout.account_names):
             self.book(tile, cell, FIX, q - stepped)
         elif ti.static(system.sources.has_own_post_step):
             gain += q - stepped
+        if ti.static(len(self.layout.ledgers) > 0):
+            before = q
+            q, old, amounts = system.sources.exchange(before, old, tile.dt)
+            gain += q - before
+            for n in ti.static(range(amounts.n)):
+                self.book(tile, cell, FIX + n, ti.Vector([amounts[n]] * fields))
         if ti.static(self.layout.cell_accounts > SOURCE):
             self.book(tile, cell, SOURCE, gain)
         self.place_for(tile, place, at).store(system.records.track(q, old, tile.end))

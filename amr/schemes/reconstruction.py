@@ -31,6 +31,9 @@ class Linear(Traced):
         self.gravity_axes, self.axes = system.sources.gravity_axes, buffer.layout.dimensions
         self.atmosphere: Any = Atmosphere(system) if system.terms.equilibrium else None
 
+    def steps(self, tile: Any, place: Index) -> Any:
+        return self.buffer.mesh.volumes.local_steps(tile.entry, tile.cell(place, 0), self.dt_over_dx)
+
     def near(self, tile: Any, place: Index, *moves: tuple[int, int]) -> State:
         """A neighbour. In an equilibrium, it is scaled to what it would be in the middle cell's atmosphere."""
         step = step_along(self.axes, *moves)
@@ -94,7 +97,7 @@ class Linear(Traced):
         every_axis = (1 << self.axes) - 1
         w, careful = self.near(tile, place), ti.select(flags & MARKED, every_axis, 0)
         slopes, increment = self.flat(), ti.Vector([NOTHING] * self.layout.fields)
-        pull = ti.Vector([0.0] * self.axes)
+        pull, h = ti.Vector([0.0] * self.axes), self.steps(tile, place)
         for axis in ti.static(range(self.axes)):
             before, after = self.beside(tile, place, axis)
             if ti.static(axis in self.gravity_axes):
@@ -108,7 +111,7 @@ class Linear(Traced):
                 slopes[axis, :] = system.predictor.slope(before, w, after, self.limiter)
             slopes[axis, :] = system.predictor.adjust_slope(slopes[axis, :], before, w, after, axis)
             slope = self.with_atmosphere(tile, place, w, slopes[axis, :], axis)
-            increment += self.dt_over_dx[axis] * system.predictor.predictor_increment(w, slope, axis)
+            increment += h[axis] * system.predictor.predictor_increment(w, slope, axis)
             careful |= ti.select(system.predictor.strong_shock(before, after, axis), every_axis - (1 << axis), 0)
         half = self.half_state(tile, place, system, w, increment, gain)
         half, slopes = system.bounds.limit_to_bounds(w, half, slopes, self.dt_over_dx)
@@ -120,6 +123,10 @@ class Linear(Traced):
         if ti.static(self.layout.domain.curvature):
             radius = self.buffer.mesh.volumes.radius(tile.entry, tile.cell(place, 0))
             half += system.predictor.spreading(w, 0.5 * self.layout.domain.curvature * self.dt_over_dx[0] / radius)
+        elif ti.static(self.layout.domain.geographic):
+            volumes, cell = self.buffer.mesh.volumes, tile.cell(place, 0)
+            growth = volumes.flare(tile.entry, cell, 1, 1) - volumes.flare(tile.entry, cell, 1, -1)
+            half += system.predictor.spreading(w, 0.5 * self.dt_over_dx[1] * growth[0])
         if ti.static(self.layout.diffuses):
             half = Diffusion(system).changed(half, w, gain)
         return half
@@ -189,7 +196,7 @@ class Weno(Linear):
 
     @ti.func
     def predict(self, tile: Static, place: Index, system: Static, flags: Int, gain: State) -> Pair:
-        predictor, h = system.predictor, self.dt_over_dx
+        predictor, h = system.predictor, self.steps(tile, place)
         good, careful = (flags & (MARKED | BESIDE_MARK) == 0) & self.may_curve(tile, place), 0
         slopes, bulges, bends, pull = self.flat(), self.flat(), self.flat(), ti.Vector([0.0] * self.axes)
         for axis in ti.static(range(self.axes)):

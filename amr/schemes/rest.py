@@ -107,7 +107,7 @@ class Rest(Traced):
         states = [system.primitive(self.mesh.data[self.batch.address(entry, one)].load()) for one in ti.static(cells)]
         still = (not is_open) | system.predictor.is_empty(states[0])
         for axis in ti.static(range(axes)):
-            still &= system.predictor.at_rest(states[0], states[1 + axis])
+            still &= self.mesh.at(entry, cells[0]).predictor.at_rest(states[0], states[1 + axis])
         return still
 
     @ti.func

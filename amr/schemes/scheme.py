@@ -54,7 +54,7 @@ class MusclHancock(FiniteVolumeScheme):
         shared = layout.fields * (tiling.tile_room + STASHED * sweeps * padded(tiling.inner))
         shared += layout.diffuses * layout.fields * (1 + 2 * sweeps) * tiling.buffer_cells
         states = 2 * tiling.axes + (7 if sweeps else 3) + 2 * layout.diffuses  # as `Tile.start` makes them
-        states += bool(layout.domain.curvature or layout.domain.solid)
+        states += bool(layout.domain.is_curved or layout.domain.solid)
         kept = states * layout.fields + 2 * layout.stored + 2 * layout.dimensions + 1
         kept += layout.domain.solid * (4 * layout.dimensions + 4)
         return shared, (1 + sweeps) * tiling.buffer_cells, (1 + layout.domain.solid) * kept * tiling.buffer_cells
@@ -67,7 +67,7 @@ class MusclHancock(FiniteVolumeScheme):
         return 32 + values * real.itemsize // 4
 
     def update(self, tiling: Tiling, batch: Batch, state: Any) -> BlockUpdate:
-        kind = CurvedUpdate if batch.layout.domain.curvature else BlockUpdate
+        kind = CurvedUpdate if batch.layout.domain.is_curved else BlockUpdate
         return kind(self.reconstruction, self.limiter, tiling, batch, state)
 
     def cut_update(self, tiling: Tiling, batch: Batch, state: Any) -> BlockUpdate:

@@ -67,7 +67,7 @@ class Tile(Traced):
         self.source_gain = kept()  # what sources have added so far
         self.finished_gain = kept() if self.sweeps and layout.diffuses else self.source_gain  # to the cell that is done
         self.pull = LaneLocal(worker, self.tiling, layout.dimensions)  # g dt / 2, for gravity's work on the fluxes
-        if layout.domain.curvature or layout.domain.solid:
+        if layout.domain.is_curved or layout.domain.solid:
             self.push = kept()
         if layout.domain.solid:  # as `CutUpdate.note_push` has them
             self.cut, self.cut_below = (LaneLocal(worker, self.tiling, 2 * layout.dimensions + 2) for _ in range(2))

@@ -11,7 +11,8 @@ from amr.case import Case
 from amr.case.cautions import CaseWarning
 from amr.errors import InputError
 from amr.storage import Grid
-from amr.storage.tree import Reals
+from amr.storage.tree import Integers, Reals
+from amr.storage.volumes import cell_volumes
 from amr.support.progress import report
 from amr.support.wording import place
 
@@ -49,7 +50,7 @@ def check_gauges(case: Case, grid: Grid, body: Body) -> None:
 def check_inlets(case: Case, grid: Grid, body: Body) -> None:
     """A discharge is shared over the root cells of its stretch, so none of them may be closed."""
     for face, (name, side) in enumerate(case.boundary.by_name().items()):
-        if any(part.kind == "discharge" for part in side):
+        if any(part.kind in ("discharge", "rating") for part in side):
             axis, upper = divmod(face, 2)
             cells = np.zeros((grid.cells[1 - axis], 2), np.int64)
             cells[:, axis], cells[:, 1 - axis] = upper * (grid.cells[axis] - 1), np.arange(len(cells))
@@ -57,18 +58,27 @@ def check_inlets(case: Case, grid: Grid, body: Body) -> None:
             cut, along = body.records_at(0, cells)["aperture"][:, face] < 1, dict(zip("xy", points.T, strict=True))
             for part in side:
                 applies = cut & (part.where.evaluate(t=0.0, **along) != 0 if part.where else True)
-                if part.kind == "discharge" and applies.any():
+                if part.kind in ("discharge", "rating") and applies.any():
                     raise InputError(
-                        f"{case.name}: the discharge of boundary.{name} meets mesh.solid at "
+                        f"{case.name}: the {part.kind} of boundary.{name} meets mesh.solid at "
                         f"{place(points[applies][0])}. Keep it to root cells that are clear of the solid, with `where`."
                     )
                 cut &= ~applies
 
 
+def fluid_in(case: Case, grid: Grid, level: int, cells: list[Integers]) -> Reals:
+    """The volume of the fluid in cells whose numbers are given by axis, in shapes that broadcast."""
+    volumes = cell_volumes(grid, level, cells)
+    if body := body_of(case, grid):
+        places = np.stack(np.broadcast_arrays(*cells), axis=-1)
+        volumes = volumes * body.records_at(level, places)["volume"].reshape(places.shape[:-1])
+    return volumes
+
+
 def fluid_weights(case: Case, grid: Grid, level: int) -> Reals | None:
-    """The fluid in each cell of a level, in any unit and indexed [y, x], or None if all hold the same."""
+    """The fluid in each cell of a level, indexed [y, x], or None if all hold the same."""
     body, cells = body_of(case, grid), [count << level for count in grid.cells]
-    if not (body or grid.curvature):
+    if not (body or grid.is_curved):
         return None
     weights = np.ones(cells[::-1])
     if body:
@@ -77,4 +87,4 @@ def fluid_weights(case: Case, grid: Grid, level: int) -> Reals | None:
         outlines = body.outlines[body.outline_of(np.full(len(index), level), index)]
         blocks = body.records["volume"][body.pages[outlines["page"][:, 4]]].reshape(*counts[::-1], *[grid.block] * 2)
         weights = blocks.swapaxes(1, 2).reshape(grid.block * counts[::-1])[: cells[1], : cells[0]]
-    return weights * (grid.lower[0] / grid.spacing(level)[0] + np.arange(cells[0]) + 0.5) ** grid.curvature
+    return weights * cell_volumes(grid, level, list(np.ix_(*map(np.arange, cells[::-1])))[::-1])

@@ -11,6 +11,7 @@ from amr.case.units import Units
 from amr.engine.cells import CellAccess
 from amr.simulation.logbook import Logbook
 from amr.simulation.pushes import SIGNS, Pushes
+from amr.simulation.pyramid import Heights
 from solvers import Euler
 from solvers.gravity import GasPart
 from solvers.system import after_velocity
@@ -19,17 +20,17 @@ RUNNING = ("sums", "lost")  # the engine's members, which a checkpoint keeps und
 
 
 class Books:
-    def __init__(self, case: Case, cells: CellAccess, units: Units, resume: Mapping[str, float] | None) -> None:
+    def __init__(
+        self, case: Case, cells: CellAccess, units: Units, terrain: Heights, resume: Mapping[str, float] | None
+    ) -> None:
         """Open the books on the engine's present state, or carry on those of a checkpoint if it has any.
 
         At t = 0 that state's row is left in the engine's log.
         """
         self.cells, self.engine = cells, (engine := cells.engine)
-        self.logbook, self.unit = Logbook(case, units), units.density
+        self.logbook, self.unit = Logbook(case, units, terrain, engine.layout), units.density
         booked, kept = self.logbook.booked, resume or {}
-        self.entries = [
-            f"{name}_{field}" for name in self.logbook.accounts[: engine.layout.accounts] for field in booked
-        ]
+        self.entries = [f"{name}_{field}" for name in engine.layout.account_names for field in booked]
         for member in RUNNING:
             values = [kept.get(f"books.{member}.{entry}", 0) / self.unit for entry in self.entries]
             engine.running.update(**{member: values})

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 import solvers
-from amr.case import Case, Series
+from amr.case import Case
+from amr.case.coefficients import Coefficient
 from amr.case.fields import Initial
 from amr.case.stored import Stored
 from amr.case.stretches import sampled_level
@@ -40,7 +41,7 @@ class SideCells:
         """The last cells and then the second, each flat with x varying fastest."""
         return np.stack([cells.take(n, self.axis).ravel("F") for n in ((-1, -2) if self.upper else (0, 1))])
 
-    def mean(self, source: Initial | Series) -> Reals:
+    def mean(self, source: Initial | Coefficient) -> Reals:
         return self.averaged(source.evaluate(t=0.0, **self.points))
 
     def water(self, bed: Reals) -> Reals:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from amr.case import Case, Expression, Function
+from amr.case import Case, Expression, Function, Raster
 from amr.case.cautions import CaseWarning
 from amr.case.stored import Stored
 from amr.case.units import Units
@@ -19,9 +19,11 @@ from amr.errors import InputError
 from amr.mesh.pool import Listing
 from amr.simulation import smooth
 from amr.simulation.cell_values import Fields, as_in_files, by_level, centres_of, exact_arrays
+from amr.simulation.earthquakes import Sum, uplift_of
 from amr.simulation.formulas import program_of
+from amr.simulation.grid import grid_of
 from amr.simulation.pyramid import terrain_pyramid
-from amr.simulation.setup import Setup, given_ranges, grid_of
+from amr.simulation.setup import Setup, given_ranges
 from amr.simulation.stored import Transplant
 from amr.simulation.stored_mesh import tree_to_hold
 from amr.storage.tree import Integers, Reals
@@ -30,10 +32,11 @@ from amr.support.wording import fault_in, place
 from solvers.system import System
 
 MIDPOINTS = (np.arange(4) + 0.5) / 4  # of the samples along each axis of a cell
+SPREADING = 0.1
 SAMPLES_AT_ONCE = 2**21  # on the host
 FEW_SAMPLES = 2**24  # in a round, for which the cheaper rule would save under a second
 
-Batch = tuple[Listing, Lattice, dict[str, Reals]]  # with the values of Python functions there
+Batch = tuple[Listing, Lattice, dict[str, Reals]]  # with the values of what the host evaluates there
 
 
 def pieces(blocks: Listing, size: float) -> Iterator[Listing]:
@@ -48,6 +51,8 @@ class InitialData:
         self.case, self.grid, self.system = case, grid_of(case), System(case.physics())
         absent = {field: Expression.parse(repr(value), ()) for field, value in self.system.records.absent.items()}
         self.sources = {field: (absent | case.initial)[field] for field in self.system.primitive_fields}
+        if (uplift := uplift_of(case)) and "surface" in case.initial:
+            self.sources["surface"] = Sum([self.sources["surface"], uplift])  # type: ignore[assignment]
         self.rest = {
             f"equations.equilibrium.{name}": one for name, one in case.equations.terms.get("equilibrium", {}).items()
         }
@@ -60,7 +65,9 @@ class InitialData:
             for name, source in self.sources.items()
             if name not in whole and not isinstance(source, Stored)
         }
-        self.functions = [name for name, source in self.sources.items() if isinstance(source, Function)]
+        self.functions = [
+            name for name, one in self.sources.items() if not isinstance(one, Expression | Raster | Stored)
+        ]
         varying = {axis for source in self.sampled.values() for axis in source.variables}
         self.usual = [MIDPOINTS if axis in varying else MIDPOINTS[:1] for axis in self.grid.axes]
         self.cells = self.grid.block**self.grid.dimensions
@@ -177,7 +184,7 @@ class InitialData:
     def cautions(self) -> Iterator[str]:
         """A narrow spot is found in an expression by its bounds, which a function does not have."""
         for name in self.functions:
-            if len(self.seen[name]) == 1:
+            if len(self.seen[name]) == 1 and isinstance(self.sources[name], Function):
                 yield (
                     f"{self.case.name}: the function initial.{name} is {min(self.seen[name]):g} at every sample. If it "
                     "has a narrow spot, give it as an expression, or cover it with a region that has a min_level."
@@ -198,10 +205,10 @@ def roots_of(case: Case) -> Listing:
 
 def check_initial_state(case: Case) -> None:
     """Raise InputError if the initial data are not admissible on the root level. This compiles nothing."""
-    terrain = terrain_pyramid(case, max_level=0)
+    terrain = terrain_pyramid(case, max_level=None if case.equations.terms.get("culverts") else 0)
     glance_at_initial_state(case)
     InitialData(case).check(roots_of(case))
-    Setup(case, terrain)
+    Setup(case, terrain).structures()
 
 
 def glance_at_initial_state(case: Case) -> None:
@@ -253,6 +260,8 @@ def set_initial_state(case: Case, cells: CellAccess, units: Units, terrain: Sequ
             equations.scales.calibrate(
                 cells.read_fluid((first if blocks is first else engine.pool.listing()).slot), ranges
             )
+            if uplift_of(case):  # whose waves spread, and still matter when they are far lower than it
+                equations.scales.update(wave_height=SPREADING * equations.scales.wave_height)
             engine.send_parameters()
         blocks = engine.sweep() if case.mesh.max_level else blocks[:0]
         while len(blocks) and data.transplant and data.transplant.is_whole:

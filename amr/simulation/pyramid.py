@@ -1,42 +1,135 @@
 """A case's terrain as a pyramid of cell means. Each level is the mean of the next, so refining moves no earth."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from amr.case import Case, Expression, Raster
 from amr.case.stored import Stored
+from amr.case.survey import midpoints
 from amr.device import Device
 from amr.engine.sampler import Formula, Lattice, Sampler
 from amr.errors import InputError
 from amr.expressions.operations import AXES
-from amr.simulation.body import fluid_weights
+from amr.inputs import Layers
+from amr.mesh.pyramid import TILE, PyramidTable
+from amr.simulation.body import fluid_in, fluid_weights
+from amr.simulation.culverts import culvert_cells
+from amr.simulation.earthquakes import uplift_of
 from amr.simulation.formulas import program_of
-from amr.simulation.setup import grid_of
+from amr.simulation.grid import grid_of
 from amr.simulation.stored import stored_terrain
-from amr.storage.tree import Grid, Reals
+from amr.simulation.tiles import Tiles, TileSampler
+from amr.storage.tree import Grid, Integers, Reals
 from amr.support.progress import report
 from amr.support.wording import place
 
-MOST_CELLS = 2**25  # on the pyramid's finest level, unless the root level alone has more
+MOST_CELLS = 2**25  # on a level that is stored whole, unless the root level alone has more
+ABOVE_TILES = 2**22  # and on the last of those, if there are tiles beneath it
+COARSE = 2**20  # and on one whose cells may be too wide for the uplift at their centres to be their mean
 MOST_SAMPLES = 2**26  # of an expression
 SAMPLES_AT_ONCE = 2**21  # on the host
 
 
-def terrain_pyramid(case: Case, max_level: int | None = None, device: Device | None = None) -> list[Reals]:
-    """Arrays indexed [x, y], from the root level down. Empty for equations without terrain."""
+@dataclass(frozen=True)
+class Heights(Sequence[Reals]):
+    """The levels that are stored whole, each indexed [x, y], from the root level down. Finer ones may be in tiles."""
+
+    levels: list[Reals]
+    tiles: Tiles | None = None
+
+    def __getitem__(self, level: Any) -> Any:
+        return self.levels[level]
+
+    def __len__(self) -> int:
+        return len(self.levels)
+
+    def at(self, level: int, cell: Integers) -> float:
+        """The mean of a cell at a gauge or a culvert. Beyond the pyramid it is that of the last level."""
+        if self.tiles and level >= len(self):
+            return self.tiles.at(level, cell)
+        return float(self.levels[: level + 1][-1][tuple(cell >> max(0, level + 1 - len(self)))])
+
+    def numbers(self, convert: Callable[[Reals], Reals]) -> list[Reals]:
+        """The parts of a `amr.mesh.pyramid`."""
+        return [convert(level).ravel("F") for level in self] + list(self.tiles.numbers(convert) if self.tiles else ())
+
+
+def last_level_within(grid: Grid, level: int, most: int) -> int:
+    while level > 0 and math.prod(grid.cells) << grid.dimensions * level > most:
+        level -= 1
+    return level
+
+
+def terrain_pyramid(
+    case: Case, max_level: int | None = None, device: Device | None = None, tiled: bool = True
+) -> Heights:
+    """Empty for equations without terrain. Version 0.1.0 had no tiles."""
     field, grid = case.physics().terrain_field, grid_of(case)
     if field is None:
-        return []
-    source, axes = case.initial[field], grid.dimensions
-    level = 0 if source.constant is not None else case.mesh.max_level if max_level is None else max_level
-    while level > 0 and math.prod(grid.cells) << axes * level > MOST_CELLS:
-        level -= 1
+        return Heights([])
+    source, uplift = case.initial[field], uplift_of(case)
+    flat = source.constant is not None and not uplift
+    finest = 0 if flat else case.mesh.max_level if max_level is None else max_level
+    level = last_level_within(grid, finest, MOST_CELLS)
     if isinstance(source, Stored):
-        return pyramid_over(finite_heights(case, stored_terrain(source, grid, level)).T, grid, case)
-    cells, spacing = [count << level for count in grid.cells], grid.spacing(level)
+        return Heights(pyramid_over(finite_heights(case, stored_terrain(source, grid, level)).T, grid, case))
+    tiled &= level < finest
+    if tiled and not isinstance(source, Expression):  # a formula's detail shows only in its samples
+        level = last_level_within(grid, level, ABOVE_TILES)
+    if isinstance(source, Layers):  # a part of a house's height would block the whole cell, and so widen every house
+        source = replace(source, cell=tuple(grid.spacing(finest if tiled else level)))
+    sampler = TileSampler(source, grid, lambda points: finite_samples(case, field, source, points))
+    whole = sampler.whole(level) if isinstance(source, Layers) else whole_level(case, field, level, device).T
+    if uplift and whole.size <= COARSE:
+        whole += TileSampler(uplift, grid).whole(level)
+    elif uplift:
+        whole += uplift.evaluate(**dict(zip(grid.axes, np.ix_(*centres(grid, level)), strict=True)))
+    if not tiled:
+        return Heights(pyramid_over(whole.T, grid, case))
+    if uplift:
+        plain = sampler.evaluate
+        sampler.evaluate = lambda points: plain(points) + uplift.evaluate(**dict(zip(grid.axes, points, strict=True)))
+    tiles = Tiles(grid, level)
+    try:
+        tiles.grow(sampler, whole, finest, lambda *tile: is_needed(case, grid, *tile))
+    except ValueError as fault:
+        raise InputError(f"{case.name}: initial.{field} {fault}") from None
+    return Heights(pyramid_over(tiles.restrict(whole, partial(fluid_in, case, grid)).T, grid, case), tiles)
 
+
+def centres(grid: Grid, level: int) -> list[Reals]:
+    return [midpoints(span, count << level) for *span, count in zip(grid.lower, grid.upper, grid.cells, strict=True)]  # type: ignore[arg-type]
+
+
+def is_needed(case: Case, grid: Grid, level: int, index: Integers) -> Any:
+    """Tiles over gauges and culverts, those that a region holds on the level, and those that a solid cuts."""
+    needed, size = np.zeros(len(index), bool), TILE * grid.spacing(level)
+    low, high = grid.lower + index * size, grid.lower + (index + 1) * size
+    cells = [grid.cell_at([point], case.mesh.max_level) for point in case.output.gauges.values()]
+    cells += [end for ends in culvert_cells(case, grid) for end in ends]
+    for tile in np.unique((np.concatenate(cells) >> case.mesh.max_level - level) // TILE, axis=0) if cells else ():
+        needed |= (index == tile).all(axis=1)
+    if isinstance(case.initial["bed"], Expression):
+        for region in case.refine.regions:
+            if (region.min_level or 0) >= level and region.where.variables <= set(grid.axes):
+                box = dict(zip(grid.axes, zip(low.T, high.T, strict=True), strict=True))
+                needed |= np.any(region.where.bounds(**box), axis=0)
+    if case.mesh.solid:
+        needed |= np.not_equal(
+            *map(np.sign, case.mesh.solid.bounds(**dict(zip(grid.axes, zip(low.T, high.T, strict=True), strict=True))))
+        )
+    return needed
+
+
+def whole_level(case: Case, field: str, level: int, device: Device | None) -> Reals:
+    """Indexed [y, x]."""
+    source, grid = case.initial[field], grid_of(case)
+    cells, spacing, axes = [count << level for count in grid.cells], grid.spacing(level), grid.dimensions
     if isinstance(source, Raster):  # a sample for each of the raster's own, so a mesh that matches it gets its values
         samples = [math.ceil(step / own - 0.01) or 1 for step, own in zip(spacing, source.spacing, strict=False)]
         samples += [1] * (axes - len(samples))
@@ -61,8 +154,7 @@ def terrain_pyramid(case: Case, max_level: int | None = None, device: Device | N
             slab[...] = means.read(slab.size).reshape(slab.shape)
         if not sampler or faulty:
             slab[...] = means_on_host(case, field, lattice).reshape(slab.shape)
-
-    return pyramid_over(finest, grid, case)
+    return finest
 
 
 def pyramid_over(finest: Reals, grid: Grid, case: Case) -> list[Reals]:
@@ -84,30 +176,39 @@ def finite_heights(case: Case, heights: Reals) -> Reals:
     return heights
 
 
-def raised_pyramid(case: Case, max_levels: Sequence[int], device: Device) -> list[Reals]:
+def raised_pyramid(case: Case, max_levels: Sequence[int], device: Device, tiled: bool) -> Heights:
     """For a run whose mesh.max_level has risen through these values.
 
     Each adds detail to the terrain, and leaves the means of the levels before it as they were.
     """
-    pyramid = terrain_pyramid(case, max_levels[0], device)
+    first = terrain_pyramid(case, max_levels[0], device, tiled)
+    if first.tiles and max_levels[1:]:
+        raise InputError(
+            f"Cannot resume: mesh.max_level was {max_levels[0]}, and the terrain is too large to add levels to. "
+            "To go on with more, start a new run with the checkpoint as its initial.file."
+        )
+    pyramid = first.levels
     for level in max_levels[1:]:
-        finer, top = terrain_pyramid(case, level, device), len(pyramid)
+        finer, top = terrain_pyramid(case, level, device, False), len(pyramid)
         excess = pyramid[-1] - finer[top - 1] if pyramid else np.zeros(0)
         for heights in finer[top:]:
             excess = np.asarray(refined(excess), float)
             pyramid.append(heights + excess)
-    return pyramid[: case.mesh.max_level + 1]
+    return first if first.tiles else Heights(pyramid[: case.mesh.max_level + 1])
 
 
-def means_on_host(case: Case, field: str, lattice: Lattice) -> Reals:
-    """That of equal values is exact."""
-    points = lattice.points()
-    heights = case.initial[field].evaluate(**dict(zip(AXES, points, strict=False)))
+def finite_samples(case: Case, field: str, source: Any, points: Sequence[Reals]) -> Reals:
+    heights = source.evaluate(**dict(zip(AXES, points, strict=False)))
     if not np.isfinite(heights).all():
         worst = np.unravel_index(np.argmin(np.isfinite(heights)), heights.shape)
         where = place(np.broadcast_to(along, heights.shape)[worst] for along in points)
         raise InputError(f"{case.name}: initial.{field} is {heights[worst]:g} at {where}. It must be finite.")
-    heights = heights.reshape(-1, lattice.cells)
+    return heights
+
+
+def means_on_host(case: Case, field: str, lattice: Lattice) -> Reals:
+    """That of equal values is exact."""
+    heights = finite_samples(case, field, case.initial[field], lattice.points()).reshape(-1, lattice.cells)
     return heights[0] + (heights - heights[0]).mean(0)
 
 
@@ -123,3 +224,24 @@ def refined(values: Reals) -> Reals:
     for axis in range(values.ndim):
         values = values.repeat(2, axis)
     return values
+
+
+def pyramid_table(source: Any, case: Case) -> PyramidTable:
+    """The plain means of a coefficient that has no formula."""
+    grid = grid_of(case)
+    sampler, tiles = (
+        TileSampler(source, grid),
+        Tiles(grid, last_level_within(grid, case.mesh.max_level, ABOVE_TILES // 4)),
+    )
+    whole = sampler.whole(tiles.top)
+    try:
+        if tiles.top < case.mesh.max_level:
+            tiles.grow(sampler, whole, case.mesh.max_level, lambda *tile: False)
+    except ValueError as fault:
+        raise InputError(f"{case.name}: a list of layers under [equations] {fault}") from None
+    levels = [tiles.restrict(whole, lambda *cells: np.ones(1))]
+    while len(levels) <= tiles.top:
+        levels.insert(0, coarsened(levels[0]))
+    return PyramidTable(
+        tiles.top, Heights(levels, tiles if tiles.top < case.mesh.max_level else None).numbers(np.asarray)
+    )

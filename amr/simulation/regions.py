@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -109,14 +109,14 @@ def narrows(case: Case, grid: Grid, name: str, side: Side) -> Iterator[Region]:
             yield Region(ALWAYS, int(needed[box].max()), case.mesh.max_level, middle, extent)
 
 
-def regions_of(case: Case, grid: Grid) -> list[Region]:
+def regions_of(case: Case, grid: Grid, inlets: Iterable[Region], culverts: Iterable[Region]) -> list[Region]:
     """In order: where they overlap, the later one wins."""
     finest = case.mesh.max_level
     if not finest:
         return []
     regions: list[Region] = []
     if case.refine.fields and case.refine.tolerance < math.inf:
-        regions += specks(case, grid)
+        regions += [*specks(case, grid), *inlets]
         regions += [region for side in case.boundary.by_name().items() for region in narrows(case, grid, *side)]
         regions.sort(key=lambda region: region.min_level)
     forms = itertools.count()
@@ -125,4 +125,4 @@ def regions_of(case: Case, grid: Grid) -> list[Region]:
         most = finest if region.max_level is None else min(finest, region.max_level)
         box = box_where(grid, region.where, lambda low, high: (low != 0) | (high != 0))
         regions.append(Region(where, min(finest, region.min_level or 0), most, *box))
-    return regions
+    return regions + sorted(culverts, key=lambda region: region.min_level)

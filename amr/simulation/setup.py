@@ -1,14 +1,16 @@
 """From a case to what the engine and the files take."""
 
 import math
-from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from amr.case import Case, Expression, Raster, Series
 from amr.case.boundary import WALLS
-from amr.case.survey import finite, lattice
+from amr.case.survey import Survey, finite, lattice
 from amr.case.timetable import timetable_of
 from amr.case.units import Units, units_of
 from amr.engine.probes import last_sample
@@ -17,20 +19,28 @@ from amr.errors import InputError
 from amr.mesh.fields import Auxiliary
 from amr.mesh.layout import BlockLayout
 from amr.mesh.pool import bytes_per_slot
-from amr.mesh.tables import RasterTable, SeriesTable
-from amr.physics.terrain import Terrain
+from amr.mesh.sections import piece_record
+from amr.mesh.side_tables import RatingTable
+from amr.mesh.tables import MapsTable, RasterTable, SeriesTable
+from amr.physics.culverts import CulvertTable
+from amr.physics.terrain import Terrain, TiledTerrain
 from amr.schemes.scheme import MusclHancock, WenoHancock
 from amr.simulation.body import body_of
 from amr.simulation.cell_formulas import CaseFormulas
+from amr.simulation.culverts import culvert_regions, culvert_table
 from amr.simulation.far_field import far_tables
-from amr.simulation.inlets import Inlet, inlets_of
+from amr.simulation.footprints import inlet_regions
+from amr.simulation.grid import grid_of, system_of
+from amr.simulation.inlets import Inlet, girth_of, inlets_of
+from amr.simulation.pyramid import Heights, pyramid_table
 from amr.simulation.regions import regions_of
 from amr.simulation.sections import section_pieces
 from amr.simulation.terms import TermFormulas
-from amr.simulation.water_scales import WaterSurvey, water_scales
-from amr.storage import Grid
+from amr.simulation.water_scales import WaterSurvey, surge_of, water_scales
+from amr.simulation.water_terms import water_formulas
 from solvers import LIMITERS, Advection, Euler, ShallowWater
 from solvers.gravity import GRAVITY
+from solvers.hydrology import OUTLET
 from solvers.scales import Ranges
 from solvers.system import System
 
@@ -41,32 +51,30 @@ DIFFUSION_TOLERANCE = 5e-5
 SCHEMES = {"linear": MusclHancock, "weno": WenoHancock}
 
 
-def grid_of(case: Case) -> Grid:
-    mesh = case.mesh
-    root = mesh.lower, mesh.upper, mesh.cells, mesh.block
-    return Grid(*root, case.boundary.periodic, case.crs, mesh.coordinates, mesh.solid is not None, mesh.radius or 0.0)
-
-
 def memory_range(case: Case) -> tuple[int, int]:
     """The device memory for the root level alone, and for a mesh that is refined everywhere, in bytes."""
     mesh = case.mesh
-    layout = BlockLayout.of(System(case.physics()), mesh.block)
+    layout = BlockLayout.of(system_of(case), mesh.block)
     per_slot = bytes_per_slot(layout, np.dtype(case.compute.precision), mesh.max_level > 0)
     roots = math.prod(grid_of(case).root_blocks.tolist()) * per_slot
     return roots, sum(roots * layout.family**level for level in range(mesh.max_level + 1))
 
 
-def postfix_of(source: Expression | Raster | Series) -> Postfix:
+def postfix_of(source: Any, case: Case) -> Postfix:
     if isinstance(source, Raster):
         return [RasterTable(source.origin, source.spacing, source.values)]
     if isinstance(source, Series):
         return [SeriesTable(source.times, source.values, held=source.outside is None)]
-    return source.program
+    if isinstance(source, Expression):
+        return source.program
+    if "t" in source.variables:
+        maps = RasterTable(source.origin, source.spacing, source.values)
+        return [MapsTable(source.times, maps, held=source.outside is None)]
+    return [pyramid_table(source, case)]
 
 
 def parts_of(case: Case, name: str, inlets: dict[int, Inlet], units: Units) -> list[BoundaryPart]:
-    side, radius = case.boundary.by_name()[name], (case.mesh.upper if name.endswith("upper") else case.mesh.lower)[0]
-    girth = 2 * math.pi * radius if case.mesh.coordinates == "cylindrical" else 1.0
+    side, girth = case.boundary.by_name()[name], girth_of(case, name)
 
     def in_units(name: str, postfix: Postfix) -> Postfix:
         offset, scale = units.offset(name), units.scale(name)
@@ -78,11 +86,17 @@ def parts_of(case: Case, name: str, inlets: dict[int, Inlet], units: Units) -> l
             (source.times[-1] for source in part.fields.values() if isinstance(source, Series)), default=math.inf
         )
         if inlet := inlets.get(number):
-            discharge = [postfix_of(part.fields["discharge"])] * (2 if inlet.shares else 1)
-            parts.append(BoundaryPart(part.kind, inlet.where, discharge, until, inlet.width * girth, inlet.shares))
+            flow, depth = (
+                part.fields.get(name) and postfix_of(part.fields[name], case) for name in ("discharge", "depth")
+            )
+            shares = inlet.shares
+            if isinstance(shares, RatingTable):
+                shares = replace(shares, stages=shares.stages - units.datum)
+            values = [flow, flow if shares else None, depth]
+            parts.append(BoundaryPart(part.kind, inlet.where, values, until, inlet.width * girth, shares))
         elif part.kind in WALLS and part.fields:  # p / rho stands in the pressure's place
             heat = [case.equations.terms.get("gas_constant", 1.0), "mul"]
-            given: dict[str, Postfix] = {name: postfix_of(source) for name, source in part.fields.items()}
+            given: dict[str, Postfix] = {name: postfix_of(source, case) for name, source in part.fields.items()}
             if "temperature" in given:
                 given["temperature"] = [*given["temperature"], *heat]
             names = ["temperature" if name == "pressure" else name for name in primitive]
@@ -90,12 +104,13 @@ def parts_of(case: Case, name: str, inlets: dict[int, Inlet], units: Units) -> l
             fields = [given.get(name) for name in names]
             parts.append(BoundaryPart(part.kind, part.where.program if part.where else None, fields))
         else:
-            given = {name: in_units(name, postfix_of(source)) for name, source in part.fields.items()}
+            given = {name: in_units(name, postfix_of(source, case)) for name, source in part.fields.items()}
             fields = [given.get(name) for name in primitive] if part.kind in ("prescribed", "open") else []
             before_inlet = number < max(inlets, default=0)
-            parts.append(
-                BoundaryPart(part.kind, part.where.program if part.where else None, fields, until, before_inlet)
-            )
+            level = part.fields.get("surface") or part.fields.get("depth")
+            on_face = part.kind == "prescribed" and level is not None and name[0] not in level.variables
+            where = part.where.program if part.where else None
+            parts.append(BoundaryPart(part.kind, where, fields, until, before_inlet, on_face=on_face))
     return parts
 
 
@@ -107,6 +122,9 @@ def given_ranges(case: Case, units: Units) -> Ranges:
             with suppress(InputError, KeyError, ValueError):  # a fault is reported when the mesh is sampled
                 values = finite(case.initial[name].evaluate(**lattice(case)))
                 ranges[name] = float(values.min()), float(values.max())
+    if surge := surge_of(case):
+        sea = float(np.median(levels)) if len(levels := Survey(case).values("surface")) else 0.0
+        ranges["surface"] = sea - units.datum, sea - units.datum + surge
     box = dict(zip(grid.axes, zip(grid.lower, grid.upper, strict=True), strict=True), t=(0.0, case.time.end))
     for side in case.boundary.by_name().values():
         for name, source in (item for part in side if part.kind not in WALLS for item in part.fields.items()):
@@ -119,9 +137,9 @@ def given_ranges(case: Case, units: Units) -> Ranges:
 class Setup:
     """Works out all that the engine needs of a case. It raises InputError where it cannot, and compiles nothing."""
 
-    def __init__(self, case: Case, terrain: Sequence[np.ndarray]) -> None:
+    def __init__(self, case: Case, terrain: Heights) -> None:
         self.case, self.terrain, self.units, self.timetable = case, terrain, units_of(case), timetable_of(case)
-        self.system, sides = System(case.physics()), case.boundary.by_name()
+        self.system, sides = system_of(case), case.boundary.by_name()
         inlets = {name: inlets_of(case, name, side, terrain, self.timetable) for name, side in sides.items()}
         self.sides = [parts_of(case, name, inlets[name], self.units) for name in sides]
         self.body = body_of(case, grid_of(case))
@@ -165,18 +183,35 @@ class Setup:
     def longest_usual_step(self) -> float:
         """Flows that can stand still take long steps while they do, which is no measure of the later ones."""
         if self.water and self.water.signal_speed:
-            return float(self.case.time.cfl / (self.water.signal_speed / grid_of(self.case).spacing(0)).sum())
+            grid = grid_of(self.case)
+            lengths = grid.spacing(0) * grid.unit_length
+            lengths[0] *= np.cos(np.radians([grid.lower[-1], grid.upper[-1]])).min() if grid.is_geographic else 1
+            return float(self.case.time.cfl / (self.water.signal_speed / lengths).sum())
         return math.inf if self.system.positive_fields else 0.0
+
+    def structures(self) -> tuple[dict[str, Postfix], CulvertTable | None]:
+        """Water's own formulas, and its culverts."""
+        if not self.water:
+            return {}, None
+        case, bed = self.case, partial(self.terrain.at, self.case.mesh.max_level)
+        formulas = water_formulas(case, self.system, partial(postfix_of, case=case))
+        return formulas, culvert_table(case, grid_of(case), bed, self.units.datum)
 
     def problem(self) -> Problem:
         case, grid, finest = self.case, grid_of(self.case), self.case.mesh.max_level
-        coefficients = {name: postfix_of(source) for name, source in case.equations.coefficients.items()}
+        as_postfix = partial(postfix_of, case=case)
+        coefficients = {name: as_postfix(source) for name, source in case.equations.coefficients.items()}
         longest, first = self.longest_steps()
-        coefficients |= TermFormulas(case, self.system, self.units).all(postfix_of)
+        coefficients |= TermFormulas(case, self.system, self.units).all(as_postfix)
+        formulas, culverts = self.structures()
+        if OUTLET in formulas and "rain" in coefficients:  # none counts that falls outside the catchment
+            coefficients["rain"] = [*coefficients["rain"], 1.0, *formulas[OUTLET], "sub", "mul"]
+        sections = [section_pieces(points, grid, finest) for points in case.output.sections.values()]
+        sections += [np.empty(0, piece_record(2))] * len(case.equations.terms.get("culverts", ()))
         every = case.output.gauge_every or math.inf
         return Problem(
             system=self.system,
-            coefficients=coefficients | CaseFormulas(case, self.system, self.units).all(),
+            coefficients=coefficients | formulas | CaseFormulas(case, self.system, self.units).all(),
             scheme=SCHEMES[case.scheme.reconstruction](LIMITERS[case.scheme.limiter]),
             real=np.dtype(case.compute.precision),
             lower=grid.lower,
@@ -185,7 +220,7 @@ class Setup:
             block=grid.block,
             max_level=finest,
             sides=self.sides,
-            regions=regions_of(case, grid),
+            regions=regions_of(case, grid, inlet_regions(case, grid), culvert_regions(case, grid)),
             tolerance=dict.fromkeys(case.refine.fields, case.refine.tolerance),
             every=case.refine.every,
             cfl=case.time.cfl,
@@ -197,12 +232,15 @@ class Setup:
             timetable=self.timetable.rows(),
             far_fields=far_tables(case, self.terrain, self.units),
             gauges=grid.cell_at(np.reshape(list(case.output.gauges.values()), (-1, grid.dimensions)), finest),
-            sections=[section_pieces(points, grid, finest) for points in case.output.sections.values()],
+            sections=sections,
             sample_every=every,
             last_sample=last_sample(case.time.end, every),
             workers=case.compute.workers,
             memory_limit=case.compute.memory_limit,
-            auxiliary=Terrain if self.system.has_terrain else Auxiliary,
-            auxiliary_means=[self.units.to_device("bed", heights) for heights in self.terrain],
+            auxiliary=TiledTerrain if self.terrain.tiles else Terrain if self.terrain else Auxiliary,
+            auxiliary_means=self.terrain.numbers(partial(self.units.to_device, "bed")),
+            auxiliary_level=len(self.terrain) - 1,
             body=self.body,
+            unit_length=grid.unit_length,
+            culverts=culverts,
         )

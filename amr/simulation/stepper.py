@@ -4,7 +4,7 @@ import bisect
 import math
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,12 +22,14 @@ from amr.mesh.monitor import INFINITY
 from amr.physics.stiff import MOST_SUBSTEPS
 from amr.simulation.body import cautions_of
 from amr.simulation.books import Books
+from amr.simulation.grid import grid_of
 from amr.simulation.initial import glance_at_initial_state, set_initial_state
 from amr.simulation.pyramid import raised_pyramid
-from amr.simulation.setup import Setup, grid_of
+from amr.simulation.setup import Setup
 from amr.storage import Frame, Tree
 from amr.storage.frame import Kind
 from amr.support.wording import fault_in, place, size
+from solvers.system import System
 
 LAST_STEP = 2**31 - 1
 # What a checkpoint keeps of the engine's clock, by its keys there. Version 0.1.0 had none of the last.
@@ -37,6 +39,7 @@ CARRIED_FOR_DIFFUSION = {
     name: name for name in ("explicit_rate", "stiffest_rate", "super_dt", "most_motion", "most_heat")
 }
 MAX_LEVELS = "terrain.max_levels"  # a bit for each that has shaped the terrain
+TILED = "terrain.tiled"  # there if the finest levels of the terrain are
 RESTORED_AT_ONCE = 2**24  # cells
 STIFF_ADVICE = "A `source` is explicit. Name it `stiff_source` instead, and it takes substeps of its own."
 RATES_ADVICE = (
@@ -71,7 +74,8 @@ class Stepper:
         self.device = start(case.compute.device)
         self.grid, self.snapshot_times, self.case_text = grid_of(case), case.snapshot_times(), case.to_toml(hashes=True)
         self.max_levels = max_levels_of(case, checkpoint)
-        terrain = raised_pyramid(case, self.max_levels, self.device)
+        case = with_records_of(checkpoint, case) if checkpoint else case
+        terrain = raised_pyramid(case, self.max_levels, self.device, not checkpoint or TILED in checkpoint.resume)
         if not checkpoint:
             glance_at_initial_state(case)
         self.setup = Setup(case, terrain)
@@ -94,7 +98,7 @@ class Stepper:
                 self.restore(checkpoint)
             else:
                 self.warnings += set_initial_state(case, self.cells, self.units, terrain)
-            self.books = Books(case, self.cells, self.units, checkpoint.resume if checkpoint else None)
+            self.books = Books(case, self.cells, self.units, terrain, checkpoint.resume if checkpoint else None)
         except MemoryError as reason:
             raise RunError(f"The mesh to start from does not fit in {reason}.\n{memory_advice(reason)}") from None
 
@@ -163,6 +167,7 @@ class Stepper:
             log, samples = engine.take_log(), engine.samples.take() if engine.samples else np.empty((0, 0))
             self.loop_seconds += time.perf_counter() - began
             self.books.note(log)
+            samples = self.books.logbook.completed(samples, log)
             yield Launch(span, log, samples)
             if shortage:
                 pool = engine.pool
@@ -233,6 +238,7 @@ class Stepper:
             resume |= {key: engine.clock[name] for key, name in carried.items()} | self.books.carried()
             if self.system.has_terrain and self.max_levels != [self.case.mesh.max_level]:
                 resume[MAX_LEVELS] = sum(1 << level for level in self.max_levels)
+            resume |= {TILED: 1} if self.setup.terrain.tiles else {}
             resume |= {f"equations.{name}": getattr(self.system.scales, name) for name in self.system.scales.measured}
         fields = dict(zip(names, arrays, strict=True))
         return Frame(kind, self.time, self.step, tree, fields, self.case_text, resume), copy
@@ -260,6 +266,13 @@ class Stepper:
         engine.control.update(step=checkpoint.step)
         if engine.samples:
             engine.samples.start_at(checkpoint.time)
+
+
+def with_records_of(checkpoint: Frame, case: Case) -> Case:
+    """A run that version 0.1.0 began goes on without the records that it has never kept."""
+    if all(name in checkpoint.fields for name in System(case.physics()).terms.records):
+        return case
+    return case.model_copy(update={"equations": replace(case.equations, terms=case.equations.terms | {"records": ()})})
 
 
 def max_levels_of(case: Case, checkpoint: Frame | None) -> list[int]:

@@ -1,19 +1,25 @@
 """What a case of shallow water says of its water before it runs: its sea, what feeds it, and how far it can fall."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from amr.case import Case
-from amr.case.survey import Survey, lattice
+from amr.case.survey import Survey, lattice, midpoints
 from amr.case.timetable import Timetable
+from amr.simulation.earthquakes import uplift_of
+from amr.simulation.footprints import box_of
+from amr.simulation.grid import grid_of
 from amr.simulation.inlets import Inlet
+from amr.simulation.water_terms import densities
 from amr.storage.tree import Reals
+from amr.storage.volumes import domain_volume
 
 LEVEL = 0.1  # a surface stands level if it slopes by less than this share of the bed beneath it
 GATHERING = 20  # rain is expected to gather to so many times its own depth
+DRAG = 2e-3  # of a gale on the sea
 MOST_SAMPLES = 2**20  # of the rain, in space and time
 
 
@@ -35,18 +41,21 @@ def water_scales(case: Case, terrain: Sequence[Reals], timetable: Timetable, inl
     rainfall, poured = rainfall_of(case, timetable), poured_into(case, timetable)
     lowest, highest = float(terrain[-1].min()), float(terrain[-1].max())
     deepest = max(depths.max(initial=0), surfaces.max(initial=-math.inf) - lowest if not wet.any() else 0)
-    fed_depth = max(GATHERING * rainfall, deepest, *(inlet.critical_depth for inlet in inlets))
+    springs = list(spring_depths(case, timetable))
+    fed_depth = max(GATHERING * rainfall, deepest, *springs, *(inlet.critical_depth for inlet in inlets))
+    uplift = uplift_of(case)
+    stirred = surge_of(case) + (float(abs(uplift.evaluate(**survey.points)).max()) if uplift else 0.0)
 
     sea_rise = 0.0
     if wet.any():
-        mesh, level = case.mesh, np.median(survey.fields["surface"][wet])
+        level = np.median(survey.fields["surface"][wet])
         wave = max(min(surfaces.max() - level, deepest), survey.top_speed() * math.sqrt(deepest / gravity))
         closed = all(part.kind in ("wall", "periodic", "discharge") for part in case.boundary.parts)
-        area = wet.mean() * np.subtract(mesh.upper, mesh.lower).prod()
-        sea_rise = 2 * (wave + rainfall + closed * poured / area)
+        area = wet.mean() * domain_volume(grid_of(case))
+        sea_rise = 2 * (wave + stirred + rainfall + closed * poured / area)
 
-    top = surfaces.max(initial=lowest)
-    if rainfall or inlets or any("depth" in part.fields for part in case.boundary.parts):
+    top = surfaces.max(initial=lowest) + stirred
+    if rainfall or inlets or springs or any("depth" in part.fields for part in case.boundary.parts):
         top = max(top, highest + fed_depth)
     if any(
         part.kind == "prescribed" for part in case.boundary.parts
@@ -54,6 +63,7 @@ def water_scales(case: Case, terrain: Sequence[Reals], timetable: Timetable, inl
         top += 0.5 * max(deepest, surfaces.max(initial=lowest) - lowest)
     # The front of a dam break runs at 2 sqrt(g h), as if it had fallen twice the depth.
     fall_speed = survey.top_speed() + math.sqrt(2 * gravity * (top - lowest + fed_depth))
+    fall_speed += max((inlet.speed for inlet in inlets), default=0)
     signal_speed = fall_speed + math.sqrt(gravity * fed_depth)
     return WaterSurvey(float(has_sea(survey)), float(sea_rise), rainfall, float(fed_depth), fall_speed, signal_speed)
 
@@ -84,5 +94,40 @@ def rainfall_of(case: Case, timetable: Timetable) -> float:
 
 def poured_into(case: Case, timetable: Timetable) -> float:
     times, lengths = timetable.spans(case.time.end)
-    discharges = (part.fields["discharge"] for part in case.boundary.parts if part.kind == "discharge")
-    return float(sum(np.nan_to_num(source.evaluate(t=times)) @ lengths for source in discharges))
+    discharges = [part.fields["discharge"] for part in case.boundary.parts if part.kind == "discharge"]
+    discharges += [inlet.discharge for inlet in case.equations.terms.get("inlets", ())]
+    return float(sum(np.nan_to_num(source.evaluate(t=times)).clip(0) @ lengths for source in discharges))
+
+
+def spring_depths(case: Case, timetable: Timetable) -> Iterator[float]:
+    """For each inlet within the domain, the depth of critical flow out of its rim."""
+    grid, times = grid_of(case), timetable.spans(case.time.end or 1)[0]
+    for inlet in case.equations.terms.get("inlets", ()):
+        low, high = box_of(inlet.place, grid)
+        rim = (
+            2 * grid.unit_length * np.maximum(high - low, grid.spacing(case.mesh.max_level)).sum()
+            if len(low) > 1
+            else 2
+        )
+        if (greatest := np.nan_to_num(inlet.discharge.evaluate(t=times)).max()) > 0:
+            yield float(((greatest / rim) ** 2 / case.equations.gravity) ** (1 / 3))
+
+
+def surge_of(case: Case) -> float:
+    """About how far the wind and the air's pressure can raise the water: its set-up, and the inverse barometer."""
+    terms, grid = case.equations.terms, grid_of(case)
+    if not terms.keys() & {"wind", "air_pressure"}:
+        return 0.0
+    points = {axis: along[..., None] for axis, along in lattice(case, 2**14).items()}
+    points["t"], (air, water), surge = midpoints((0, case.time.end), 16), densities(case), 0.0
+    if "air_pressure" in terms:
+        surge += np.ptp(terms["air_pressure"].evaluate(**points)) / (water * case.equations.gravity)
+    if "wind" in terms and (survey := Survey(case)).wet.any():
+        square = np.sum([speed.evaluate(**points) ** 2 for speed in terms["wind"]], axis=0)
+        stress = (
+            air / water * (square * (terms["wind_drag"].evaluate(**points) if "wind_drag" in terms else DRAG)).max()
+        )
+        depth = float(np.median(survey.fields["depth"][survey.wet]))
+        fetch = min(grid.width.max() * grid.unit_length, case.time.end * math.sqrt(case.equations.gravity * depth))
+        surge += min(stress * fetch / (case.equations.gravity * depth), depth)
+    return float(surge)

@@ -46,4 +46,6 @@ MAX_COOLING_ROWS = 10_000
 MAX_TITLE_LINES = 1000
 MAX_CODE_BYTES = 2**20  # of a file of equations
 MAX_TRACERS = 32
+MAX_INLETS, MAX_CULVERTS, MAX_RATING_ROWS = 256, 256, 1000
+MAX_RUPTURES = 1000  # the faults of an earthquake
 MAX_PARTS = 32  # of one side of the domain

@@ -101,7 +101,7 @@ def test_pixels_that_cut_cells_keep_the_volume_and_the_greatest_depth(tmp_path, 
 
 def test_a_map_lies_on_the_terrains_pixels_with_its_projection_and_units(tmp_path):
     terrain = {"origin": [EAST - 99.5, NORTH + 200.25], "spacing": [2, 0.5]}
-    state, fine, _ = flood(inputs={"terrain_grid": terrain})
+    state, fine, _ = flood(inputs={"initial.bed": terrain})
     export_map(state, tmp_path / "a.tif", ["bed", "max_hazard", "peak_time"], pixel="terrain")
     with rasterio.open(tmp_path / "a.tif") as tif:
         assert (tif.crs.to_epsg(), tif.res, tif.units) == (32633, (2, 0.5), ("m", "m^2/s", "s"))

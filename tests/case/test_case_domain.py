@@ -71,7 +71,10 @@ def test_a_solid_sticks_if_the_default_side_does():
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"mesh__coordinates": "polar"}, 'mesh.coordinates must be "cartesian", "cylindrical" or "spherical"'),
+        (
+            {"mesh__coordinates": "polar"},
+            'mesh.coordinates must be "cartesian", "cylindrical", "spherical" or "geographic"',
+        ),
         ({"mesh__coordinates": "spherical"}, "has only x for the radius. The mesh is 2D"),
         ({"mesh__coordinates": "cylindrical", "mesh__lower": [-1, 0]}, "x is a radius, but mesh.lower starts it at -1"),
         ({"mesh__coordinates": "cylindrical", "boundary__x_lower": "outflow"}, "boundary.x_lower lies at r = 0"),

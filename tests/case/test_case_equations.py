@@ -113,7 +113,7 @@ def test_a_table_is_a_series_or_a_profile_by_its_key(tmp_path):
         (WATER, "initial.bed", "dem.asc", 'Write { file = "dem.asc" }'),
         (WATER, "initial.bed", {"path": "dem.asc"}, "Did you mean initial.bed.file?"),
         (WATER, "boundary.x", {"depth": 1, "surface": 1}, "together with surface"),
-        (WATER, "boundary.x", {"discharge": 1, "depth": 1}, "together with discharge"),
+        (WATER, "boundary.x", {"discharge": 1, "surface": 1}, "together with discharge"),
         (WATER, "boundary.x", {"discharge": -1}, "must be 0 or more"),
         (WATER, "boundary.x_lower", {"discharge": "5 - t"}, "boundary.x_lower.discharge is -"),
         (WATER, "boundary.x", {"discharge": "y"}, "may depend only on t"),

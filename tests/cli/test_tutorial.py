@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import rasterio
 from running import command, summary, table
 
 import amr
@@ -37,6 +38,24 @@ def test_the_tutorial_goes_from_a_blank_file_to_its_figures(tmp_path, device):
     assert len(table(tmp_path / "cooled" / "sections.csv")["slab"]) == 201
     cells = amr.open(tmp_path / "cooled").leaf_cells("mixed")
     assert np.unique(cells["level"][cells["mixed"] > 0]).tolist() == [2]
+
+
+@pytest.mark.long
+def test_the_flood_tutorial_goes_from_a_terrain_file_to_a_hazard_map(tmp_path, device):
+    for name, language in (("valley.toml", "toml"), ("storm.csv", "csv")):
+        (tmp_path / name).write_text(blocks("flood-tutorial.md", language)[0], encoding="utf-8")
+    for line in "".join(blocks("flood-tutorial.md", "sh")).splitlines():
+        _, *words = shlex.split(line)
+        done = command(*words, *["--device", device] * (words[0] == "run"), cwd=tmp_path)
+        assert done.returncode == 0, done.stderr
+        assert "Warning" not in done.stdout + done.stderr
+    volume, flows = summary(tmp_path / "output/valley")["volume"], table(tmp_path / "output/valley/sections.csv")
+    assert volume["source"] + volume["infiltrated"] == pytest.approx(0.13 / 3 * 1200 * 800, rel=1e-12)
+    assert np.trapezoid(flows["outfall"], flows["time"]) == pytest.approx(volume["outflow"], rel=0.02)
+    with rasterio.open(tmp_path / "hazard.tif") as hazard, rasterio.open(tmp_path / "terrain.tif") as terrain:
+        assert (hazard.shape, hazard.bounds) == (terrain.shape, terrain.bounds)
+        assert np.nanmax(hazard.read(1)) == amr.open(tmp_path / "output/valley").range("max_depth")[1]
+        assert np.isnan(hazard.read(1)).mean() > 0.7
 
 
 @pytest.mark.long

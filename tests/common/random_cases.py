@@ -13,6 +13,7 @@ import tomli_w
 AXES = "xyz"
 CLASSES = Path(__file__).parent / "user_classes.py"
 GAUGE = 0.4137  # along each axis
+CORNER, DEGREES = (170, 20), 30  # of a case on the globe, and its unit of length there
 OTHER_TRACERS = ("ash", "dust", "salt", "soot")
 
 
@@ -23,12 +24,12 @@ class Family:
     precision: str = "float64"
     plain: bool = False  # no coefficients, tracers, parts or regions: the kernel of the benchmarks
     crowded: bool = False  # the dye comes after so many other tracers that it is stepped in a later pass
-    terms: tuple = ()  # of "rates", "diffusion", "equilibrium", "isothermal", "weno" and "steered"
-    domain: tuple = ()  # of "solid", "padded", "cylindrical" and "spherical"
+    terms: tuple = ()  # of "rates", "diffusion", "equilibrium", "isothermal", "weno", "steered", "hydrology", "rivers"
+    domain: tuple = ()  # of "solid", "padded", "cylindrical", "spherical" and "geographic"
 
     @property
     def coordinates(self):
-        return next((name for name in self.domain if name in ("cylindrical", "spherical")), "cartesian")
+        return next((name for name in self.domain if name not in ("solid", "padded")), "cartesian")
 
     @property
     def swirls(self):
@@ -114,11 +115,17 @@ class Drawn:
         if self.inner or view.flipped:
             symbols["x"] = f"(1 - {symbols['x']})" if view.flipped else f"({symbols['x']} - {self.inner})"
 
+        if globe := self.family.coordinates == "geographic":
+            symbols |= {a: f"(({a} - {CORNER[n]}) / {DEGREES * self.sizes[n]!r})" for n, a in enumerate("xy")}
+
         def fields(table, along_x):
             written = {}
             for name, value in table.items():
                 if name in ("kind", "where"):
                     written[name] = value.format(**symbols)
+                    continue
+                if name == "rating":
+                    written[name] = [[z * view.length + view.datum, q * view.length**3 / view.time] for z, q in value]
                     continue
                 if name == "pressure" and "isothermal" in self.family.terms:
                     continue
@@ -148,7 +155,11 @@ class Drawn:
             "block": block_of(self.family),
             "max_level": self.levels,
         }
-        if self.family.coordinates != "cartesian":
+        if globe:
+            upper = [first + DEGREES * size for first, size in zip(CORNER, self.sizes, strict=True)]
+            mesh |= {"coordinates": "geographic", "lower": CORNER, "upper": upper}
+            mesh["radius"] = view.length / np.radians(DEGREES).item()
+        elif self.family.coordinates != "cartesian":
             mesh["coordinates"], shift = self.family.coordinates, self.inner * upper[0]
             mesh["lower"][0], upper[0] = shift, shift + upper[0]
             boundary = {key: side for key, side in boundary.items() if key != "x_lower" or self.inner}
@@ -169,6 +180,10 @@ class Drawn:
         }
         if self.family.is_measured:
             document["output"] = self.measures(view, mesh)
+        if "hydrology" in self.family.terms:
+            document["equations"] |= self.hydrology(view, mesh, symbols)
+            document["output"]["sections"]["side"] = "x_upper"
+            document["output"]["integrals"]["spin"] = "vorticity^2"
         if "steered" in self.family.terms:
             swift = {"where": f"speed > {self.coefficients['swift'] * view.unit('velocity')!r}", "min_level": 1}
             fields = ["surface", "froude"] if self.family.is_water else ["density", "temperature", "mach"]
@@ -191,6 +206,31 @@ class Drawn:
             "sections": {"section": ends[: len(lower)]},
             "fields": {"roughness": "schlieren^2"},
             "integrals": {"moment": f"x * {first}", "rough": "roughness"} | moving,
+        }
+
+    def hydrology(self, view, mesh, symbols):
+        """The structures lie around the gauge, where there is no solid."""
+        given, speed = self.coefficients["hydrology"], view.unit("velocity")
+        lower, upper = np.array(mesh["lower"]), np.array(mesh["upper"])
+        ends = [(lower + (GAUGE + np.array([side, 0])) * (upper - lower)).tolist() for side in (-0.13, 0.13)]
+        near = f"hypot({{x}} - {GAUGE}, {{y}} - {GAUGE}) < {given['reach']}".format(**symbols)
+        flows = [f"{flow * view.length**2 * speed!r} * (1 + sin(9 * {symbols['t']}))" for flow in given["flows"]]
+        pipe = {
+            "from": ends[0],
+            "to": ends[1],
+            "diameter": given["bore"] * view.length,
+            "manning": 0,
+            "flap": given["flap"],
+        }
+        soil = {"conductivity": given["soaking"] * speed, "suction": 0.02 * view.length, "deficit": 0.3}
+        return {
+            "coriolis": given["coriolis"] / view.time,
+            "wind": [given["wind"] * speed, 0.1 * speed],
+            "wind_drag": 0.002,
+            "air_pressure": f"{given['low'] * 1025 * speed**2!r} * sin(3 * {symbols['y']} - {symbols['t']})",
+            "infiltration": soil,
+            "inlets": [{"where": near, "discharge": flows[0]}, {"at": ends[1], "discharge": flows[1]}],
+            "culverts": [pipe],
         }
 
     def atmosphere(self):
@@ -259,7 +299,7 @@ class Dealer:
     def __init__(self, family, seed):
         self.family, self.axes = family, AXES[: family.dimensions]
         self.random = np.random.default_rng([seed, *str(family).encode()])
-        self.inner = self.one_of(0.0, 0.0, 0.02, 1.5) if family.coordinates != "cartesian" else 0.0
+        self.inner = self.one_of(0.0, 0.0, 0.02, 1.5) if family.coordinates in ("cylindrical", "spherical") else 0.0
         self.ragged = (
             self.one_of("xz", "xyz") if "padded" in family.domain else ""
         )  # the axes that blocks do not divide
@@ -352,9 +392,10 @@ class Dealer:
                     rest = self.part([kind for kind in kinds if kind != "discharge"], along)
                     side = [side[0] | {"where": where}, rest]
                 pair.append(side)
-            may_wrap = axis not in self.ragged and (axis != "x" or self.family.coordinates == "cartesian")
+            curved = {"cartesian": "", "geographic": "y"}.get(self.family.coordinates, "x")
+            may_wrap = axis not in self.ragged + curved
             sides.append([[{"kind": "periodic"}]] * 2 if self.chance(0.15) and may_wrap else pair)
-        if self.family.coordinates != "cartesian" and not self.inner:
+        if self.family.coordinates in ("cylindrical", "spherical") and not self.inner:
             sides[0][0] = [{"kind": "wall"}]
         return sides
 
@@ -415,6 +456,13 @@ class Dealer:
             cells = [max(2 * block, count // block // 2 * block) for count in cells] if dimensions > 1 else cells
         if "steered" in self.family.terms:
             coefficients["swift"] = self.decades(-1.5, 0.5)
+        if "hydrology" in self.family.terms:
+            flows = [self.one_of(1, -1) * self.decades(-5, -2) for _ in range(2)]
+            coefficients["hydrology"] = {"flows": flows, "reach": self.decades(-2, -0.7), "flap": self.chance(0.3)}
+            coefficients["hydrology"] |= {"bore": self.decades(-2, -1), "soaking": self.decades(-5, -1.5)}
+            coefficients["hydrology"] |= {"coriolis": self.between(-5, 5), "wind": self.between(-20, 20)}
+            coefficients["hydrology"]["low"] = self.decades(-4, -1.5)
+            cells = [count + block for count in cells]
         refine = {"every": self.one_of(1, 2, block), "tolerance": self.one_of(0.01, 0.01, 0.05)}
         sizes = [self.between(0.7, 1.4) for _ in self.axes]
         pieces = self.initial(), self.sides(), self.regions(levels, end), refine, self.one_of(0.8, 0.8, 0.4, 1.0)
@@ -422,6 +470,11 @@ class Dealer:
             cells = [
                 count - int(self.random.integers(1, block)) * (axis in self.ragged)
                 for count, axis in zip(cells, self.axes, strict=True)
+            ]
+        if "rivers" in self.family.terms:
+            pieces[1][0] = [
+                [{"discharge": self.decades(-4, -2), "depth": self.decades(-2.5, -1)}],
+                [{"rating": [[self.between(-0.3, 0), 0], [0.1, self.decades(-3, -1.5)], [1, 0.1]]}],
             ]
         solid = self.solid() if "solid" in self.family.domain else None
         return Drawn(self.family, cells, sizes, levels, end, *pieces, coefficients, self.inner, solid)

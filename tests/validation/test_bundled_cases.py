@@ -132,3 +132,23 @@ def test_the_cloud_and_its_wind_start_in_thermal_balance(solve):
     first, last = solve("cooling_cloud", parameters__wind=0, mesh__max_level=0, time__end=1)
     for state in (first, last):
         assert state.sample("temperature", [[0, 0], [10, 0]]) == pytest.approx([52.3, 6354], rel=0.02)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("name", "end", "account", "volume"),
+    [
+        ("town_flood", 200, "inlet", 12 * 170),
+        ("catchment", 1800, "infiltrated", None),
+        ("ocean_tsunami", 1800, "source", 0),
+        ("storm_surge", 7200, "source", 0),
+    ],
+)
+def test_the_floods_run_soundly(run, name, end, account, volume):
+    outcome = run(name, mesh__max_level=1, time__end=end)
+    outcome.assert_sound()
+    books = outcome.summary["volume"]
+    if volume is None:
+        volume = 60e-3 / 3600 * 900 * 1200 * 800 - books["source"]
+    assert books[account] == pytest.approx(volume, rel=1e-4)
+    assert outcome.summary["top_speed"] > 0.1

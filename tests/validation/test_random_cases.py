@@ -32,8 +32,10 @@ CURVED = [Family("euler", 1, terms=("rates", "diffusion", "equilibrium"), domain
 CURVED += [Family("euler", 2, terms=("rates", "diffusion", "weno"), domain=("cylindrical", "solid", "padded"))]
 CURVED += [Family("shallow_water", 1, domain=("cylindrical", "padded"))]
 CURVED += [Family("advection", 2, domain=("cylindrical", "solid", "padded"))]
+CURVED += [Family("shallow_water", 2, terms=("hydrology",), domain=("geographic", "solid", "padded"))]
 SHAPED = CUT + CURVED
-EVERY = WATER + GAS + OTHERS + UNEVEN + STEERED + SHAPED
+RIVERS = Family("shallow_water", 2, "float32", terms=("hydrology", "rivers"))
+EVERY = [*WATER, *GAS, *OTHERS, *UNEVEN, *STEERED, *SHAPED, RIVERS]
 QUICK = [WATER[0], *DYED[:2]]
 ROUNDED = 1e-3  # where other rounding can move a shore or a regrid by a cell
 
@@ -302,7 +304,7 @@ def test_the_height_that_counts_as_an_arrival_does_not_change_the_flow(last_stat
     drawn = Dealer(family, seed).case()
     low, high = (last_state(drawn, equations__arrival_height=height) for height in (1e-7, 0.3))
     assert low.tree == high.tree
-    for field in set(low.fields) - {"arrival_time"}:
+    for field in set(low.fields) - {"arrival_time", "wet_duration"}:
         np.testing.assert_array_equal(low.uniform(field), high.uniform(field))
 
 

@@ -102,8 +102,9 @@ def test_water_gains_in_the_deep_and_keeps_its_shores(solve):
         water([64], {"depth": "1 + (x < 0.4)", "velocity_x": 1}, 1, boundary="periodic", **tables), **WENO
     )
     assert_conserved(first, last, ["depth", "momentum_x"])
-    _, last = solve(water([256], {"depth": "x < 0.5"}, 0.2, **tables), **WENO)
-    assert l1_error(last, "depth", lambda x: dam_break_depth((x - 0.5) / 0.2, 1, 0, 1)) < 2e-3
+    for precision in ("float64", "float32"):
+        _, last = solve(water([256], {"depth": "x < 0.5"}, 0.2, **tables), **WENO, compute__precision=precision)
+        assert l1_error(last, "depth", lambda x: dam_break_depth((x - 0.5) / 0.2, 1, 0, 1)) < 2e-3
 
 
 BURGERS = """

@@ -102,7 +102,7 @@ def _two_sizes(pixel: PixelSize) -> Reals:
 def _terrain_grid(snapshot: Snapshot) -> tuple[Reals, Reals]:
     """The centre of one pixel of the bed's first raster, and their spacing. Older files only name that raster."""
     inputs, grid = snapshot.case.get("inputs", {}), snapshot.tree.grid
-    if recorded := inputs.get("terrain_grid"):
+    if recorded := next((entry for entry in inputs.values() if "spacing" in entry), None):
         return np.array(recorded["origin"], float), abs(np.array(recorded["spacing"], float))
 
     def refusal(cause: str) -> InputError:

@@ -39,7 +39,7 @@ class Sum(Phase):
 
     def is_plain(self, entry: Record) -> Bool:
         """Whether all its cells count alike."""
-        if self.layout.domain.curvature or not self.layout.copies:
+        if self.layout.domain.is_curved or not self.layout.copies:
             return self.mesh.volumes.are_plain
         return entry.flags & (COPIED | VOID) == 0
 

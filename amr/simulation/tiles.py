@@ -1,0 +1,206 @@
+"""Cell means in tiles, on levels that are too fine to be stored whole. Tiles are kept only where there is detail."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from amr.expressions.expression import Expression
+from amr.inputs import Layers, Raster
+from amr.mesh.pyramid import TILE, WIDE
+from amr.storage import Grid
+from amr.storage.tree import Integers, Reals
+from amr.support.progress import report
+
+MOST_VALUES = 2**27  # in all tiles
+SAMPLES, MOST_SAMPLES = 4, 16  # along each axis of a cell: of a formula or an edge, and of a raster
+SAMPLES_AT_ONCE = 2**21
+ROUGH_TILES = 2048  # on each level, for what has no resolution of its own
+SMOOTHING = 4  # a raster's own cells are worth so many finer ones
+
+Weights = Callable[[int, list[Integers]], Reals]  # the fluid in a level's cells, whose numbers broadcast
+
+
+def cells_in(index: Integers, margin: int) -> list[Integers]:
+    """The numbers of tiles' cells along each axis, in shapes that broadcast to (tile, x, y)."""
+    axes, within = index.shape[1], np.arange(-margin, TILE + margin)
+    shapes = [[len(index), *(-1 if other == axis else 1 for other in range(axes))] for axis in range(axes)]
+    return [np.add.outer(index[:, axis] * TILE, within).reshape(shape) for axis, shape in enumerate(shapes)]
+
+
+def all_tiles(grid: Grid, level: int) -> Integers:
+    return np.indices([-(-(count << level) // TILE) for count in grid.cells]).reshape(grid.dimensions, -1).T
+
+
+def as_tiles(values: Reals, size: int) -> Reals:
+    """An array in squares of a size, as (square, x, y), in the order of `all_tiles`."""
+    values = np.pad(values, [(0, -count % size) for count in values.shape], "edge")
+    split = values.reshape([part for count in values.shape for part in (count // size, size)])
+    return split.transpose(*range(0, split.ndim, 2), *range(1, split.ndim, 2)).reshape(-1, *[size] * values.ndim)
+
+
+def as_array(tiles: Reals, shape: Sequence[int]) -> Reals:
+    """The reverse."""
+    axes, size = len(shape), tiles.shape[1]
+    counts = [-(-count // size) for count in shape]
+    split = tiles.reshape(*counts, *tiles.shape[1:]).transpose(
+        [n + axes * inner for n in range(axes) for inner in (0, 1)]
+    )
+    return split.reshape([count * size for count in counts])[tuple(map(slice, shape))]
+
+
+def pooled(values: Reals, size: int) -> Reals:
+    """Sums over so many neighbours along all axes but the first."""
+    split = values.reshape(len(values), *(part for count in values.shape[1:] for part in (count // size, size)))
+    return split.sum(axis=tuple(range(2, split.ndim, 2)))
+
+
+def roughness(squares: Reals) -> Reals:
+    """The greatest second difference in each."""
+    bends = (abs(np.diff(squares, 2, axis)).reshape(len(squares), -1).max(axis=1) for axis in range(1, squares.ndim))
+    return np.maximum.reduce(list(bends))
+
+
+class TileSampler:
+    """The means of a source over a level's cells, from as many samples as its detail there calls for."""
+
+    def __init__(self, source: Any, grid: Grid, evaluate: Callable[[list[Reals]], Reals] | None = None) -> None:
+        self.grid, self.source, self.data = grid, source, source
+        self.evaluate = evaluate or (lambda points: source.evaluate(**dict(zip(grid.axes, points, strict=True))))
+        if isinstance(source, Layers):  # a formula has no resolution to store it at
+            zero = Expression.parse("0")
+            plain = (
+                replace(each, value=zero) if isinstance(each.value, Expression) else each for each in source.layers
+            )
+            self.data = replace(source, layers=tuple(plain))
+
+    def detail(self, source: Any, level: int, index: Integers) -> Reals:
+        """In each tile, over the width of that level's cells."""
+        spacing = self.grid.spacing(level)
+        if isinstance(source, Raster):
+            return np.full(len(index), min(source.spacing) / spacing.min())
+        if not hasattr(source, "detail"):
+            return np.full(len(index), 0.0 if source.variables else math.inf)
+        return source.detail(*(self.grid.lower + (index + n) * TILE * spacing for n in (0, 1))) / spacing.min()
+
+    def resolution(self, level: int, index: Integers) -> Reals:
+        """The same for rasters and edges alone."""
+        known = isinstance(self.data, Raster) or hasattr(self.data, "detail")
+        return self.detail(self.data, level, index) if known else np.full(len(index), math.inf)
+
+    def means(self, level: int, index: Integers, margin: int, most: int = MOST_SAMPLES) -> Reals:
+        """Indexed [tile, x, y]. Cells beyond the domain have the values on its sides."""
+        grid, detail = self.grid, self.detail(self.source, level, index)
+        with np.errstate(divide="ignore"):
+            counts = np.where(detail > 0, np.ceil(1 / detail - 0.01).clip(1, most), SAMPLES).astype(int)
+        means = np.empty((len(index), *[TILE + 2 * margin] * grid.dimensions))
+        for count in np.unique(counts).tolist():
+            rows = np.flatnonzero(counts == count)
+            for some in np.array_split(rows, -(-len(rows) * means[0].size * count**grid.dimensions // SAMPLES_AT_ONCE)):
+                report(f"Sampling level {level}: {some[0]} of {len(index)} tiles")
+                points = []
+                for axis, cells in enumerate(cells_in(index[some], margin)):
+                    within = (np.arange(cells.shape[1 + axis] * count) % count + 0.5) / count
+                    along = cells.repeat(count, 1 + axis) + within.reshape(-1, *[1] * (grid.dimensions - 1 - axis))
+                    place = grid.lower[axis] + along * grid.spacing(level)[axis]
+                    points.append(place.clip(grid.lower[axis], grid.upper[axis]))
+                values = self.evaluate(points)
+                first = values[(slice(None), *[slice(None, None, count)] * grid.dimensions)]
+                excess = pooled(values, count) - pooled(spread(first, count), count)  # that of equal values is exact
+                means[some] = first + excess / count**grid.dimensions
+        return means
+
+    def whole(self, level: int, most: int = MOST_SAMPLES) -> Reals:
+        """Indexed [x, y]."""
+        return as_array(self.means(level, all_tiles(self.grid, level), 0, most), [n << level for n in self.grid.cells])
+
+
+def spread(values: Reals, count: int) -> Reals:
+    for axis in range(1, values.ndim):
+        values = values.repeat(count, axis)
+    return values
+
+
+@dataclass
+class TileLevel:
+    index: Integers  # (tile, D)
+    parent: Integers  # its row on the level above, or on the first level its row in `all_tiles`
+    means: Reals  # (tile, x, y), with a margin of one cell
+
+
+class Tiles:
+    """Those below a level that is stored whole. Where one has children, its cells are the means of theirs."""
+
+    def __init__(self, grid: Grid, top: int) -> None:
+        self.grid, self.top, self.levels = grid, top, list[TileLevel]()
+        self.corners = np.indices([2] * grid.dimensions).reshape(grid.dimensions, -1).T[:, ::-1]  # x varies fastest
+        self.inside = (slice(1, -1),) * grid.dimensions
+
+    def grow(self, sampler: TileSampler, whole: Reals, finest: int, needs: Callable[[int, Integers], Any]) -> None:
+        """Add tiles over all data that are finer than the cells above, and over the roughest of the rest.
+
+        Raises ValueError if that is too many. `needs` says which tiles of a level must be there in any case.
+        """
+        index, rough = all_tiles(self.grid, self.top + 1), roughness(as_tiles(whole, TILE // 2))
+        parent, noise, total = np.arange(len(index)), 1e-10 * float(abs(whole).max()), 0
+        for level in range(self.top + 1, finest + 1):
+            within = (index * TILE < np.array(self.grid.cells) << level).all(axis=1)
+            resolution = sampler.resolution(level, index)
+            kept = (resolution < 2 / 1.01) | needs(level, index)
+            unresolved = np.where(np.isinf(resolution), sampler.detail(sampler.source, level, index), resolution)
+            rough = np.where(~kept & within & (unresolved < SMOOTHING * 1.01), rough, 0)
+            kept = within & (kept | (rough > max(noise, np.sort(np.append(rough, 0))[-ROUGH_TILES - 1 :][0])))
+            if not kept.any():
+                break
+            if (total := total + kept.sum() * WIDE**self.grid.dimensions) > MOST_VALUES:
+                raise ValueError(f"has detail in over {MOST_VALUES:,} cells by level {level}. Lower mesh.max_level.")
+            means = sampler.means(level, index[kept], 1, MOST_SAMPLES if level == finest else SAMPLES)
+            self.levels.append(TileLevel(index[kept], parent[kept], means))
+            index = (2 * index[kept][:, None] + self.corners).reshape(-1, self.grid.dimensions)
+            parent = np.arange(len(means)).repeat(len(self.corners))
+            rough = np.stack(
+                [roughness(means[(slice(None), *self.quarter(corner, 1))]) for corner in self.corners], 1
+            ).ravel()
+
+    def quarter(self, corner: Integers, margin: int = 0) -> tuple[slice, ...]:
+        """The cells of a tile over one of its children."""
+        return tuple(slice(1 + n * TILE // 2 - margin, 1 + (n + 1) * TILE // 2 + margin) for n in corner.tolist())
+
+    def restrict(self, whole: Reals, weights: Weights) -> Reals:
+        """From the finest level up. Returns the whole level, with the means of the tiles beneath it."""
+        for number, tiles in reversed(list(enumerate(self.levels))):
+            values = tiles.means[(slice(None), *self.inside)]
+            fluid = np.broadcast_to(weights(self.top + 1 + number, cells_in(tiles.index, 0)), values.shape)
+            means, total = pooled(values, 2) / len(self.corners), pooled(fluid, 2)
+            moments = pooled(fluid * (values - spread(means, 2)), 2)
+            means += np.divide(moments, total, out=np.zeros_like(means), where=total > 0)
+            if number == 0:
+                squares = as_tiles(whole, TILE // 2)
+                squares[tiles.parent] = means
+                return as_array(squares, whole.shape)
+            for corner in self.corners:
+                rows = (tiles.index & 1 == corner).all(axis=1)
+                self.levels[number - 1].means[(tiles.parent[rows], *self.quarter(corner))] = means[rows]
+        return whole
+
+    def at(self, level: int, cell: Integers) -> float:
+        """The mean of a cell that a tile holds."""
+        tiles = self.levels[level - self.top - 1]
+        return float(tiles.means[(tiles.index == cell // TILE).all(axis=1)][(0, *(cell % TILE + 1))])
+
+    def numbers(self, convert: Callable[[Reals], Reals]) -> Iterator[Reals]:
+        """The directory and the tiles, as `amr.mesh.pyramid` has them."""
+        directory = np.zeros([-(-(count << self.top + 1) // TILE) for count in self.grid.cells])
+        firsts = 1 + np.cumsum([0, *(len(tiles.index) for tiles in self.levels)])
+        for tiles in self.levels[:1]:
+            directory[tuple(tiles.index.T)] = 1 + np.arange(len(tiles.index))
+        yield directory.ravel("F")
+        for number, tiles in enumerate(self.levels):
+            children = np.zeros((len(tiles.index), len(self.corners)))
+            for finer in self.levels[number + 1 : number + 2]:
+                child = (finer.index & 1) @ (1 << np.arange(self.grid.dimensions))
+                children[finer.parent, child] = firsts[number + 1] + np.arange(len(child))
+            cells = convert(tiles.means).transpose(0, *range(self.grid.dimensions, 0, -1)).reshape(len(children), -1)
+            yield np.hstack([children, cells]).ravel()

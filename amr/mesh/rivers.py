@@ -19,10 +19,8 @@ class RiverSides(Traced):
     def inside(self, entry: Static, cell: Index, across: Index) -> Pair:
         """The last cell's primitive fields, their gradual rise, its bound, and how many cells away it is."""
         mesh, place = self.mesh, self.batch.within(entry, cell)
-        system, inner = (
-            mesh.at(entry, place),
-            self.batch.within(entry, place - ti.math.clamp(cell - place, -1, 1) * across),
-        )
+        system = mesh.at(entry, place)
+        inner = self.batch.within(entry, place - ti.math.clamp(cell - place, -1, 1) * across)
         inner = ti.select(mesh.volumes.holds_fluid(entry, inner), inner, place)
         last, second = [
             system.primitive(mesh.data[self.batch.address(entry, one)].load()) for one in ti.static((place, inner))

@@ -32,7 +32,7 @@ from amr.support.wording import fault_in, place
 from solvers.system import System
 
 MIDPOINTS = (np.arange(4) + 0.5) / 4  # of the samples along each axis of a cell
-SPREADING = 0.1
+SPREADING = 0.1  # the share of an earthquake's first wave against which errors are judged
 SAMPLES_AT_ONCE = 2**21  # on the host
 FEW_SAMPLES = 2**24  # in a round, for which the cheaper rule would save under a second
 

@@ -73,9 +73,8 @@ class Logbook:
 
         self.areas = np.array([self.area] * len(case.output.sections) + [1.0] * len(culverts))
 
-        self.banks: list[
-            float
-        ] = []  # the finest bed at each gauge, which stands for that of a coarser cell that is dry
+        # The finest bed at each gauge, which stands for that of a coarser cell that is dry.
+        self.banks: list[float] = []
         finest, is_water = case.mesh.max_level, isinstance(equations, ShallowWater) and {*LEVELS} <= {*self.gauged}
         if is_water and finest and (terrain.tiles or len(terrain) > finest):
             self.banks = [terrain.at(finest, grid.cell_at([at], finest)[0]) for at in case.output.gauges.values()]

@@ -103,13 +103,15 @@ def terrain_pyramid(
 
 
 def centres(grid: Grid, level: int) -> list[Reals]:
-    return [midpoints(span, count << level) for *span, count in zip(grid.lower, grid.upper, grid.cells, strict=True)]  # type: ignore[arg-type]
+    spans = zip(grid.lower, grid.upper, strict=True)
+    return [midpoints(span, count << level) for span, count in zip(spans, grid.cells, strict=True)]
 
 
 def is_needed(case: Case, grid: Grid, level: int, index: Integers) -> Any:
     """Tiles over gauges and culverts, those that a region holds on the level, and those that a solid cuts."""
     needed, size = np.zeros(len(index), bool), TILE * grid.spacing(level)
     low, high = grid.lower + index * size, grid.lower + (index + 1) * size
+    box = dict(zip(grid.axes, zip(low.T, high.T, strict=True), strict=True))
     cells = [grid.cell_at([point], case.mesh.max_level) for point in case.output.gauges.values()]
     cells += [end for ends in culvert_cells(case, grid) for end in ends]
     for tile in np.unique((np.concatenate(cells) >> case.mesh.max_level - level) // TILE, axis=0) if cells else ():
@@ -117,12 +119,9 @@ def is_needed(case: Case, grid: Grid, level: int, index: Integers) -> Any:
     if isinstance(case.initial["bed"], Expression):
         for region in case.refine.regions:
             if (region.min_level or 0) >= level and region.where.variables <= set(grid.axes):
-                box = dict(zip(grid.axes, zip(low.T, high.T, strict=True), strict=True))
                 needed |= np.any(region.where.bounds(**box), axis=0)
     if case.mesh.solid:
-        needed |= np.not_equal(
-            *map(np.sign, case.mesh.solid.bounds(**dict(zip(grid.axes, zip(low.T, high.T, strict=True), strict=True))))
-        )
+        needed |= np.not_equal(*map(np.sign, case.mesh.solid.bounds(**box)))
     return needed
 
 
@@ -229,10 +228,8 @@ def refined(values: Reals) -> Reals:
 def pyramid_table(source: Any, case: Case) -> PyramidTable:
     """The plain means of a coefficient that has no formula."""
     grid = grid_of(case)
-    sampler, tiles = (
-        TileSampler(source, grid),
-        Tiles(grid, last_level_within(grid, case.mesh.max_level, ABOVE_TILES // 4)),
-    )
+    sampler = TileSampler(source, grid)
+    tiles = Tiles(grid, last_level_within(grid, case.mesh.max_level, ABOVE_TILES // 4))
     whole = sampler.whole(tiles.top)
     try:
         if tiles.top < case.mesh.max_level:

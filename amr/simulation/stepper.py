@@ -39,7 +39,7 @@ CARRIED_FOR_DIFFUSION = {
     name: name for name in ("explicit_rate", "stiffest_rate", "super_dt", "most_motion", "most_heat")
 }
 MAX_LEVELS = "terrain.max_levels"  # a bit for each that has shaped the terrain
-TILED = "terrain.tiled"  # there if the finest levels of the terrain are
+TILED = "terrain.tiled"  # the checksum of the terrain's tiles, if it has any
 RESTORED_AT_ONCE = 2**24  # cells
 STIFF_ADVICE = "A `source` is explicit. Name it `stiff_source` instead, and it takes substeps of its own."
 RATES_ADVICE = (
@@ -76,6 +76,11 @@ class Stepper:
         self.max_levels = max_levels_of(case, checkpoint)
         case = with_records_of(checkpoint, case) if checkpoint else case
         terrain = raised_pyramid(case, self.max_levels, self.device, not checkpoint or TILED in checkpoint.resume)
+        if checkpoint and terrain.tiles and terrain.tiles.checksum() != checkpoint.resume[TILED]:
+            raise InputError(
+                "Cannot resume: the terrain is stored in detail around gauges and in regions, and those or "
+                "mesh.max_level have changed. Undo that, or start a new run with the checkpoint as its initial.file."
+            )
         if not checkpoint:
             glance_at_initial_state(case)
         self.setup = Setup(case, terrain)
@@ -238,7 +243,7 @@ class Stepper:
             resume |= {key: engine.clock[name] for key, name in carried.items()} | self.books.carried()
             if self.system.has_terrain and self.max_levels != [self.case.mesh.max_level]:
                 resume[MAX_LEVELS] = sum(1 << level for level in self.max_levels)
-            resume |= {TILED: 1} if self.setup.terrain.tiles else {}
+            resume |= {TILED: self.setup.terrain.tiles.checksum()} if self.setup.terrain.tiles else {}
             resume |= {f"equations.{name}": getattr(self.system.scales, name) for name in self.system.scales.measured}
         fields = dict(zip(names, arrays, strict=True))
         return Frame(kind, self.time, self.step, tree, fields, self.case_text, resume), copy

@@ -1,6 +1,7 @@
 """Cell means in tiles, on levels that are too fine to be stored whole. Tiles are kept only where there is detail."""
 
 import math
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -184,6 +185,10 @@ class Tiles:
                 rows = (tiles.index & 1 == corner).all(axis=1)
                 self.levels[number - 1].means[(tiles.parent[rows], *self.quarter(corner))] = means[rows]
         return whole
+
+    def checksum(self) -> int:
+        """Of where they lie."""
+        return zlib.crc32(b"".join(tiles.index.astype("<i8").tobytes() for tiles in self.levels))
 
     def at(self, level: int, cell: Integers) -> float:
         """The mean of a cell that a tile holds."""

@@ -92,5 +92,8 @@ def test_a_layer_of_rain_falls_on_its_own_area_and_the_run_resumes(harbour, tmp_
     assert whole["volume"]["source"] == pytest.approx(1e-3 * whole["time"] * area, rel=0.02)
     amr.run(case.with_overrides({"time.max_steps": whole["steps"] // 2}), tmp_path / "parts")
     assert amr.run(case, tmp_path / "parts", resume=True).summary["volume"] == whole["volume"]
+    with pytest.raises(amr.InputError, match="stored in detail around gauges"):
+        moved = case.with_overrides({"output.gauges.quay": [190, 50], "time.max_steps": 9})
+        amr.run(moved, tmp_path / "parts", resume=True)
     with pytest.raises(amr.InputError, match="too large to add levels to"):
         amr.run(case.with_overrides({"mesh.max_level": 12, "time.end": 1}), tmp_path / "parts", resume=True)

@@ -47,6 +47,13 @@ def patchy_fields(equations: Mapping[str, Any]) -> tuple[str, ...]:
     return ("arrival_time", "peak_time") if is_water(equations) else ()
 
 
+def decoded_record(name: str, values: Reals, time: float) -> Reals:
+    """A field of water's checkpoint, as a snapshot has it: see `solvers.flood_records`."""
+    if name == "wet_duration":
+        return np.where(values < 0, np.maximum(values + 1 + time, 0), values)
+    return np.where(values < 0, np.nan, values) if name == "peak_time" else values
+
+
 def per_volume_names(equations: Mapping[str, Any]) -> dict[str, str]:
     """For each tracer, the name of its mass per volume. Its own name means its mass fraction."""
     tracers, suffix = equations.get("tracers"), "_per_volume"

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from amr.analysis import points as at_points
 from amr.analysis import summary
 from amr.analysis.blocks import Blocks, Source
-from amr.analysis.derived import derived_fields, patchy_fields, per_volume_names
+from amr.analysis.derived import decoded_record, derived_fields, patchy_fields, per_volume_names
 from amr.analysis.field_expressions import FieldExpressions
 from amr.analysis.projection import Projection
 from amr.analysis.region import CellRegion, Window, field_means
@@ -250,7 +250,14 @@ class Snapshot:
         return values[kept], np.broadcast_to(volume, kept.shape)[kept] if volume.ndim else volume
 
     def _read(self, field: str, rows: Integers) -> Reals:
-        field = self._datasets[field]
+        values = self._stored(self._datasets[field], rows)
+        return (
+            decoded_record(field, values, self.time)
+            if self.kind == "checkpoint" and "start_surface" in self.fields
+            else values
+        )
+
+    def _stored(self, field: str, rows: Integers) -> Reals:
         if self._file and field not in self._loaded:
             cells = len(self.tree) * math.prod(self.tree.grid.block_shape)
             if cells * self._file.dtypes[field].itemsize > _SMALL_FIELD_BYTES:

@@ -73,7 +73,8 @@ class CellAccess:
         self.units.write(np.transpose(units or [(1.0, 0.0)] * fields))
         buffers = {"order": self.order, "slots": self.slots, "units": self.units}
         buffers |= {f"flat_{n}": field for n, field in enumerate(flat)}
-        kernel = self.engine.kernel((action, dtype), body, Workspace(), model.fingerprint)
+        # A kernel knows its buffers by their places, and a case's culverts add some that its model does not tell of.
+        kernel = self.engine.kernel((action, dtype, *self.engine.buffers), body, Workspace(), model.fingerprint)
         kernel.launch(min(len(slots), kernel.workers), self.engine.buffers | self.engine.pool.buffers | buffers)
 
     def load(

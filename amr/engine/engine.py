@@ -179,7 +179,8 @@ class Engine:
             report(f"Compiling this class, as every run must ({reason}): see docs/equations.md#compiled-once")
         with self.device.timed(), blaming(model.system.equations):
             if type(model.system.equations) not in EQUATIONS.values():
-                trial = self.kernel("trial", lambda *given: try_methods(model, *given), Workspace(), model.fingerprint)
+                name = "trial", *self.buffers
+                trial = self.kernel(name, lambda *given: try_methods(model, *given), Workspace(), model.fingerprint)
                 trial.launch(0, self.buffers | self.pool.buffers)
             self.serve(0)
 

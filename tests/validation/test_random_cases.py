@@ -122,7 +122,8 @@ def test_a_resumed_run_has_the_books_and_the_state_of_the_unbroken_one(make_case
     print(text := dealer.case().text(View(**vars(dealer.units()) | {"datum": 777.7})))
     whole = amr.run(make_case(text), tmp_path / "whole")
     amr.run(make_case(text, time__max_steps=whole.steps // 2), tmp_path / "parts")
-    parts = amr.run(make_case(text, compute__workers=3), tmp_path / "parts", resume=True)
+    workers = 1 if family == CURVED[0] else 3  # it has millions of tiny phases, at which workers that share a core wait
+    parts = amr.run(make_case(text, compute__workers=workers), tmp_path / "parts", resume=True)
     assert_identical(amr.open(tmp_path / "whole"), amr.open(tmp_path / "parts"))
     for path in (tmp_path / "whole").glob("*.csv"):
         np.testing.assert_equal(table(tmp_path / "parts" / path.name), table(path))

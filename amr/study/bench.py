@@ -10,7 +10,7 @@ from amr.case import Case, load_case
 from amr.device import start
 from amr.device.bandwidth import copy_bandwidth
 from amr.errors import InputError, RunError
-from amr.simulation.setup import grid_of
+from amr.simulation.grid import grid_of
 from amr.study.command import finds_gpu, warm_seconds
 from amr.study.meshes import cells_text, finest_cells, uniform
 from amr.study.shock import find_shock

@@ -7,8 +7,8 @@ from pathlib import Path
 from amr.case import Case
 from amr.device import start
 from amr.errors import InputError
+from amr.simulation.grid import grid_of
 from amr.simulation.initial import check_initial_state
-from amr.simulation.setup import grid_of
 from amr.study.folder import PAGE, StudyFolder
 from amr.study.mechanisms import measure_mechanisms
 from amr.study.page import save_page

@@ -5,7 +5,7 @@ from typing import Any
 
 from amr.case import Case
 from amr.errors import InputError
-from amr.simulation.setup import grid_of
+from amr.simulation.grid import grid_of
 
 
 def finest_cells(case: Case, level: int | None = None) -> list[int]:

@@ -12,7 +12,8 @@ from amr.analysis import Snapshot, runs
 from amr.analysis.compare import cell_error
 from amr.device import Device
 from amr.errors import InputError, RunError
-from amr.simulation.setup import grid_of, memory_range
+from amr.simulation.grid import grid_of
+from amr.simulation.setup import memory_range
 from amr.storage import Frame, write_frame
 from amr.study import verdict
 from amr.study.edges import find_edges

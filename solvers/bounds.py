@@ -1,5 +1,7 @@
 """Keeping states within bounds. The unsplit scheme alone overshoots a carried quantity by about 2% in oblique flow."""
 
+from typing import Any
+
 import taichi as ti
 
 from solvers.subclassing import replaces
@@ -21,6 +23,19 @@ class Bounds(Part):
     @property
     def has_floor(self) -> bool:
         return replaces(self, "floor")
+
+    @property
+    def floored_field(self) -> int:
+        """The place of the field whose gain from `floor` is booked."""
+        return 0
+
+    def floor_unit(self) -> Any:
+        """A usual value of that field, if it may be far from 1."""
+        return 1.0
+
+    def can_floor(self, w: State) -> Bool:
+        """Whether a cell that its repair has not cured is left to `floor`, and not retried with a shorter step."""
+        return False
 
     @ti.func
     def limit_to_bounds(self, w: State, half: State, slopes: Slopes, dt_over_dx: Static) -> Pair:
@@ -53,7 +68,7 @@ class Bounds(Part):
 
     @ti.func
     def floor(self, q: State) -> State:
-        """The last resort for a cell that redistribution did not cure. What it adds to the first field is booked."""
+        """The last resort for a cell that redistribution did not cure. What it adds to `floored_field` is booked."""
         return q
 
 

@@ -13,6 +13,7 @@ import taichi as ti
 
 from solvers.arithmetic import element, reciprocal
 from solvers.gravity import GasPart
+from solvers.magnetism import Magnetism
 from solvers.types import NOTHING, Pair, Point, Real, Slopes, State, Static
 
 
@@ -21,6 +22,7 @@ class Diffusion(GasPart):
         super().__init__(gas)
         terms = gas.terms.diffusion
         self.viscous, self.conducts = "viscosity" in terms, "conductivity" in terms
+        self.resists = "resistivity" in terms
         self.mixes = "diffusivity" in terms and bool(gas.tracers)
 
     @ti.func
@@ -36,6 +38,10 @@ class Diffusion(GasPart):
     @ti.func
     def viscosity(self, v: State) -> Real:
         return self.gas.site.coefficient("viscosity", self.state_of(v[0], v))
+
+    @ti.func
+    def resistivity(self, v: State) -> Real:
+        return self.gas.site.coefficient("resistivity", self.state_of(v[0], v))
 
     @ti.func
     def flux(self, below: State, above: State, across: Slopes, aspect: Point, bend: Real, axis: Static) -> Pair:
@@ -55,11 +61,13 @@ class Diffusion(GasPart):
                 if ti.static(other != axis):
                     flux[1 + other] = -viscosity * (rise[1 + other] + aspect[other] * across[other, axis])
                     stretch -= aspect[other] * across[other, other]
+            for other in ti.static(range(axes, self.components)):
+                flux[1 + other] = -viscosity * rise[1 + other]
             if ti.static(self.gas.domain.curvature):
                 stretch -= self.gas.domain.curvature * bend * v[1]
             flux[1 + axis], largest = -2 / 3 * viscosity * stretch, 4 / 3 * usable(viscosity)
             if ti.static(not self.isothermal):
-                flux[self.energy] = flux[1 : 1 + axes].dot(v[1 : 1 + axes])
+                flux[self.energy] = flux[1 : self.energy].dot(v[1 : self.energy])
             if ti.static(self.swirl):
                 flux[self.swirl] = -viscosity * (rise[self.swirl] - (axis == 0) * bend * v[self.swirl])
                 if ti.static(not self.isothermal):
@@ -81,10 +89,13 @@ class Diffusion(GasPart):
         if ti.static(self.gas.predictor.by_flux):
             return half + (self.gas.primitive(self.gas.conserved(w) + gain) - w)
         else:
-            axes = ti.static(self.dimensions)
             change = gain * reciprocal(w[0])
+            if ti.static(self.resists):
+                change[self.magnetic : self.magnetic + 3] = gain[self.magnetic : self.magnetic + 3]
             if ti.static(not self.isothermal):
-                work = w[1 : 1 + axes].dot(gain[1 : 1 + axes])
+                work = w[1 : self.energy].dot(gain[1 : self.energy])
+                if ti.static(self.resists):
+                    work += Magnetism(self.gas).field(w).dot(Magnetism(self.gas).field(gain))
                 if ti.static(self.swirl):
                     work += w[self.swirl] * gain[self.swirl]
                 change[self.pressure] = (self.gas.gamma - 1) * (gain[self.energy] - work)

@@ -11,6 +11,7 @@ from solvers.arithmetic import copied
 from solvers.gas_parts import GasBoundaries, GasTransfer
 from solvers.gravity import GRAVITY, GasPart
 from solvers.levels import SHRINKS, listed, mean_of
+from solvers.magnetism import Magnetism
 from solvers.records import Records
 from solvers.types import Bool, Index, Int, Pair, Real, State, Static
 
@@ -45,11 +46,16 @@ class Atmosphere(GasPart):
 
     @ti.func
     def scaled(self, q: State, ratio: State) -> State:
-        """The same flow, with its density and its pressure times these."""
+        """The same flow and field, with its density and its pressure times these."""
         new = q[: self.fields] * ratio[0]
         if ti.static(not self.isothermal):
             heat = self.gas.primitive(q)[self.pressure] * self.gas.heat_capacity
             new[self.energy] += (ratio[1] - ratio[0]) * heat
+        if ti.static(self.magnetic):
+            field = Magnetism(self.gas).field(q)
+            new[self.magnetic : self.magnetic + 3] = field
+            if ti.static(not self.isothermal):
+                new[self.energy] += (1 - ratio[0]) * Magnetism(self.gas).energy_of(q)
         return new
 
     @ti.func

@@ -12,7 +12,7 @@ from solvers.gravity import GRAVITY
 from solvers.hll import flux_hll, outer_speeds
 from solvers.hllc import flux_hllc
 from solvers.subclassing import declared, joined, replaces, set_names
-from solvers.system import System, after_velocity
+from solvers.system import MAGNETIC, System, after_velocity, is_magnetic
 from solvers.tracers import TracerBounds, TracerScales
 from solvers.types import Bool, Pair, Real, State, Static
 
@@ -37,13 +37,14 @@ def evolved(gas: Static, q: State) -> State:
 
 
 def name_fields(gas: "Euler", dimensions: int, conserved: tuple[str, ...], primitive: tuple[str, ...]) -> None:
-    """With those that stand between the velocity and the tracers."""
-    axes = "xyz"[:dimensions]
+    """With those that follow the velocity."""
+    gas.dimensions = dimensions
+    axes, field = "xyz"[: after_velocity(gas) - 1], MAGNETIC * is_magnetic(gas)
     velocity = [f"velocity_{axis}" for axis in axes]
     set_names(
         gas,
-        fields=("density", *(f"momentum_{axis}" for axis in axes), *conserved, *gas.tracers),
-        primitive_fields=("density", *velocity, *primitive, *gas.tracers),
+        fields=("density", *(f"momentum_{axis}" for axis in axes), *conserved, *field, *gas.tracers),
+        primitive_fields=("density", *velocity, *primitive, *field, *gas.tracers),
         resting_fields=(*velocity, *gas.tracers),
         coefficient_names=GRAVITY[:dimensions],
     )

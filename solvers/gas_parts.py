@@ -122,7 +122,7 @@ class GasSources(GasPart, Sources):
         """A tracer that starts from nothing may be a radical, of which very little lights a fire."""
         sizes, scales = ti.Vector([0.0] * q.n), self.gas.scales
         sizes[0] = ROUNDED * epsilon() * q[0]
-        for axis in ti.static(range(self.dimensions)):
+        for axis in ti.static(range(self.components)):
             sizes[1 + axis] = TRACE * q[0] * self.gas.sound_speed(self.gas.primitive(q))
         if ti.static(self.swirl):
             sizes[self.swirl] = sizes[1]

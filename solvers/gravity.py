@@ -25,9 +25,10 @@ class GasPart(Part):
         super().__init__(gas)
         self.gas = gas
         self.first_tracer = len(gas.fields) - len(gas.tracers)
-        self.swirl = gas.domain.swirl
-        self.isothermal = (self.swirl or self.first_tracer) == after_velocity(gas)
+        self.swirl, self.magnetic = gas.domain.swirl, gas.field_place
+        self.isothermal = (self.swirl or self.magnetic or self.first_tracer) == after_velocity(gas)
         self.energy = after_velocity(gas)  # its place in q, unless the gas is isothermal
+        self.components = self.energy - 1  # of the velocity, without any swirl
         self.pressure = 0 if self.isothermal else self.energy  # the place in w of the field that gives it
         self.gravity_axes = tuple(axis for axis in range(gas.dimensions) if GRAVITY[axis] in gas.coefficients)
 

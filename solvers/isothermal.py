@@ -15,7 +15,8 @@ from solvers.types import Bool, Real, State, Static
 class Isothermal(Euler):
     """q is density and momentum; w is density and velocity. Tracers follow."""
 
-    positive_fields = refine_fields = ("density",)
+    positive_fields: tuple[str, ...] = ("density",)
+    refine_fields: tuple[str, ...] = ("density",)
     parameters = ("speed_of_sound",)
     speeds_see_all = False
     speed_of_sound, gamma = 1.0, 1.0

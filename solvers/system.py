@@ -12,6 +12,9 @@ from typing import Any
 from solvers.subclassing import replaces
 
 CONTEXT = "amr context"
+MAGNETISED = "amr magnetised"  # the key that a class with a magnetic field has
+MAGNETIC = ("magnetic_x", "magnetic_y", "magnetic_z")
+SLOPES = tuple(f"{name}_slope" for name in MAGNETIC)  # a cell's faces hold its field -+ this
 
 
 @dataclass(frozen=True)
@@ -20,7 +23,7 @@ class Terms:
 
     rates: tuple[str, ...] = ()  # the conserved fields that have one
     cooling: bool = False  # whether a table is all that changes the energy
-    diffusion: tuple[str, ...] = ()  # those of viscosity, conductivity and diffusivity that are given
+    diffusion: tuple[str, ...] = ()  # those of viscosity, conductivity, diffusivity and resistivity that are given
     equilibrium: bool = False
     soft: bool = False  # whether gamma is so near 1 that a shock can compress the gas many tens of times
     forcing: tuple[str, ...] = ()  # what acts on water besides its bed, friction and rain: see `solvers.forcing`
@@ -73,6 +76,15 @@ class System:
             return self.context.parts[name](self)
         return getattr(self.context if name in vars(self.context) else self.equations, name)
 
+    @property
+    def is_magnetic(self) -> bool:
+        return is_magnetic(self.equations)
+
+    @property
+    def field_place(self) -> int:
+        """Where the magnetic field starts in a state, or 0 if there is none."""
+        return int(self.fields.index(MAGNETIC[0])) if self.is_magnetic else 0
+
     def varied(self, **context: Any) -> "System":
         """A copy, with some members of the context changed."""
         equations = copy.copy(self.equations)
@@ -103,9 +115,13 @@ class System:
         return type(self.equations), *settings, fixed, names, self.scales.signature()
 
 
+def is_magnetic(equations: Any) -> bool:
+    return hasattr(equations, MAGNETISED)
+
+
 def after_velocity(equations: Any) -> int:
     """The place in a state that follows the first field and the velocity: a gas's pressure, or water's surface."""
-    return int(equations.dimensions) + 1
+    return 4 if is_magnetic(equations) else int(equations.dimensions) + 1
 
 
 class Part:

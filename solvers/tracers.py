@@ -25,8 +25,12 @@ class TracerScales(Scales):
     """Each tracer's range in the initial state and on the boundaries."""
 
     @property
+    def has_sizes(self) -> bool:
+        return bool(self.system.sources.is_stiff)
+
+    @property
     def measured(self) -> tuple[str, ...]:
-        return (*self.ends(), *(self.sizes if self.system.sources.is_stiff else ()))
+        return (*self.ends(), *(self.sizes if self.has_sizes else ()))
 
     def ends(self) -> list[str]:
         return [f"{end}_{n}" for n in range(len(self.system.tracers)) for end in ("lowest", "highest")]
@@ -37,7 +41,7 @@ class TracerScales(Scales):
     def calibrate(self, state: Mapping[str, np.ndarray], boundaries: Ranges) -> None:
         """One that reacts may take any value of a mass fraction."""
         reacting = [self.system.fields[field] for field in self.system.sources.stiff_fields]
-        if reacting:
+        if reacting or self.has_sizes:
             super().calibrate(state, boundaries)
         for n, tracer in enumerate(self.system.tracers):
             given = *boundaries.get(tracer, ()), *(0, 1) * (tracer in reacting)

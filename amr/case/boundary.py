@@ -20,7 +20,7 @@ from amr.support.limits import MAX_PARTS
 from amr.support.spelling import loosely
 from solvers import ShallowWater
 from solvers.euler import SWIRL
-from solvers.system import System
+from solvers.system import System, after_velocity
 
 NAMED_KINDS = ("outflow", "outlet", "wall", "no_slip", "periodic")
 WALLS = ("wall", "no_slip")
@@ -128,7 +128,8 @@ def feels_walls(scope: Scope) -> bool:
 def wall_part(kind: Any, value: dict[str, Any], scope: Scope) -> SidePart:
     """It is at rest and insulating unless it says otherwise."""
     swirl = SWIRL[: System(scope.physics).domain.swirl > 0]
-    names = (*(f"velocity_{axis}" for axis in scope.axes), *swirl, "temperature", "where", "kind")
+    axes = AXES[: after_velocity(scope.physics) - 1]
+    names = (*(f"velocity_{axis}" for axis in axes), *swirl, "temperature", "where", "kind")
 
     def entry(name: str, entry: Any) -> Any:
         if name not in names:

@@ -17,7 +17,10 @@ from amr.case.water import add_water_terms
 from amr.support.faults import Faults, MissingKey, Undecided, UnknownKey, listed, shown
 from solvers.euler import ANGULAR_MOMENTUM, SWIRL
 from solvers.isothermal import Isothermal
+from solvers.mhd import IsothermalMHD
 from solvers.system import Domain
+
+ISOTHERMAL = {solvers.Euler: Isothermal, solvers.MHD: IsothermalMHD}
 
 
 @dataclass(frozen=True)
@@ -39,8 +42,8 @@ class EquationsTable:
         chosen: Any = self.code.load() if self.code else solvers.EQUATIONS[self.kind]
         settings = dict(self.settings)
         swirls = isinstance(settings.get("swirl"), bool) and settings.pop("swirl")
-        if chosen is solvers.Euler and "sound_speed" in settings:
-            chosen, settings["speed_of_sound"] = Isothermal, settings.pop("sound_speed")
+        if chosen in ISOTHERMAL and "sound_speed" in settings:
+            chosen, settings["speed_of_sound"] = ISOTHERMAL[chosen], settings.pop("sound_speed")
         named: dict[str, Any] = {"coefficients": tuple(self.coefficients), **settings}
         try:
             equations: solvers.Equations = chosen.__new__(chosen, dimensions, riemann, **named)

@@ -17,6 +17,8 @@ from amr.inputs import Function, Layers, Raster
 from amr.support.faults import Faults, MissingKey, UnknownKey, listed, read_each
 from solvers import Euler
 from solvers.isothermal import Isothermal
+from solvers.mhd import POTENTIAL
+from solvers.system import MAGNETIC, is_magnetic
 
 Initial: TypeAlias = Expression | Raster | Layers | Function | Stored
 Value = TypeVar("Value")
@@ -63,20 +65,30 @@ def unknown_field(name: str, names: tuple[str, ...], scope: Scope) -> UnknownKey
         return UnknownKey(names, f"Give the primitive fields: {listed(names)}.")
     if name in ("bed", "discharge", *WATER_LEVELS) and not scope.has_terrain:
         return UnknownKey(names, 'It needs kind = "shallow_water" under [equations].')
+    if name in (*MAGNETIC, *POTENTIAL):
+        cause = (
+            "It belongs under [initial]." if is_magnetic(scope.physics) else 'It needs kind = "mhd" under [equations].'
+        )
+        return UnknownKey(names, cause)
     if name == "file":
         return UnknownKey(names, f'Say which field the file gives, as in {names[0]} = {{ file = "..." }}.')
     return UnknownKey(names)
 
 
 def initial_names(scope: Scope) -> tuple[str, ...]:
-    return (*scope.physics.primitive_fields, *["bed"] * scope.has_terrain)
+    return (*scope.physics.primitive_fields, *["bed"] * scope.has_terrain, *POTENTIAL * is_magnetic(scope.physics))
+
+
+def needed_names(scope: Scope) -> list[str]:
+    """Those that every case has, given or not."""
+    return [name for name in initial_names(scope) if name in scope.physics.primitive_fields or name == "bed"]
 
 
 def initial_fields(value: Any, scope: Scope) -> dict[str, Initial]:
     names, given = initial_names(scope), table(value)
     if "file" in given:
         return fields_with_file(given, names, scope)
-    defaults = {name: 0 if name in scope.physics.resting_fields else None for name in names}
+    defaults = {name: 0 if name in scope.physics.resting_fields else None for name in needed_names(scope)}
     if scope.has_terrain:
         defaults = {name: default for name, default in defaults.items() if name not in WATER_LEVELS} | {"bed": 0}
     written = scope.document.get("equations")
@@ -97,7 +109,7 @@ def initial_fields(value: Any, scope: Scope) -> dict[str, Initial]:
 def fields_with_file(given: dict[str, Any], names: tuple[str, ...], scope: Scope) -> dict[str, Initial]:
     """Each field is the file's unless a key replaces it, and that key may use the file's own."""
     file = read_each({"file": given["file"]}, lambda _, path: stored_state(path, scope))["file"]
-    left = [name for name in names if name not in given and not (scope.has_terrain and name in WATER_LEVELS)]
+    left = [name for name in needed_names(scope) if name not in (*given, *WATER_LEVELS * scope.has_terrain)]
     left += [file.water_level] * (scope.has_terrain and not given.keys() & WATER_LEVELS)
 
     def field(name: str, entry: Any) -> Initial:

@@ -10,13 +10,16 @@ from amr.case.coefficients import coefficient, rain, vector
 from amr.case.domain import swirl
 from amr.case.names import check_names
 from amr.case.scope import Scope
-from amr.case.terms import GAS_TERMS, TERMS
+from amr.case.terms import GAS_TERMS, TERMS, transport
 from amr.case.values import as_list, real
 from amr.case.water import WATER_TERMS
 from amr.expressions.operations import AXES
 from amr.support.limits import MAX_TRACERS
+from solvers.mhd import DIVERGENCE, POTENTIAL
+from solvers.system import MAGNETIC, SLOPES
 
 GAS_FIELDS = ("density", "pressure", "energy", *(f"{name}_{a}" for name in ("velocity", "momentum") for a in AXES))
+MHD_FIELDS = (*GAS_FIELDS, *MAGNETIC, *SLOPES, *POTENTIAL, DIVERGENCE)
 
 
 @dataclass(frozen=True)
@@ -30,11 +33,11 @@ class Key:
     is_term: bool = False  # see `amr.case.terms`
 
 
-def tracer_names(value: Any, scope: Scope) -> tuple[str, ...]:
+def tracer_names(value: Any, scope: Scope, taken: tuple[str, ...] = GAS_FIELDS) -> tuple[str, ...]:
     names = as_list(value)
     if len(names) > MAX_TRACERS:
         raise ValueError(f"has {len(names)} entries, and the limit is {MAX_TRACERS}.")
-    check_names(names, GAS_FIELDS)
+    check_names(names, taken)
     return tuple(names)
 
 
@@ -59,6 +62,10 @@ KEYS: dict[type[solvers.Equations], dict[str, Key]] = {
         **{name: Key(read, is_term=True) for name, read in WATER_TERMS.items()},
     },
     solvers.Advection: {"velocity": Key(vector, is_coefficient=True, required=True)},
+}
+KEYS[solvers.MHD] = {name: key for name, key in KEYS[solvers.Euler].items() if name != "swirl"} | {
+    "tracers": Key(partial(tracer_names, taken=MHD_FIELDS)),
+    "resistivity": Key(transport, is_term=True),
 }
 
 

@@ -8,9 +8,9 @@ import numpy as np
 import solvers
 from amr.case.survey import Survey, finite, lattice, midpoints
 from amr.case.tables import CaseTables
-from amr.case.units import Units, decades, units_of
+from amr.case.units import GASES, Units, decades, units_of
 from amr.inputs import Series
-from solvers.isothermal import Isothermal
+from solvers.system import MAGNETIC, is_magnetic
 
 EPSILON = float(np.finfo("f4").eps)
 DECADES = 35  # either side of 1, which leaves a flow some room
@@ -29,7 +29,7 @@ def precision_cautions(case: CaseTables) -> Iterator[str]:
         yield f"{beyond}, which snapshots in float32 cannot hold. Remove output.precision."
     if case.compute.precision != "float32":
         return
-    if type(physics) not in (solvers.Euler, Isothermal) and (
+    if type(physics) not in GASES and (
         beyond := out_of_range({f"the square of {name}": 2 * ends for name, ends in sizes.items()})
     ):
         yield f"{beyond}, which is beyond float32's range. Rescale the problem. {REMEDY}".replace(". Set", ", or set")
@@ -68,6 +68,8 @@ def gas_cautions(survey: Survey, units: Units, gamma: float) -> Iterator[str]:
         sound = np.sqrt(gamma * survey.fields["pressure"] / survey.fields["density"])
         speed = np.sqrt(sum(survey.fields[f"velocity_{axis}"] ** 2 for axis in survey.points))
         mach = finite(speed / sound).max(initial=0)
+        square = sum(survey.fields[name] ** 2 for name in MAGNETIC * is_magnetic(survey.case.physics()))
+        per_beta = finite(square / (2 * survey.fields["pressure"])).max(initial=0)
     signal = decades(np.append(finite(sound), survey.top_speed() + finite(sound).max(initial=0)))
     sizes = {"density times pressure": density + pressure, "the flux of energy": pressure + signal}
     sizes |= {"the square of the pressure": 2 * pressure[1:], "the square of the density": 2 * density[1:]}
@@ -76,6 +78,8 @@ def gas_cautions(survey: Survey, units: Units, gamma: float) -> Iterator[str]:
         yield f"{beyond}{', in the best unit of density' * bool(units)}, which is beyond float32's range. {REMEDY}"
     elif mach**2 * EPSILON * RESOLVED > 1:
         yield f"At Mach {mach:.3g}, float32 loses the pressure in the rounding of the kinetic energy. {REMEDY}"
+    elif per_beta * EPSILON * RESOLVED > 1:
+        yield f"At a beta of {1 / per_beta:.3g}, float32 loses the pressure in the rounding of the field's. {REMEDY}"
     elif (
         1e-14 < survey.top_speed() / finite(sound).max(initial=math.inf * (not finite(sound).size)) < RESOLVED * EPSILON
     ):

@@ -6,6 +6,7 @@ import numpy as np
 
 from amr.case.boundary import Side
 from amr.case.domain import domain_faults
+from amr.case.magnetic import magnetic_faults
 from amr.case.mesh import MeshTable
 from amr.case.messages import Fault
 from amr.case.survey import midpoints
@@ -65,6 +66,7 @@ def probe_case(case: CaseTables) -> Iterator[Fault]:
         if isinstance(source, Expression) and source.variables:
             yield from probe(("equations", *location), source, case, signed)
     yield from probe_terms(case)
+    yield from magnetic_faults(case)
     yield from domain_faults(case.physics(), case.mesh.max_level)
     for name, side in case.boundary.by_name().items():
         key: Location = ("boundary", name)

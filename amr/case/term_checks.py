@@ -13,10 +13,10 @@ from amr.case.tables import CaseTables
 from amr.case.terms import DIFFUSION, active_rates, has_temperature
 from amr.errors import InputError
 from amr.expressions.expression import Expression
-from amr.expressions.operations import Array
+from amr.expressions.operations import AXES, Array
 from amr.inputs import Raster
 from amr.support.faults import Location, listed
-from solvers.system import System
+from solvers.system import MAGNETIC, System, after_velocity, is_magnetic
 
 INSTANT = 10.0  # seconds, in which a long wave gets nowhere
 LINES, STRETCHES, SAMPLES = 64, 8, 2048  # along which an equilibrium's weight is added up
@@ -32,12 +32,13 @@ def initial_state(case: CaseTables) -> dict[str, Array]:
     valid = np.all(tests, axis=0)
     state = {name: values[valid] for name, values in state.items()}
     if isinstance(physics, solvers.Euler | solvers.ShallowWater):
-        mass = state[physics.fields[0]]
-        state |= {f"momentum_{axis}": mass * state[f"velocity_{axis}"] for axis in survey.points}
+        mass, axes = state[physics.fields[0]], AXES[: after_velocity(physics) - 1]
+        state |= {f"momentum_{axis}": mass * state[f"velocity_{axis}"] for axis in axes}
     if isinstance(physics, solvers.Euler):
         if "energy" in physics.fields:
-            kinetic = sum(state[f"momentum_{axis}"] * state[f"velocity_{axis}"] for axis in survey.points) / 2
-            state["energy"] = state["pressure"] / (physics.gamma - 1) + kinetic
+            kinetic = sum(state[f"momentum_{axis}"] * state[f"velocity_{axis}"] for axis in axes) / 2
+            magnetic = sum(state[name] ** 2 for name in MAGNETIC * is_magnetic(physics)) / 2
+            state["energy"] = state["pressure"] / (physics.gamma - 1) + kinetic + magnetic
         if has_temperature(physics):
             state["temperature"] = state["pressure"] / (state["density"] * case.equations.terms.get("gas_constant", 1))
     return state | {"t": np.zeros(valid.sum())}

@@ -20,10 +20,11 @@ from amr.support.faults import Faults, MissingKey, UnknownKey, listed, read_each
 from solvers.equilibrium import PARTS, RECORDS
 from solvers.euler import is_ideal_gas
 from solvers.isothermal import Isothermal
+from solvers.mhd_parts import ATMOSPHERE_PARTS
 from solvers.subclassing import built_in
-from solvers.system import CONTEXT, System, Terms
+from solvers.system import CONTEXT, MAGNETIC, System, Terms, is_magnetic
 
-DIFFUSION = ("viscosity", "conductivity", "diffusivity")
+DIFFUSION = ("viscosity", "conductivity", "diffusivity", "resistivity")
 SOFT_GAMMA = 1.08
 
 
@@ -54,6 +55,8 @@ def rates(value: Any, scope: Scope) -> dict[str, Expression]:
     names = tuple(name for name in physics.conserved_fields if name != physics.terrain_field)
 
     def rate(name: str, entry: Any) -> Expression:
+        if name in MAGNETIC and is_magnetic(physics):
+            raise ValueError("cannot have a rate, which would give the field a divergence. Try equations.resistivity.")
         if name not in names:
             known = name in (*state_names(physics), "energy")
             raise UnknownKey(names, f"Rates are those of the conserved fields, per volume: {listed(names)}." * known)
@@ -143,8 +146,11 @@ def add_terms(equations: solvers.Equations, terms: Mapping[str, Any]) -> None:
     diffusion = tuple(name for name in DIFFUSION if name in terms and terms[name].constant != 0)
     context = replace(context, terms=Terms(changed, alone, diffusion, "equilibrium" in terms, is_soft(equations)))
     if "equilibrium" in terms:
-        context = replace(context, parts=context.parts | PARTS)
-        equations.record_fields = RECORDS[: len(terms["equilibrium"])]
+        context = replace(context, parts=context.parts | (ATMOSPHERE_PARTS if is_magnetic(equations) else PARTS))
+        equations.record_fields = (
+            *RECORDS[: len(terms["equilibrium"])],
+            *equations.record_fields * is_magnetic(equations),
+        )
     vars(equations)[CONTEXT] = context
 
 

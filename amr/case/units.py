@@ -13,8 +13,11 @@ import solvers
 from amr.case.survey import Survey, finite
 from amr.case.tables import CaseTables
 from solvers.isothermal import Isothermal
+from solvers.mhd import DIVERGENCE, POTENTIAL, IsothermalMHD
 from solvers.sources import counter_name
+from solvers.system import MAGNETIC, SLOPES, is_magnetic
 
+GASES = (solvers.Euler, Isothermal, solvers.MHD, IsothermalMHD)
 ORDINARY = 16  # a unit of density within so many doublings of 1 is not worth having
 DENSITIES = ("density", "pressure")
 HEIGHTS = ("bed", "surface", "max_surface", "start_surface")
@@ -24,14 +27,17 @@ HEIGHTS = ("bed", "surface", "max_surface", "start_surface")
 class Units:
     """A case's value is the device's times a scale, plus an offset."""
 
-    density: float = 1.0  # a power of two, so that no bit changes
+    density: float = 1.0  # a power of four, so that no bit changes
     datum: float = 0.0
     counter: str = field(default="", compare=False)  # the field that counts substeps, which has no unit
+    magnetic: tuple[str, ...] = field(default=(), compare=False)  # those that go with the root of the density
 
     def __bool__(self) -> bool:
         return self != Units()
 
     def scale(self, name: str, conserved: bool = False) -> float:
+        if name in self.magnetic:
+            return math.sqrt(self.density)
         return self.density if (conserved and name != self.counter) or name in DENSITIES else 1.0
 
     def offset(self, name: str) -> float:
@@ -54,11 +60,13 @@ def units_of(case: CaseTables) -> Units:
     """A user's class may depend on the values themselves, so it keeps the case's units."""
     physics = case.physics()
     kind = type(physics)
-    if case.compute.precision == "float32" and kind in (solvers.Euler, Isothermal):
+    if case.compute.precision == "float32" and kind in GASES:
         survey = Survey(case)
         middle = np.mean([decades(survey.values(name)) for name in DENSITIES])
         doublings = 2 * round(middle / math.log10(4))
-        return Units(density=2.0**doublings if abs(doublings) > ORDINARY else 1.0, counter=counter_name(physics))
+        density = 2.0**doublings if abs(doublings) > ORDINARY else 1.0
+        magnetic = (*MAGNETIC, *SLOPES, *POTENTIAL, DIVERGENCE) * is_magnetic(physics)
+        return Units(density, counter=counter_name(physics), magnetic=magnetic)
     if case.compute.precision == "float32" and kind is solvers.ShallowWater:
         survey = Survey(case)
         wet, depth, bed = survey.wet.any(), finite(survey.fields["depth"]), finite(survey.fields["bed"])

@@ -14,6 +14,7 @@ from amr.engine.engine import Engine
 from amr.engine.exchange import ORDER, Exchange
 from amr.engine.trial import blaming, check_inverses
 from amr.mesh.pool import Integers
+from solvers.mhd import DIVERGENCE
 from solvers.sources import counter_name
 
 CONVERTED_BLOCKS = 64
@@ -94,6 +95,7 @@ class CellAccess:
         """Of the fields in a snapshot or a checkpoint."""
         system = self.problem.system
         names = tuple(system.shown_fields) if kind == "snapshot" else (*system.fields, *system.record_fields)
+        names += (DIVERGENCE,) * (kind == "snapshot" and system.is_magnetic)
         return names + (counter_name(system),) * self.layout.stiff + ("solid",) * self.layout.domain.solid
 
     def read(self, slots: Integers, kind: str = "snapshot") -> Mapping[str, NDArray[Any]]:

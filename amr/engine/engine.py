@@ -56,6 +56,7 @@ class Engine:
             "integrals": layout.integrals > 0,
             "ranges": bool(ranged),
             "solid": layout.domain.solid,
+            "floors": bool(layout.magnetic) and problem.system.bounds.has_floor,
             "inlets": INLETS in problem.coefficients,
             "culverts": problem.culverts is not None,
         }

@@ -8,17 +8,24 @@ import taichi as ti
 from amr.device import Fields, Record, Traced, Worker, record
 from amr.engine.control import CLOCK
 from amr.engine.sampler import GAP
-from amr.mesh.indexing import unflatten
+from amr.mesh.indexing import locate, unflatten, unit
 from amr.mesh.monitor import Monitor
+from amr.mesh.solenoidal import on_face
 from amr.mesh.view import Mesh, Model
+from solvers.magnetism import Magnetism
 from solvers.stress import Stress
 from solvers.types import Index, Int, Real, State, Static
 
 ORDER = record("i4", "count", "samples", "radial")  # of slots, and of the initial data in each cell and along its x
 
 
+@ti.func
+def joined(values: State, last: Real) -> State:
+    return ti.Vector([values[n] for n in ti.static(range(values.n))] + [last])
+
+
 class Exchange(Traced):
-    """Its last seven methods are the kernels. In float32, what goes out is put into the case's units."""
+    """Its last eight methods are the kernels. In float32, what goes out is put into the case's units."""
 
     def __init__(self, model: Model, flat: np.dtype, fields: int, worker: Worker, arrays: Any) -> None:
         self.layout, self.worker, self.flat_type = model.layout, worker, ti.f32 if flat.itemsize == 4 else ti.f64
@@ -43,7 +50,9 @@ class Exchange(Traced):
 
     @ti.func
     def put(self, slot: Int, cell: Int, address: Int, q: State) -> None:
-        self.mesh.store[address].store(q)
+        whole = ti.Vector([0.0] * self.layout.stored)  # a magnetic field's slopes may follow later
+        whole[: q.n] = q
+        self.mesh.store[address].store(whole)
         index, alarms = unflatten(cell, self.layout.block, self.layout.dimensions), self.monitor.record
         block = self.mesh.blocks[slot]
         system = self.mesh.at(block, index)
@@ -105,10 +114,25 @@ class Exchange(Traced):
     def counted(self, slot: Int, cell: Int, values: State) -> State:
         """With the cell's substeps, if it has any."""
         if ti.static(self.layout.stiff):
-            count = self.substeps[slot * self.layout.cells + cell]
-            return ti.Vector([values[n] for n in ti.static(range(values.n))] + [count])
+            return joined(values, self.substeps[slot * self.layout.cells + cell])
         else:
             return values
+
+    @ti.func
+    def divergence(self, slot: Int, cell: Int, address: Int) -> Real:
+        """Of the field on the faces as the update sees it: the mean of what the two cells of a level hold there."""
+        mesh, block, total = self.mesh, self.mesh.blocks[slot], 0.0
+        for axis in ti.static(range(self.layout.dimensions)):
+            own = mesh.field_along(axis, address).load()
+            rise = 2 * own[1]
+            for side in ti.static((-1, 1)):
+                beside = self.place(cell) + side * unit(axis, self.layout.dimensions)
+                direction, at = locate(beside, self.layout.block)
+                if (block.link[direction] >= 0) & mesh.volumes.holds_fluid(block, beside):
+                    other = mesh.field_along(axis, mesh.page(block.link[direction], mesh.newest(block.level)) + at)
+                    rise += 0.5 * side * (on_face(other.load(), -side) - on_face(own, side))
+            total += rise / mesh.geometry.spacing(block.level, axis)
+        return total
 
     @ti.func
     def start(self, row: Int, slot: Int, cell: Int, address: Int) -> None:
@@ -121,6 +145,14 @@ class Exchange(Traced):
             )
         else:
             self.put(slot, cell, address, self.mean(row, slot, cell, True))
+
+    @ti.func
+    def magnetise(self, row: Int, slot: Int, cell: Int, address: Int) -> None:
+        """From a magnetic field and its slopes, which replace the cell's own and leave its pressure as it is."""
+        values = self.flat[row * self.layout.cells + cell].load()
+        q = Magnetism(self.mesh.system).with_field(self.mesh.store[address].load(), values[:3])
+        q[self.layout.first_slope :] = values[3:]
+        self.put(slot, cell, address, q)
 
     @ti.func
     def restore(self, row: Int, slot: Int, cell: Int, address: Int) -> None:
@@ -140,7 +172,10 @@ class Exchange(Traced):
         if self.mesh.volumes.holds_fluid(self.mesh.blocks[slot], self.place(cell)):
             records = self.mesh.system.records
             shown = records.as_of(records.show(self.mesh.store[address].load()), self.clock.time)
-        self.send(row, slot, cell, self.counted(slot, cell, shown))
+        if ti.static(self.layout.magnetic):
+            self.send(row, slot, cell, self.counted(slot, cell, joined(shown, self.divergence(slot, cell, address))))
+        else:
+            self.send(row, slot, cell, self.counted(slot, cell, shown))
 
     @ti.func
     def fluid_share(self, row: Int, slot: Int, cell: Int, address: Int) -> None:

@@ -15,6 +15,7 @@ from amr.engine.root_step import RootStep
 from amr.engine.sequencer import Sequencer
 from amr.engine.state import KernelState
 from amr.mesh.halo import HaloFill
+from amr.mesh.magnetic_halo import MagneticHaloFill
 from solvers.types import Bool, Int, Static
 
 
@@ -31,7 +32,8 @@ class PersistentKernel(Traced):
         self.queue = Queue(worker, arrays, self.control, self.alarms)
         self.partition = Partition(worker.count, worker.abreast, config.batch)
         scheme = config.scheme
-        self.halos = HaloFill(state.batch, state.monitor, state.boundaries, scheme.halo, scheme.reconstruction.curved)
+        halos = MagneticHaloFill if config.layout.magnetic else HaloFill
+        self.halos = halos(state.batch, state.monitor, state.boundaries, scheme.halo, scheme.reconstruction.curved)
 
         phases = [phase(state, number) for number, phase in enumerate(config.schedule.phases)]
         self.listed = [phase for phase in phases if phase.reads is Reads.LIST]

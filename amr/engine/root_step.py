@@ -214,6 +214,8 @@ class RootStep(SuperSteps):
         control, max_level = self.control, self.tree.max_level
         finest = 0 if ti.static(self.monitor.mesh.system.transfer.averages) else max_level
         done = (max_level == 0) & (control.seeding == 0) & ti.static(not self.layout.splits)
+        if ti.static(self.layout.magnetic):  # unless floors have followed
+            done &= not self.was_repaired()
         control.level, control.stride = ti.select(done, 0, finest + 1), 1
 
     def has_sums_left(self) -> Bool:

@@ -15,7 +15,7 @@ from amr.engine.phases.structures import PassCulverts, ReadDischarges
 from amr.engine.phases.super_step import Assess, BookSides, Diffuse, SynchroniseStage
 from amr.engine.phases.totals import Reduce, Sum
 from amr.engine.phases.transaction import Restore, Rewind, Save
-from amr.engine.phases.update import ClearMarks, HandOnSurplus, Redistribute, Synchronise, Update
+from amr.engine.phases.update import ClearMarks, Floor, HandOnSurplus, Redistribute, Synchronise, Update
 from amr.engine.root_step import RootStep as step
 from amr.engine.sequencer import Jump, Label, only_with, repeat_while, when
 
@@ -93,7 +93,7 @@ SCHEDULE = [
     Update,
     only_with("solid", HandOnSurplus),
     when(step.has_marked_cells, step.next_repair_pass, when(step.is_sound, Jump(REPAIR))),
-    when(step.was_repaired, ClearMarks),
+    when(step.was_repaired, only_with("floors", Floor), ClearMarks),
     when(step.update_failed, Jump(REJECT)),
     step.end_substep,
     only_with("culverts", PassCulverts),

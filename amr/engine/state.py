@@ -21,6 +21,7 @@ from amr.physics.culverts import Culverts
 from amr.physics.stiff import StiffSources
 from amr.physics.super_step import STAGE
 from solvers.gravity import GasPart
+from solvers.magnetism import Magnetism
 from solvers.sources import TRACE
 from solvers.types import State
 
@@ -72,7 +73,11 @@ class KernelState(Traced):
         totals, gas = self.arrays.sums.part(0, self.mesh.layout.fields).load(), GasPart(self.mesh.system)
         scales = ti.max(abs(totals), ti.Vector([totals[0]] * totals.n) * TRACE)
         energy = gas.as_pressure(totals[gas.pressure])
-        for axis in ti.static(range(gas.dimensions)):
+        if ti.static(gas.magnetic):  # as if all the energy were the field's
+            cells = self.mesh.geometry.root_cells()
+            for field in ti.static(self.mesh.layout.magnetic_places):
+                scales[field] = ti.sqrt(cells * energy) + cells * Magnetism(self.mesh.system).usual_field()
+        for axis in ti.static(range(gas.components)):
             scales[1 + axis] = abs(totals[1 + axis]) + ti.sqrt(totals[0]) * ti.sqrt(energy)
         if ti.static(gas.swirl):
             scales[gas.swirl] = abs(totals[gas.swirl]) + ti.sqrt(totals[0]) * ti.sqrt(energy)

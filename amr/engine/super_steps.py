@@ -6,6 +6,7 @@ import taichi as ti
 
 from amr.engine.phases.super_step import UNIT
 from amr.engine.timestep import TimeStep
+from amr.mesh.walls import components
 from amr.physics.super_step import BEND, CHANGE, MEASURES, SPREAD, reach_of, set_stage, stages_for
 from solvers.arithmetic import epsilon
 from solvers.types import Bool, Int, Real
@@ -130,13 +131,18 @@ class SuperSteps(TimeStep):
         """A wave that falls by exp(-z) changes by z, bends by z^2 / 2 from Euler's step, and is out by z^3 / 18.
 
         That error is held to a share of the field's spread about its mean. The momenta count as one field, whose
-        spread serves for the energy too, since sound turns the one into the other.
+        spread serves for the energy too, since sound turns the one into the other. So do a magnetic field's
+        components, on their own.
         """
-        fields, axes = ti.static(self.layout.fields, self.layout.dimensions)
+        fields, axes, magnetic = ti.static(self.layout.fields, components(self.layout), self.layout.magnetic)
         clock, motion, sound = self.clock, ti.f64(0.0), ti.f64(ti.i32(self.alarms.broken == 0))
         for field in range(axes, fields):
             sums = ti.Vector([ti.f64(0.0)] * len(MEASURES))
-            for part in range(ti.select(field == axes, 1, field), field + 1):
+            first = ti.select(field == axes, 1, field)
+            if ti.static(magnetic):  # noqa: SIM102
+                if magnetic <= field < magnetic + 3:
+                    first = ti.select(field == magnetic + 2, magnetic, field + 1)
+            for part in range(first, field + 1):
                 sums += ti.Vector([self.state.arrays.measures[n * fields + part] for n in ti.static(MEASURES)]) / UNIT
             spread = sums[SPREAD]
             if field == axes:

@@ -134,6 +134,9 @@ class Batch(Traced):
                     self.note_gap(self.worker.item(turn), other, face_bit != 0)
             if (face_bit != 0) & (children == 0) & ti.select(other >= 0, finer > 0, other == COARSER):
                 flags |= face_bit | BORDERING
+            if ti.static(self.layout.magnetic):  # noqa: SIM102
+                if (children == 0) & (other >= 0) & (finer > 0):  # an edge is refluxed too
+                    flags |= self.faces_toward(direction) | BORDERING
             if other == OUTSIDE:
                 flags |= face_bit << BOUNDARIES | ti.select(children == 0, face_bit, 0)
             if ti.static(self.layout.copies):
@@ -143,6 +146,15 @@ class Batch(Traced):
                     self.notes.outside = 1
             if flags != 0:
                 ti.atomic_or(entry.flags, flags)
+
+    @ti.func
+    def faces_toward(self, direction: Int) -> Int:
+        """A bit for each face that meets the neighbour in a direction."""
+        bits = 0
+        for axis in ti.static(range(self.layout.dimensions)):
+            direction, side = divide(direction, 3)
+            bits |= ti.select(side == 1, 0, 1 << 2 * axis + (side >> 1))
+        return bits
 
     @ti.func
     def kind_of(self, block: Static) -> Int:

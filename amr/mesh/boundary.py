@@ -12,7 +12,9 @@ from amr.mesh.layout import DISCHARGE, IN_PARTS, NO_SLIP, OPEN, OUTFLOW, OUTLET,
 from amr.mesh.monitor import Monitor
 from amr.mesh.rivers import RiverSides
 from amr.mesh.side_tables import far_field, share_of_inlet
+from amr.mesh.solenoidal import on_face
 from solvers.equilibrium import Atmosphere
+from solvers.magnetism import Magnetism
 from solvers.types import NOTHING, Index, Int, Pair, Real, State, Static
 
 # In place of an inflow: the face is no wall, or is one only to what would come in, or its discharge and depth are held.
@@ -74,9 +76,24 @@ class BoundaryFill(Traced):
             if (side[0] < 0) & (mesh.space.inner[0] == 0):
                 q[self.layout.domain.swirl] *= -1
         whole[: self.layout.fields] = q
+        if ti.static(self.layout.magnetic):
+            whole = self.threaded(entry, whole, source, last, side, kinds)
         mesh.store[self.batch.address(entry, cell)].store(whole)
         if ti.static(self.batch.needs_wall_flux):
             self.inflows[self.batch.address(entry, cell)] = inflow
+
+    @ti.func
+    def threaded(self, entry: Static, whole: State, source: Index, last: Index, side: Index, kinds: Index) -> State:
+        """A halo cell whose face on each side has the field of the cell inside. A wall mirrors the field about that."""
+        physics = Magnetism(self.mesh.system)
+        field = physics.field(whole)
+        for axis in ti.static(range(side.n)):
+            if side[axis] != 0:
+                inner = self.batch.address(entry, ti.select(unit(axis, side.n), last, source))
+                face = on_face(self.mesh.field_along(axis, inner).load(), side[axis])
+                field[axis] = ti.select(kinds[axis] == WALL, 2 * face - field[axis], field[axis])
+                whole[self.layout.first_slope + axis] = side[axis] * (field[axis] - face)
+        return physics.with_field(whole, field)
 
     @ti.func
     def extend(self, entry: Static, cell: Index, source: Index, last: Index, kinds: Index, copied: State) -> Pair:
@@ -144,8 +161,8 @@ class BoundaryFill(Traced):
         system = self.mesh.at(entry, self.mesh.geometry.wrapped(entry, cell))
         atmosphere = Atmosphere(system.varied(site=replace(system.site, outside=True)))
         rest = atmosphere.given()
-        q = atmosphere.scaled(q, rest / whole[q.n :])
-        whole[q.n :] = rest
+        q = atmosphere.scaled(q, rest / whole[q.n : q.n + rest.n])
+        whole[q.n : q.n + rest.n] = rest
         return q, whole
 
     @ti.func

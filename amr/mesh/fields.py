@@ -5,8 +5,9 @@
 | evolved   | changes it by fluxes and sources       | gets it by `Transfer.prolong`          | density            |
 | auxiliary | reads it with the halo, and leaves it  | samples it anew, from an `Auxiliary`   | terrain            |
 | record    | hands it to `Records.track` at the end | gets it by `Transfer.prolong`          | the highest water  |
+| slope     | changes it by the field on the edges   | gets it without divergence             | `magnetic_x_slope` |
 
-The first two make up the state that the equations see. Records follow it, and never enter a tile.
+The first two make up the state that the equations see. The others follow it, and never enter a tile.
 """
 
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from amr.device import Segment, Traced
 from solvers.system import System
 from solvers.types import Index, Real, Static
 
-Role = Enum("Role", "EVOLVED AUXILIARY RECORD")
+Role = Enum("Role", "EVOLVED AUXILIARY RECORD SLOPE")
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,8 @@ class FieldGroup:
 
 def field_groups(system: System) -> tuple[FieldGroup, ...]:
     roles = [Role.AUXILIARY if name == system.terrain_field else Role.EVOLVED for name in system.fields]
-    roles += [Role.RECORD] * len(system.record_fields)
+    slopes = system.dimensions * system.is_magnetic
+    roles += [Role.RECORD] * (len(system.record_fields) - slopes) + [Role.SLOPE] * slopes
     return tuple(FieldGroup(role, tuple(n for n, other in enumerate(roles) if other is role)) for role in Role)
 
 

@@ -114,6 +114,13 @@ class Geometry(Traced):
             return (self.tree.root_blocks.load() * self.layout.block) << level
 
     @ti.func
+    def root_cells(self) -> Real:
+        count = ti.f64(1.0)
+        for axis in ti.static(range(self.layout.dimensions)):
+            count *= self.cells_across(0)[axis]
+        return count
+
+    @ti.func
     def child_extent(self, block: Static, corner: Index) -> Index:
         return ti.min(2 * block.extent.load() - corner * self.layout.block, FAR)
 

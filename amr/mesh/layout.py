@@ -70,6 +70,7 @@ class BlockLayout(Traced):
     ledgers: tuple[str, ...] = ()  # the last of those, which say again what a part of the sources has done
     by_side: bool = False  # whether a last account for each side has the net flow through it, along its axis
     holds_sides: bool = False  # whether a side may set the discharge and the depth on its faces
+    magnetic: int = 0  # the place of a magnetic field, if there is one
     integrals: int = 0  # of the case's own
 
     @classmethod
@@ -80,9 +81,12 @@ class BlockLayout(Traced):
             # Such a field pushes on the momentum, which is then not booked, and `post_step` counts as a source.
             booked, accounts = 1, 2 + sources.makes_first_field + len(sources.ledgers)
         gauged, files = len(set(shown) - set(system.record_fields)), len(shown) + sources.is_stiff + system.domain.solid
+        files += system.is_magnetic  # its divergence
         features = system.predictor.can_rest, sources.is_stiff, bool(system.terms.diffusion), system.domain
         apart = sources.ledgers, system.terms.sides, HELD_SIDES in system.terms.forcing
-        return cls(system.dimensions, block, groups, files, gauged, booked, accounts, *features, *apart)
+        return cls(
+            system.dimensions, block, groups, files, gauged, booked, accounts, *features, *apart, system.field_place
+        )
 
     @property
     def accounts(self) -> int:
@@ -124,6 +128,15 @@ class BlockLayout(Traced):
     @cached_property
     def stored(self) -> int:
         return len(self.places(*Role))
+
+    @property
+    def magnetic_places(self) -> range:
+        return range(self.magnetic, self.magnetic + 3 * bool(self.magnetic))
+
+    @property
+    def first_slope(self) -> int:
+        """The place of a magnetic field's slopes, which end a stored state."""
+        return self.stored - len(self.places(Role.SLOPE))
 
     @property
     def has_auxiliary(self) -> bool:

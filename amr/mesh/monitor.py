@@ -5,6 +5,7 @@ from typing import Any
 import taichi as ti
 
 from amr.device import Record, Traced
+from amr.mesh.indexing import unflatten
 from amr.mesh.view import Mesh
 from solvers.arithmetic import epsilon
 from solvers.types import Bool, Index, Int, Pair, Real, State, Static
@@ -64,10 +65,10 @@ class Monitor(Traced):
 
     @ti.func
     def account(self, before: Real, after: Real, block: Static, cell: Index) -> None:
-        """Count what a cell's first field gained outside the conservation law, in root cells."""
+        """Count what a cell's first field, or the floored one, gained outside the conservation law, in root cells."""
         if ti.static(self.mesh.layout.has_auxiliary or self.mesh.system.bounds.has_floor):  # noqa: SIM102
             if abs(after - before) > 64 * epsilon() * abs(before):
-                gain = self.mesh.volumes.weighed(block, cell, ti.Vector([after - before]))[0]
+                gain = self.mesh.volumes.weighed(block, cell, ti.Vector([after - before]))[0] / self.unit()
                 made = self.mesh.geometry.root_volumes(gain, block.level)
                 for digit in range(DIGITS):
                     whole = ti.round(made)
@@ -79,7 +80,37 @@ class Monitor(Traced):
         total = ti.f64(0.0)
         for digit in ti.static(range(DIGITS - 1, -1, -1)):
             total = total / BASE + ti.f64(self.regrid_volume[digit])
-        return total
+        return total * self.unit()
+
+    def unit(self) -> Real:
+        return self.mesh.system.bounds.floor_unit() if self.mesh.system.bounds.has_floor else 1.0
+
+    @ti.func
+    def settled(self, block: Static, cell: Index, q: State) -> State:
+        """A leaf's new state, raised to its floor if it is not admissible. If that is no cure, the root step fails."""
+        system = self.mesh.at(block, cell)
+        field = ti.static(system.bounds.floored_field)
+        if not system.admissible(system.primitive(q)):
+            floored = system.bounds.floor(q)
+            if ti.static(system.bounds.has_floor or self.mesh.layout.has_auxiliary):
+                self.account(q[field], floored[field], block, cell)
+            q = floored
+        if not self.accept(system, q):
+            self.give_up(block, cell, system.primitive(q))
+        return q
+
+    @ti.func
+    def settle(self, block: Static, cell: Index, address: Int) -> None:
+        self.mesh.data[address].store(self.settled(block, cell, self.mesh.data[address].load()))
+
+    @ti.func
+    def settle_block(self, block: Static, page: Int, wanted: Bool) -> None:
+        """All of a leaf's cells, by all lanes."""
+        layout, worker = self.mesh.layout, self.mesh.worker
+        for turn in range(worker.turns(ti.select(wanted, layout.cells, 0))):
+            cell = unflatten(worker.item(turn), layout.block, layout.dimensions)
+            if self.mesh.volumes.holds_fluid(block, cell):
+                self.settle(block, cell, page + worker.item(turn))
 
     @ti.func
     def note_stiffness(self, stiffness: Real) -> None:

@@ -8,6 +8,7 @@ import taichi as ti
 from amr.device import Traced, evaluated
 from amr.mesh.indexing import flatten, locate
 from amr.mesh.layout import IN_PARTS, OUTSIDE, WALL
+from amr.mesh.solenoidal import restricted
 from amr.mesh.solid import CLEAR
 from amr.mesh.view import Mesh
 from solvers.levels import mean_of
@@ -44,6 +45,9 @@ class Stencil(Traced):
             return
         for field in range(0, self.layout.stored, together):
             store[target].only(field, together).store(mean_of(self.children(first, field, together)))
+        for axis in range(self.layout.dimensions if self.layout.magnetic else 0):  # its faces are the means instead
+            rows = (self.mesh.field_along(axis, first + offset).load_pairs() for offset in self.offsets[::2])
+            self.mesh.field_along(axis, target).store(restricted([pair for row in rows for pair in row], axis))
 
     def transfer_in(self, block: Any, first: Index, system: Any) -> Any:
         """For a pair of cells along each axis."""
@@ -126,7 +130,7 @@ class Stencil(Traced):
             if ti.static(self.layout.domain.solid):
                 reached &= self.volumes.solid.record(self.parent(entry), cell).aperture[n] > 0
             states[1 + n] = ti.select(reached, states[1 + n], centre)
-        beyond = [self.beyond(entry, pair, centre, states[1 + (n ^ 1)], n) for n in ti.static(range(2 * axes))]
+        beyond = [self.stored_beyond(entry, pair, centre, states[1 + (n ^ 1)], n) for n in ti.static(range(2 * axes))]
         return centre, [ti.select(cells[1 + n][0] >= 0, states[1 + n], beyond[n]) for n in ti.static(range(2 * axes))]
 
     @ti.func
@@ -153,6 +157,12 @@ class Stencil(Traced):
                 if n == axis:
                     slopes[axis, :] = offsets
         return slopes, complete
+
+    @ti.func
+    def stored_beyond(self, entry: Static, pair: Index, last: State, second: State, face: Static) -> State:
+        count = ti.static(self.layout.first_slope)
+        last[:count] = self.beyond(entry, pair, last[:count], second[:count], face)
+        return last
 
     @ti.func
     def beyond(self, entry: Static, pair: Index, last: State, second: State, face: Static) -> State:

@@ -30,6 +30,12 @@ class Subdivider(Traced):
             self.worker.barrier()
             for number in range(deciding):
                 self.account(blocks[first + number].listed, level)
+        elif ti.static(self.layout.magnetic and self.mesh.system.bounds.has_floor):  # a parent may have no pressure
+            self.worker.barrier()
+            for number in range(deciding):
+                slot = blocks[first + number].listed
+                page = self.mesh.page(slot, self.mesh.newest(level))
+                self.monitor.settle_block(blocks[slot], page, blocks[slot].dropped > 0)
 
     @ti.func
     def account(self, slot: Int, level: Int) -> None:

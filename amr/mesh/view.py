@@ -1,5 +1,6 @@
 """The mesh as device code sees it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from types import SimpleNamespace
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from amr.device import Fields, Record, Segment, Table, Traced, Worker, fingerprint
+from amr.device.views import Places
 from amr.mesh.fields import Auxiliary, Role
 from amr.mesh.geometry import Geometry
 from amr.mesh.layout import SWEEP, BlockLayout
@@ -48,14 +50,20 @@ class Mesh(Traced):
         self.geometry = Geometry(layout, self.tree, self.space, constants.part(0, layout.dimensions))
         self.volumes = Volumes(self.geometry, arrays)
         self.auxiliary = model.auxiliary(self.geometry, arrays.auxiliary)
-        self.store, self.data, self.records, self.booked = (
-            Fields([getattr(arrays, f"field_{n}") for n in places])
-            for places in (range(layout.stored), range(layout.fields), layout.places(Role.RECORD), range(layout.booked))
-        )
+
+        def view(places: Iterable[int]) -> Fields:
+            return Fields([getattr(arrays, f"field_{n}") for n in places])
+
+        self.store, self.data, self.booked = (view(range(n)) for n in (layout.stored, layout.fields, layout.booked))
+        self.records, self.slopes = view(layout.places(Role.RECORD)), view(layout.places(Role.SLOPE))
 
     def at(self, block: Record, cell: Any, progress: Any = 0) -> System:
         """The equations in a cell, when a share of its level's step has passed."""
         return self.system.varied(site=Site(self.geometry, self.forms, self.programs, block, cell, progress))
+
+    def field_along(self, axis: int, address: Any) -> Places:
+        """A cell's magnetic field along one of the mesh's axes, and its slope."""
+        return Places([*self.data[address].only(self.layout.magnetic + axis).items, self.slopes[address].items[axis]])
 
     def page(self, slot: Any, number: Any) -> Any:
         """Where a slot's page starts: 0 and 1 are the time levels, 2 the saved state and 3 the registers."""

@@ -16,8 +16,13 @@ def wall_values(layout: BlockLayout) -> int:
     return int(2 * layout.dimensions * MOMENTS * (layout.block + 2) ** (layout.dimensions - 1) * row_width(layout))
 
 
+def components(layout: BlockLayout) -> int:
+    """Of the velocity, without any swirl."""
+    return 3 if layout.magnetic else layout.dimensions
+
+
 def row_width(layout: BlockLayout) -> int:
-    return max(layout.dimensions + 2, layout.domain.swirl + 1)
+    return max(components(layout) + 2, layout.domain.swirl + 1)
 
 
 class Walls(Traced):
@@ -63,7 +68,9 @@ class Walls(Traced):
                         if program > 0:
                             value = ti.cast(boundaries.interpreter.evaluate(program, point, time), float)
                             values = ti.select(ti.Vector(list(range(self.width))) == field, value, values)
-                            if not ((value > 0) | (field <= axes) | (field == self.swirl)) & (0 * value == 0):
+                            if not ((value > 0) | (field <= components(self.layout)) | (field == self.swirl)) & (
+                                0 * value == 0
+                            ):
                                 boundaries.monitor.give_up(entry, cell, values[: min(self.width, self.layout.fields)])
                     values[1 : 1 + axes] *= self.mirrors(entry, cell, face >> 1)
                 self.row(number, row).store(values)
@@ -90,7 +97,7 @@ class Walls(Traced):
         Nothing changes across an outflow. A side that gives a state leaves it in the halo, as `other`. Gas that swirls
         without any stress is `turn` times as fast there.
         """
-        axes = ti.static(self.layout.dimensions)
+        axes = ti.static(components(self.layout))
         face = 2 * axis + ti.i32(cell[axis] > 0)
         wall = ti.Vector([ti.cast(self.mesh.tree.boundary[face], float)] + [0.0] * (self.width - 1))
         if ti.static(self.tabled):

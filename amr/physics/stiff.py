@@ -76,6 +76,9 @@ class StiffSources(Traced):
     def is_due(self, entry: Static, cell: Index, reach: Static) -> Bool:
         """A parent's cells are read by the leaves near them, until restriction overwrites them."""
         near = directions_met(cell - reach, cell + reach, self.layout.block) & entry.leaves[0] != 0
+        if ti.static(self.layout.magnetic):  # a parent may have no pressure
+            q = self.mesh.data[self.batch.address(entry, cell)].load()
+            near &= self.mesh.system.admissible(self.mesh.system.primitive(q))
         return ((entry.children == 0) | (near & (not self.second))) & self.mesh.volumes.holds_fluid(entry, cell)
 
     @ti.func

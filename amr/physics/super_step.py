@@ -7,6 +7,7 @@ Each half is one step of RKL2 (Meyer, Balsara and Aslam 2014), whose s stages re
 Levels are restricted and refluxed after every stage, so each stage is conservative, and stable across their edges.
 """
 
+from functools import partial
 from types import SimpleNamespace
 
 import taichi as ti
@@ -78,9 +79,8 @@ class Stage(Traced):
     def loss(self, number: Int, cell: Index) -> Pair:
         entry = self.batch[number]
         per_spacing = evaluated(self.worker.reciprocal(self.mesh.geometry.spacing(entry.level, 0)))
-        at = SimpleNamespace(
-            entry=entry, number=number, flags=entry.flags, per_spacing=per_spacing, _data_oriented=True
-        )
+        at = SimpleNamespace(entry=entry, number=number, flags=entry.flags, per_spacing=per_spacing)
+        at.registers, at._data_oriented = partial(self.mesh.register, entry.slot, 0, 0), True
         read = self.cells.stencil(lambda step: self.state(entry, cell, step))
         loss, stiffness = self.cells.loss(read, at, cell, 0, lambda *given: self.keep(entry, *given))
         self.cells.watch(entry, cell, stiffness, read((0,) * self.layout.dimensions))
@@ -99,7 +99,7 @@ class Stage(Traced):
     @ti.func
     def run(self, leaves: Static) -> None:
         """Stage 0 changes nothing, and only finds how stiff the diffusion is."""
-        mesh, stage = self.mesh, self.stage
+        mesh = self.mesh
         fields = ti.static(self.layout.fields)
         for turn in range(self.worker.turns(leaves.length * self.layout.cells)):
             row, at = divide(self.worker.item(turn), self.layout.cells)
@@ -107,20 +107,28 @@ class Stage(Traced):
             entry = self.batch[number]
             loss = self.loss(number, unflatten(at, self.layout.block, self.layout.dimensions))
             whole = mesh.store[entry.page[self.layout.centre] + at].load()
-            start, first = [mesh.data[mesh.stage_page(entry.slot, n) + at] for n in ti.static(range(2))]
-            q, origin = whole[:fields], whole[:fields]
-            change = -ti.cast(0.5 * stage.weight * (1 << entry.level), float) * loss
-            if self.number <= 1:
-                start.store(q)
-            else:
-                if self.number == 2:
-                    first.store(q)
-                origin = start.load()
-                change += ti.cast(stage.mu, float) * (q - origin)
-                change += ti.cast(stage.nu, float) * (mesh.data[entry.target + at].load() - origin)
-                change += ti.cast(stage.again, float) * (self.first_stage(entry, at) - origin)
-            whole[:fields] = origin + change
+            whole[:fields] = self.advanced(mesh.data, entry, at, whole[:fields], loss[:fields])
+            if ti.static(loss.n > fields):
+                slopes = ti.static(self.layout.first_slope)
+                whole[slopes:] = self.advanced(mesh.slopes, entry, at, whole[slopes:], loss[fields:])
             mesh.store[entry.target + at].store(whole)
+
+    @ti.func
+    def advanced(self, view: Static, entry: Static, at: Int, q: State, loss: State) -> State:
+        """Some of a cell's fields after this stage."""
+        stage, origin = self.stage, q
+        start, first = [view[self.mesh.stage_page(entry.slot, n) + at] for n in ti.static(range(2))]
+        change = -ti.cast(0.5 * stage.weight * (1 << entry.level), float) * loss
+        if self.number <= 1:
+            start.store(q)
+        else:
+            if self.number == 2:
+                first.store(q)
+            origin = start.load()
+            change += ti.cast(stage.mu, float) * (q - origin)
+            change += ti.cast(stage.nu, float) * (view[entry.target + at].load() - origin)
+            change += ti.cast(stage.again, float) * (first.load() - origin)
+        return origin + change
 
     @ti.func
     def first_stage(self, entry: Static, at: Int) -> State:
@@ -143,6 +151,8 @@ class Stage(Traced):
             found = ti.min(abs(q - start - straight), found)
         else:
             found = abs(q - q[0] * means)
+            for field in ti.static(self.layout.magnetic_places):
+                found[field] = abs(q[field] - means[field])
         return found
 
 
@@ -155,7 +165,14 @@ class StageSynchroniser(Synchroniser):
     def substep(self, number: Int) -> Int:
         return 0
 
+    @property
+    def has_edges(self) -> bool:
+        return super().has_edges and "resistivity" in self.mesh.system.terms.diffusion
+
+    def length(self, entry: Static) -> Real:
+        return ti.cast(0.5 * self.stage.weight * (1 << entry.level), float)
+
     @ti.func
     def correct(self, entry: Static, cell: Index, correction: State) -> None:
         here = self.mesh.data[entry.page[self.layout.centre] + flatten(cell, self.layout.block)]
-        here.store(here.load() + ti.cast(0.5 * self.stage.weight * (1 << entry.level), float) * correction)
+        here.store(here.load() + self.length(entry) * correction)

@@ -89,6 +89,11 @@ class Audit:
             )
 
     def on_gas(self) -> Iterator[str]:
+        if self.stepper.system.is_magnetic and (added := self.books.now.get("fix_energy")):
+            yield (
+                "Some cells were left with no pressure, as happens at low beta, and were raised to a floor. That added "
+                f"{added / self.books.now['total_energy']:.2g} of the total energy, which is booked as fix_energy."
+            )
         if self.thinnest < THIN:
             yield (
                 f"The gas fell to {self.thinnest:.2g} of equations.equilibrium, whose weight stirs it where levels "

@@ -22,6 +22,7 @@ from amr.schemes.faces import CAREFUL, CAREFUL_FLOOR, Faces
 from amr.schemes.new_cells import NewCells
 from amr.schemes.reconstruction import BESIDE_MARK, MARKED, Linear
 from amr.schemes.repair import Marks
+from amr.schemes.resistivity import cell_diffusion
 from amr.schemes.tile import Tile
 from amr.schemes.tile_buffer import TileBuffer
 from amr.schemes.tiling import Tiling
@@ -38,6 +39,7 @@ class BlockUpdate(Traced):
     def __init__(self, kind: type[Linear], limiter: Any, tiling: Tiling, batch: Batch, state: Any) -> None:
         """`state` has the kernel's `monitor`, `arrays`, `walls` and `dt_over_dx`."""
         monitor, arrays, dt_over_dx = state.monitor, state.arrays, state.dt_over_dx
+        self.dt_over_dx = dt_over_dx  # dt / dx along each axis, which is the same on every level
         self.batch, self.monitor, self.tiling = batch, monitor, tiling
         self.mesh, self.layout, self.worker = batch.mesh, batch.layout, batch.worker
         self.marks, self.buffer = Marks(batch, monitor, arrays.marks), TileBuffer(batch, tiling)
@@ -45,8 +47,9 @@ class BlockUpdate(Traced):
         self.new_cells = NewCells(self.marks, self.is_cut)
         self.reconstruction = self.make_reconstruction(kind, limiter, self.buffer, dt_over_dx)
         if self.layout.diffuses:
-            self.diffusion = TileDiffusion(self.faces, monitor, state.walls, dt_over_dx, self.is_cut)
-        self.dt_over_dx = dt_over_dx  # dt / dx along each axis, which is the same on every level
+            self.diffusion = TileDiffusion(
+                self.faces, cell_diffusion(batch, state, self.is_cut, batch.layout.dimensions == 3)
+            )
         self.sweeps, self.has_records = self.layout.dimensions == 3, bool(self.layout.places(Role.RECORD))
         self.gravity_axes = self.system.sources.gravity_axes
         if self.gravity_axes:
@@ -65,6 +68,23 @@ class BlockUpdate(Traced):
         """The flux through the lower (-1) or upper (1) face of a cell, times that face's weight over the cell's."""
         return flux
 
+    def start(self, tile: Tile, repair: Int) -> None:
+        tile.start(repair)
+
+    def first_gain(self, tile: Static, place: Index) -> State:
+        """What diffusion brings a cell in half a step."""
+        return self.diffusion.first_gain(tile, place) if self.layout.diffuses else ti.Vector([0.0] * self.layout.fields)
+
+    def note_half(self, tile: Static, place: Index, half: State) -> None:
+        """A cell's state at the middle of the step."""
+        if self.layout.diffuses:
+            self.diffusion.note(tile, place, half)
+
+    @property
+    def finishes_late(self) -> bool:
+        """Whether a cell's losses are held across a barrier, beyond which more come."""
+        return self.layout.diffuses
+
     @ti.func
     def run(self, blocks: Static, repair: Int) -> None:
         """Step a list of the batch's blocks."""
@@ -79,7 +99,7 @@ class BlockUpdate(Traced):
             self.worker.barrier()
         for turn in range(divide(blocks.length + groups - 1, groups)[0] * tiling.tiles):
             tile = Tile(batch, tiling, turn, number)
-            tile.start(repair)
+            self.start(tile, repair)
             number = self.entry_in(blocks, turn + 1)
             if ti.static(self.sweeps):
                 self.sweep(group, tile)
@@ -177,9 +197,7 @@ class BlockUpdate(Traced):
         system, flags = self.mesh.at(tile.entry, tile.cell(place, 0), 0.5), self.buffer.flags(place)
         earlier = flags.load()[0]
         marks = ti.select(tile.repair > 0, earlier, 0)
-        gain = ti.Vector([0.0] * self.layout.fields)
-        if ti.static(self.layout.diffuses):
-            gain = self.diffusion.first_gain(tile, place)
+        gain = self.first_gain(tile, place)
         w, half, slopes, bulges, careful, pull = self.reconstruction.predict(tile, place, system, marks, gain)
         half, down, up = self.reconstruction.fall_back(system, w, half, slopes, marks & (MARKED | BESIDE_MARK) == 0)
         if ti.static(system.sources.active):
@@ -204,16 +222,15 @@ class BlockUpdate(Traced):
             tile.pull_below[place].store(tile.pull[place].load())
         if ti.static(self.gravity_axes):
             tile.pull[place].store(pull)
-        if ti.static(self.layout.diffuses):
-            self.diffusion.note(tile, place, half)
+        self.note_half(tile, place, half)
         for axis in ti.static(range(self.layout.dimensions)):
             middle = half + bulges[axis, :] if ti.static(self.reconstruction.curved) else half
             if ti.static(axis == 2):
-                if lane < self.tiling.inner:
+                if self.tiling.has_floor(lane):
                     tile.beneath[place].store(tile.top[place].load())
                     tile.top[place].store(self.on_face(tile, place, middle + up * slopes[axis, :], axis, 1))
                 careful |= ti.select((careful | earlier) & (1 << axis), CAREFUL_FLOOR, 0)
-            elif self.tiling.owns_face(lane, axis, True):
+            elif self.tiling.owns_face(lane, place, axis, True):
                 upper = self.on_face(tile, place, middle + up * slopes[axis, :], axis, 1)
                 self.faces.lower(place, axis, 1).store(upper)
             tile.lower[axis][place].store(self.on_face(tile, place, middle + down * slopes[axis, :], axis, -1))
@@ -258,7 +275,7 @@ class BlockUpdate(Traced):
             below = tile.net[place].load() + self.system.sources.one_sided_flux(flux, -1, 2)
             if ti.static(2 in self.gravity_axes):
                 below -= self.book(tile, place, self.gravity.work(tile.pull_below[place].load()[2], ceiling))
-            if ti.static(self.layout.diffuses):
+            if ti.static(self.finishes_late):
                 tile.held[place].store(below)
                 if ti.static(self.system.sources.active):
                     tile.finished_gain[place].store(tile.source_gain[place].load())
@@ -289,7 +306,8 @@ class BlockUpdate(Traced):
         return gain
 
     @ti.func
-    def collect(self, tile: Static, lane: Int, place: Index) -> None:
+    def net_loss(self, tile: Static, place: Index) -> State:
+        """Of a cell so far, with that through its faces across the tile's axes."""
         system, net = self.system, ti.Vector([NOTHING] * self.layout.fields)
         if ti.static(system.sources.active and not self.sweeps):
             tile.source_gain[place].store(-tile.source_loss[place].load())
@@ -307,6 +325,11 @@ class BlockUpdate(Traced):
             net += tile.push[place].load()
         if ti.static(self.sweeps or system.sources.active):
             net += tile.net[place].load()
+        return net
+
+    @ti.func
+    def collect(self, tile: Static, lane: Int, place: Index) -> None:
+        net = self.net_loss(tile, place)
         if ti.static(self.sweeps):
             tile.net[place].store(net)
         elif ti.static(self.layout.diffuses):

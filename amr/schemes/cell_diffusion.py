@@ -25,14 +25,15 @@ class CellDiffusion(Traced):
         self.walls: Any = walls
         self.layout, self.axes, self.volumes = batch.layout, batch.layout.dimensions, batch.mesh.volumes
         self.curvature, self.viscous = self.layout.domain.curvature, Diffusion(self.mesh.system).viscous
+        self.diagonal, self.width = self.viscous, self.layout.fields  # whether it reads across edges; of a loss
         self.velocity = [field for field in (*range(1, 1 + self.axes), self.layout.domain.swirl) if field]
 
     def stencil(self, read: Reader) -> Reader:
-        """Which has read all that is needed, each cell once. Only viscosity needs those across edges."""
-        read, viscous = cache(read), self.viscous
+        """Which has read all that is needed, each cell once."""
+        read, diagonal = cache(read), self.diagonal
         moves = [(axis, side) for axis in range(self.axes) for side in (-1, 1)]
         for one in [(0, 0), *moves]:
-            for other in [(0, 0), *(move for move in moves if viscous and move[0] > one[0])]:
+            for other in [(0, 0), *(move for move in moves if diagonal and move[0] > one[0])]:
                 read(step_along(self.axes, one, other))
         return read
 
@@ -57,8 +58,8 @@ class CellDiffusion(Traced):
     def loss(self, read: Static, at: Static, cell: Index, moment: Static, keep: Static) -> Pair:
         """What a cell loses in its level's dt, and that dt over the longest that is stable.
 
-        `at` has the block's `entry`, its `number`, its `flags` and `per_spacing`. `moment` is 0 or 1, for the start or
-        the middle of the step. `keep(cell, flux, axis)` is handed the flux through each of the block's kept faces.
+        `at` has the block's `entry`, its `number`, its `flags`, `per_spacing` and `registers()`. `moment` is 0 or 1,
+        for the start or the middle of the step. `keep(cell, flux, axis)` is handed the flux through each kept face.
         """
         system, aspect = self.mesh.at(at.entry, cell, 0.5 * moment), self.mesh.geometry.aspect.load()
         v, loss, number = read(ti.static((0,) * self.axes)), ti.Vector([NOTHING] * self.layout.fields), NOTHING
@@ -90,6 +91,7 @@ class CellDiffusion(Traced):
                     bend = ti.select(radius + 0.5 * outwards == 0, 0.0, 1 / (radius + 0.5 * outwards))
                     spread += 0.5 * side * aspect[axis] * other[1 + axis]
                 flux, size = Diffusion(system.on_face(axis, side)).flux(*states, across, aspect, bend, axis)
+                flux, size = self.with_field(flux, size, v, axis, side)
                 felt = flux
                 if ti.static(self.cut or self.curvature):
                     flux = ti.select(opening > 0, opening * flux, 0.0)
@@ -108,6 +110,10 @@ class CellDiffusion(Traced):
             scale = ti.select(volume > 0, self.dt_over_dx[0] * at.per_spacing * Diffusion(system).viscosity(v), 0.0)
             loss, number = loss + scale * rates, number + scale * stiffest
         return loss, number * self.mesh.worker.reciprocal(v[0])
+
+    def with_field(self, flux: State, size: Real, v: State, axis: int, side: int) -> Pair:
+        """A face's flux and its largest coefficient, with what a magnetic field's diffusion adds."""
+        return flux, size
 
     @ti.func
     def face_bit(self, above: Index, end: Int, axis: Static) -> Int:

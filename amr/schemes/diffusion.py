@@ -10,10 +10,8 @@ from typing import Any
 
 import taichi as ti
 
-from amr.device import Segment, Traced, evaluated, padded
+from amr.device import Traced, evaluated
 from amr.mesh.indexing import divide
-from amr.mesh.monitor import Monitor
-from amr.mesh.walls import Walls
 from amr.schemes.cell_diffusion import CellDiffusion, Reader
 from amr.schemes.faces import Faces
 from amr.schemes.tile import STASHED
@@ -24,14 +22,11 @@ from solvers.types import Index, Int, State, Static
 class TileDiffusion(Traced):
     """The predicted states lie in shared memory: one plane of them, or three in a sweep."""
 
-    def __init__(self, faces: Faces, monitor: Monitor, walls: Walls | None, dt_over_dx: Segment, cut: bool) -> None:
+    def __init__(self, faces: Faces, cells: CellDiffusion) -> None:
         self.faces, self.buffer, self.mesh, self.worker = faces, faces.buffer, faces.mesh, faces.worker
-        self.cells, self.physics = (
-            CellDiffusion(faces.batch, monitor, walls, dt_over_dx, cut),
-            Diffusion(self.mesh.system),
-        )
+        self.cells, self.physics = cells, Diffusion(self.mesh.system)
         self.sweeps, fields, tiling = self.buffer.sweeps, faces.layout.fields, faces.tiling
-        first = fields * self.worker.space.groups * (tiling.tile_room + STASHED * self.sweeps * padded(tiling.inner))
+        first = fields * self.worker.space.groups * (tiling.tile_room + STASHED * self.sweeps * tiling.stash)
         self.predicted = self.worker.shared(first, fields, (1 + 2 * self.sweeps) * self.buffer.plane_cells)
 
     def plane(self, tile: Any, place: Index, rise: int, offset: int = 0) -> Any:
@@ -56,7 +51,7 @@ class TileDiffusion(Traced):
     @ti.func
     def first_gain(self, tile: Static, place: Index) -> State:
         """Of a cell in half a step."""
-        gain = ti.Vector([0.0] * self.mesh.layout.fields)
+        gain = ti.Vector([0.0] * self.cells.width)
         if self.mesh.space.explicit != 0:
             loss, _ = self.cells.loss(self.reader(self.old_state, tile, place), tile, tile.cell(place, 0), 0, None)
             gain = -0.5 * loss
@@ -71,7 +66,7 @@ class TileDiffusion(Traced):
     @ti.func
     def loss(self, tile: Static, lane: Int, place: Index) -> State:
         """Of the cell at a place, which in a sweep is that of the plane below. A barrier must have followed `note`."""
-        loss = ti.Vector([0.0] * self.mesh.layout.fields)
+        loss = ti.Vector([0.0] * self.cells.width)
         if self.mesh.space.explicit != 0:
             cell = tile.cell(place, -1)
             loss, number = self.cells.loss(self.reader(self.half_state, tile, place), tile, cell, 1, self.keeper(tile))

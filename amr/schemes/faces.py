@@ -37,7 +37,7 @@ class Faces(Traced):
     @ti.func
     def solve_plane(self, group: Static, tile: Static) -> None:
         """A CPU closes walls in a loop of its own, so that the Riemann solver's can be vectorised."""
-        lanes, apart = ti.static(self.tiling.ring // 2, self.batch.needs_wall_flux and not group.parallel)
+        lanes, apart = ti.static(self.tiling.solvers, self.batch.needs_wall_flux and not group.parallel)
         if ti.static(apart):  # noqa: SIM102
             if tile.flags & SIDES != 0:
                 group.on_cells([self.note_states], tile, lanes)
@@ -50,10 +50,10 @@ class Faces(Traced):
     def solve(self, tile: Static, lane: Int, place: Index) -> None:
         tiling, buffer = self.tiling, self.buffer
         for axis in ti.static(range(tiling.axes)):
-            if tiling.owns_face(lane, axis, False):
+            if tiling.owns_face(lane, place, axis, False):
                 face, mine = self.lower(place, axis), tile.lower[axis][place]
                 flags = buffer.flags(place).load() | buffer.flags(place, -tiling.buffer_stride(axis)).load()
-                states = face.load(), mine.load()
+                states = self.meeting(face.load(), mine.load(), axis)
                 flux = self.flux(tile, place, states, flags[0] & (1 << axis) != 0, axis)
                 if ti.static(self.worker.parallel):
                     flux = self.at_wall(tile, lane, place, states, flux, axis)
@@ -63,14 +63,14 @@ class Faces(Traced):
     @ti.func
     def note_states(self, tile: Static, lane: Int, place: Index) -> None:
         for axis in ti.static(range(self.tiling.axes)):
-            if self.tiling.owns_face(lane, axis, False):
-                inside = self.lower(place, axis).load(), tile.lower[axis][place].load()
+            if self.tiling.owns_face(lane, place, axis, False):
+                inside = self.meeting(self.lower(place, axis).load(), tile.lower[axis][place].load(), axis)
                 tile.inside[axis][place].store(ti.select(tile.cell(place, 0)[axis] > 0, *inside))
 
     @ti.func
     def close(self, tile: Static, lane: Int, place: Index) -> None:
         for axis in ti.static(range(self.tiling.axes)):
-            if self.tiling.owns_face(lane, axis, False) & self.on_side(
+            if self.tiling.owns_face(lane, place, axis, False) & self.on_side(
                 tile, tile.flags >> BOUNDARIES, tile.cell(place, 0), axis
             ):
                 inside, mine = tile.inside[axis][place].load(), tile.lower[axis][place]
@@ -80,7 +80,8 @@ class Faces(Traced):
 
     @ti.func
     def solve_floor(self, tile: Static, lane: Int, place: Index) -> None:
-        states, flags = (tile.beneath[place].load(), tile.lower[2][place].load()), self.buffer.flags(place).load()
+        states = self.meeting(tile.beneath[place].load(), tile.lower[2][place].load(), 2)
+        flags = self.buffer.flags(place).load()
         flux = self.flux(tile, place, states, flags[0] & CAREFUL_FLOOR != 0, 2)
         tile.lower[2][place].store(self.at_wall(tile, lane, place, states, flux, 2))
 
@@ -96,6 +97,10 @@ class Faces(Traced):
             ]
             flux[1 + axis] -= atmosphere.pressure_of(atmosphere.on_face(above, below))
         return flux
+
+    def meeting(self, left: State, right: State, axis: int) -> Pair:
+        """The states on the two sides of a face, from those that its cells have predicted."""
+        return left, right
 
     def system_on(self, tile: Any, place: Index, axis: int) -> Any:
         return self.mesh.at(tile.entry, tile.cell(place, 0), 0.5).on_face(axis, -1)

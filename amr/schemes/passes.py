@@ -62,7 +62,7 @@ class Passes:
         worker.barrier()
         runs = runs[: -len(ranges)] + [array_of(addresses[n], runs[0].array.dtype) for n in range(width)]
         mesh.data = mesh.booked = Fields(runs)
-        mesh.store = Fields(runs + [run for run, _ in mesh.records.runs])
+        mesh.store = Fields(runs + [run for run, _ in (*mesh.records.runs, *mesh.slopes.runs)])
         mesh.system = mesh.system.bounds.with_tracers([(ends[2 * n], ends[2 * n + 1]) for n in range(width)])
         narrow = copy.copy(batch)
         narrow.mesh, narrow.layout, mesh.layout = mesh, self.layout, self.layout

@@ -2,8 +2,10 @@
 
 import taichi as ti
 
+from amr.mesh.batch import BORDERING
 from amr.mesh.indexing import divide, flatten, unflatten
 from amr.schemes.reflux import Synchroniser
+from solvers.magnetism import Magnetism
 from solvers.types import Bool, Index, Int, Pair, State, Static
 
 
@@ -24,10 +26,12 @@ class Redistributor(Synchroniser):
                     touched = True
                     if face == 2 * axis + ti.cast(cell[axis] > 0, ti.i32):
                         other, beyond = entry.link[self.across(cell, axis)], self.opposite(cell, axis)
+            if ti.static(self.layout.magnetic):  # or along an edge
+                touched = (entry.flags & BORDERING != 0) & self.volumes.holds_fluid(entry, cell)
             if other >= 0:
                 self.mix(entry, cell, other, beyond)
             elif touched & (face == 2 * axes):
-                self.settle(entry, cell, entry.page[self.layout.centre] + at)
+                self.monitor.settle(entry, cell, entry.page[self.layout.centre] + at)
 
     @ti.func
     def mix(self, entry: Static, cell: Index, parent: Int, beyond: Index) -> None:
@@ -35,7 +39,8 @@ class Redistributor(Synchroniser):
         here = entry.page[self.layout.centre] + flatten(cell, self.layout.block)
         first = self.stencil.covering(mesh.blocks[parent].children, entry.level, beyond)
         transfer, children = self.stencil.under(mesh.blocks[parent], beyond, first)
-        old, fine = mesh.store[here].load(), transfer.mean(children)
+        old = self.gas_of(mesh.store[here].load())
+        fine = transfer.mean([self.gas_of(child) for child in ti.static(children)])
         coarse, spoilt, part = old, self.is_spoilt(system, old, fine), ti.Vector([1.0] * old.n)
         if ti.static(self.layout.domain.solid):  # a refund can spoil the finer cells too
             for child in ti.static(children):
@@ -49,14 +54,28 @@ class Redistributor(Synchroniser):
                 self.volumes.are_uneven and system.bounds.has_floor
             ):  # what is still owed is the coarse cell's
                 new[0] = ti.select(new[0] < 0, new[0] / part[0], new[0])
-            mesh.store[here].store(new)
+            self.put_gas(mesh.store[here], new)
             for child in range(self.layout.family):
                 place = mesh.store[first + flatten(unflatten(child, 2, self.layout.dimensions), self.layout.block)]
-                place.store(system.bounds.redistribute(place.load(), coarse, fine, False))
+                self.put_gas(place, system.bounds.redistribute(self.gas_of(place.load()), coarse, fine, False))
             if ti.static(self.layout.domain.solid):
                 self.settle_children(mesh.blocks[parent], beyond, first)
             covered = mesh.page(parent, mesh.newest(entry.level)) + flatten(beyond, self.layout.block)
             self.stencil.restrict_into(mesh.blocks[parent], beyond, first, covered)
+
+    @ti.func
+    def gas_of(self, stored: State) -> State:
+        """What can be mixed, which a magnetic field cannot."""
+        if ti.static(self.layout.magnetic):
+            return Magnetism(self.mesh.system).without_field(stored[: self.layout.first_slope])
+        else:
+            return stored
+
+    @ti.func
+    def put_gas(self, place: Static, gas: State) -> None:
+        if ti.static(self.layout.magnetic):
+            gas = Magnetism(self.mesh.system).with_field(gas, place.only(self.layout.magnetic, 3).load())
+        place.only(0, gas.n).store(gas)
 
     @ti.func
     def is_spoilt(self, system: Static, q: State, beside: State) -> Bool:
@@ -75,16 +94,4 @@ class Redistributor(Synchroniser):
         for n in range(self.layout.family):
             offset = unflatten(n, 2, cell.n)
             if self.volumes.holds_fluid(child, corner + offset):
-                self.settle(child, corner + offset, first + flatten(offset, self.layout.block))
-
-    @ti.func
-    def settle(self, block: Static, cell: Index, address: Int) -> None:
-        system, here = self.mesh.at(block, cell), self.mesh.data[address]
-        q = here.load()
-        if not system.admissible(system.primitive(q)):
-            floored = system.bounds.floor(q)
-            self.monitor.account(q[0], floored[0], block, cell)
-            here.store(floored)
-            q = floored
-        if not self.monitor.accept(system, q):
-            self.monitor.give_up(block, cell, system.primitive(q))
+                self.monitor.settle(child, corner + offset, first + flatten(offset, self.layout.block))

@@ -7,7 +7,8 @@ from amr.mesh.batch import CUT, Batch
 from amr.mesh.indexing import divide, flatten, flatten_face, unflatten, unit
 from amr.mesh.monitor import Monitor
 from amr.mesh.stencil import Stencil
-from solvers.types import Bool, Index, Int, Pair, State, Static
+from amr.schemes.edge_reflux import EdgeReflux
+from solvers.types import Bool, Index, Int, Pair, Real, State, Static
 
 
 class Synchroniser(Traced):
@@ -17,7 +18,7 @@ class Synchroniser(Traced):
         self.batch, self.monitor, self.dt_over_dx, self.control = batch, monitor, dt_over_dx, control
         self.mesh, self.layout, self.worker = batch.mesh, batch.layout, batch.worker
         self.stencil, self.volumes = Stencil(batch.mesh), batch.mesh.volumes
-        self.surface = self.layout.surface
+        self.surface, self.edges = self.layout.surface, EdgeReflux(self)
 
     @ti.func
     def run(self, refluxing: Bool) -> None:
@@ -62,8 +63,24 @@ class Synchroniser(Traced):
                     gain /= self.capacity(entry, cell, self.beside(cell, axis), axis)
                 correction += self.dt_over_dx[axis] * gain
                 touched = True
+        if ti.static(self.has_edges):
+            first = ti.static(self.layout.magnetic)
+            field, slopes, replaced = self.edges.gain(entry, cell)
+            correction[first : first + cell.n], touched = field, touched | replaced
+            if replaced:
+                here = self.mesh.slopes[entry.page[self.layout.centre] + flatten(cell, self.layout.block)]
+                here.store(here.load() + self.length(entry) * slopes)
         if touched:
             self.correct(entry, cell, correction)
+
+    @property
+    def has_edges(self) -> bool:
+        """Whether the registers hold a magnetic field's."""
+        return bool(self.layout.magnetic) and self.layout.dimensions > 1
+
+    def length(self, entry: Static) -> Real:
+        """Of the step that is being refluxed, over its level's dt."""
+        return 1.0
 
     @ti.func
     def capacity(self, entry: Static, cell: Index, covered: Index, axis: Static) -> State:
@@ -116,6 +133,8 @@ class Synchroniser(Traced):
     def faces_finer(self, entry: Static, cell: Index, axis: Static) -> Bool:
         upper = ti.cast(cell[axis] > 0, ti.i32)
         against = self.is_open(entry, cell, axis) & (entry.flags >> (2 * axis + upper) & 1 != 0)
+        if ti.static(self.layout.magnetic):  # a face is kept for its edges too
+            against &= entry.finer[self.across(cell, axis)] > 0
         return against & (entry.link[self.across(cell, axis)] >= 0)
 
     @ti.func

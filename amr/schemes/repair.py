@@ -25,14 +25,14 @@ class Marks(Traced):
 
     @ti.func
     def mark(self, entry: Static, cell: Int, w: State, admissible: Bool, repair: Int) -> None:
-        """Ask for a cell to be redone. If it has been, and is still inadmissible, the root step fails."""
+        """Ask for a cell to be redone. If it has been, and no floor can cure it either, the root step fails."""
         at = entry.slot * self.layout.cells + cell
         mark = ti.cast(self.marks[at], ti.i32)
         if mark == 0:
             self.marks[at] = ti.cast(repair + 1, ti.u8)
             self.mesh.blocks[entry.slot].troubled[(repair + 1) & 1] = repair + 1  # this pass reads only the other
             ti.atomic_add(self.monitor.record.marked, 1)
-        elif (mark <= repair) & (not admissible):
+        elif (mark <= repair) & (not admissible) & (not self.mesh.system.bounds.can_floor(w)):
             self.monitor.give_up(entry, unflatten(cell, self.layout.block, self.layout.dimensions), w)
 
     @ti.func

@@ -6,15 +6,16 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from amr.device import padded
 from amr.mesh.batch import Batch
 from amr.mesh.layout import BlockLayout
 from amr.schemes.block_update import BlockUpdate
 from amr.schemes.curved import CurvedUpdate
 from amr.schemes.cut_cells import CutUpdate
+from amr.schemes.edges import Edges
 from amr.schemes.reconstruction import Linear, Weno
 from amr.schemes.tile import STASHED
-from amr.schemes.tiling import Tiling
+from amr.schemes.tiling import EdgeTiling, Tiling
+from amr.schemes.transport import MagneticUpdate
 
 
 @dataclass(frozen=True)
@@ -23,9 +24,10 @@ class FiniteVolumeScheme(ABC):
 
     halo: ClassVar[int]  # the cells that a step reads beyond a block, which is at least twice as wide
     reconstruction: ClassVar[type[Linear]] = Linear
+    tiling: ClassVar[type[Tiling]] = Tiling
 
     def coarsest_tiling(self, layout: BlockLayout) -> Tiling:
-        return Tiling.coarsest(layout, self.halo, self.reconstruction.reach)
+        return self.tiling.coarsest(layout, self.halo, self.reconstruction.reach)
 
     @abstractmethod
     def workspace(self, tiling: Tiling) -> tuple[int, int, int]:
@@ -51,7 +53,7 @@ class MusclHancock(FiniteVolumeScheme):
 
     def workspace(self, tiling: Tiling) -> tuple[int, int, int]:
         layout, sweeps = tiling.layout, tiling.layout.dimensions == 3
-        shared = layout.fields * (tiling.tile_room + STASHED * sweeps * padded(tiling.inner))
+        shared = layout.fields * (tiling.tile_room + STASHED * sweeps * tiling.stash)
         shared += layout.diffuses * layout.fields * (1 + 2 * sweeps) * tiling.buffer_cells
         states = 2 * tiling.axes + (7 if sweeps else 3) + 2 * layout.diffuses  # as `Tile.start` makes them
         states += bool(layout.domain.is_curved or layout.domain.solid)
@@ -80,3 +82,24 @@ class WenoHancock(MusclHancock):
 
     halo: ClassVar[int] = 3
     reconstruction: ClassVar[type[Linear]] = Weno
+
+
+@dataclass(frozen=True)
+class ConstrainedTransport(MusclHancock):
+    """With a magnetic field on the faces, which changes by the electric field on the edges."""
+
+    tiling: ClassVar[type[Tiling]] = EdgeTiling
+
+    def workspace(self, tiling: Tiling) -> tuple[int, int, int]:
+        shared, flags, kept = super().workspace(tiling)
+        layout = tiling.layout
+        more = 3 * layout.fields + 4 * layout.dimensions + 5  # as `MagneticUpdate.start` makes them
+        return shared + Edges.values(layout) * tiling.faces, flags, kept + more * tiling.buffer_cells
+
+    def registers(self, layout: BlockLayout, real: np.dtype) -> int:
+        import os
+
+        return int(os.environ.get("REGS", 0)) or 32 + 8 * layout.fields * real.itemsize // 4
+
+    def update(self, tiling: Tiling, batch: Batch, state: Any) -> BlockUpdate:
+        return MagneticUpdate(self.reconstruction, self.limiter, tiling, batch, state)

@@ -5,9 +5,9 @@ from typing import Any
 
 import taichi as ti
 
-from amr.device import Traced, Worker, evaluated, padded
+from amr.device import Traced, Worker, evaluated
 from amr.mesh.batch import Batch
-from amr.mesh.indexing import divide, flatten
+from amr.mesh.indexing import divide
 from amr.schemes.tiling import Tiling
 from solvers.types import Index, Static
 
@@ -18,22 +18,22 @@ class LaneLocal(Traced):
     """A state that each cell's lane keeps between stages. Laid out like the buffer, which lets a CPU vectorise."""
 
     def __init__(self, worker: Worker, tiling: Tiling, fields: int) -> None:
-        self.tiling, self.states = tiling, worker.private(fields, tiling.buffer_cells)
+        self.tiling, self.fields, self.states = tiling, fields, worker.private(fields, tiling.buffer_cells)
 
     def __getitem__(self, place: Index) -> Any:
         return self.states[self.tiling.in_buffer(place)]
 
 
 class Stashed(Traced):
-    """The same for the tile's own cells alone, in shared memory, where a GPU's lanes have no registers to spare."""
+    """The same for the cells that have a floor, in shared memory, where a GPU's lanes have no registers to spare."""
 
     def __init__(self, worker: Worker, tiling: Tiling, number: int) -> None:
-        fields, groups, room = tiling.layout.fields, worker.space.groups, padded(tiling.inner)
+        fields, groups, room = tiling.layout.fields, worker.space.groups, tiling.stash
         self.tiling, self.first = tiling, worker.group * room
         self.states = worker.shared(fields * groups * (tiling.tile_room + number * room), fields, groups * room)
 
     def __getitem__(self, place: Index) -> Any:
-        return self.states.near(self.first + flatten(place, self.tiling.edge), 0)
+        return self.states.near(self.first + self.tiling.in_stash(place), 0)
 
 
 class Tile(Traced):
@@ -86,15 +86,18 @@ class Tile(Traced):
             self.pull_below = LaneLocal(worker, self.tiling, layout.dimensions)
             self.beneath = kept()  # the state on the upper face of the cell below, where `top` has its own
 
+    def registers(self) -> Any:
+        return self.entry.registers
+
     def look_up(self, rise: int) -> None:
         """Find where the tile's own cells start, so many planes above the current one."""
         self.first = evaluated(self.batch.address(self.entry, self.cell(ti.Vector([0] * self.tiling.axes), rise)))
 
-    def forget(self) -> None:
+    def forget(self, *more: LaneLocal) -> None:
         """A GPU's compiler cannot tell that these never outlive their plane, and would hold registers for them."""
         late = [self.held, self.finished_gain] if self.batch.layout.diffuses else []
-        for kept in (*self.lower, self.beneath, *late) if self.batch.worker.parallel else ():
-            kept.states[0].store(ti.Vector([0.0] * self.batch.layout.fields))
+        for kept in (*self.lower, self.beneath, *late, *more) if self.batch.worker.parallel else ():
+            kept.states[0].store(ti.Vector([0.0] * kept.fields))
 
     def move(self, plane: Any) -> None:
         """To a plane, from which follow the buffer's places for it and for the next ones."""

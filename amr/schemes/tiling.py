@@ -165,7 +165,66 @@ class Tiling(Traced):
         return flatten(place, self.edge + (axis == 0))
 
     @ti.func
-    def owns_face(self, lane: Int, axis: Static, upper: Static) -> Bool:
+    def owns_face(self, lane: Int, place: Index, axis: Static, upper: Static) -> Bool:
         """Whether a lane's cell has one of the tile's faces on that side."""
         first = ti.static(self.inner + self.side * (axis + self.axes * upper))
         return (lane < self.inner) | (first <= lane < first + self.side)
+
+    def has_floor(self, lane: Int) -> Bool:
+        """Whether a sweep solves the face below a lane's cell."""
+        return lane < self.inner
+
+    @property
+    def solvers(self) -> int:
+        """The first lanes around the tile, among which are all that solve a face."""
+        return self.ring // 2
+
+    @property
+    def stash(self) -> int:
+        """Room for the cells that have a floor."""
+        return padded(self.inner)
+
+    def in_stash(self, place: Index) -> Int:
+        return flatten(place, self.edge)
+
+
+@dataclass(frozen=True)
+class EdgeTiling(Tiling):
+    """For a scheme that needs all four faces around each of the tile's edges, and so all faces within its rim."""
+
+    @property
+    def rim(self) -> int:
+        return self.ring + 4 * (self.axes == 2)
+
+    @property
+    def corner_cells(self) -> list[tuple[int, int]]:
+        return [(2, 1), (1, 2), *[(2, 2)] * self.layout.diffuses] * (self.axes - 1)
+
+    @property
+    def faces(self) -> int:
+        return padded(self.face_stride(self.axes))
+
+    def face_stride(self, axis: int) -> int:
+        return int((self.edge + 2) ** axis)
+
+    @ti.func
+    def lower_face(self, place: Index, axis: Static) -> Int:
+        return self.in_stash(place)
+
+    @ti.func
+    def owns_face(self, lane: Int, place: Index, axis: Static, upper: Static) -> Bool:
+        return (place[axis] < self.edge) if ti.static(upper) else (place[axis] >= 0)
+
+    def has_floor(self, lane: Int) -> Bool:
+        return True
+
+    @property
+    def solvers(self) -> int:
+        return self.rim
+
+    @property
+    def stash(self) -> int:
+        return self.faces
+
+    def in_stash(self, place: Index) -> Int:
+        return flatten(place + 1, self.edge + 2)

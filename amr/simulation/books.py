@@ -41,7 +41,8 @@ class Books:
         engine.measure()
         self.note(engine.last_row()[None] if resume is None else engine.take_log())
 
-        self.opening = {field: kept.get(f"books.opening.{field}", self.unexplained(field)) for field in booked}
+        audited = self.logbook.audited
+        self.opening = {field: kept.get(f"books.opening.{field}", self.unexplained(field)) for field in audited}
         self.first_sizes = {
             field: kept[key] for field in booked if (key := f"books.size.{field}") in kept
         } or self.sizes()
@@ -74,7 +75,11 @@ class Books:
         if isinstance(system.equations, Euler):
             gas = GasPart(system)
             mass, energy = abs(totals[0]), abs(gas.as_pressure(totals[gas.pressure]))
-            totals[1 : after_velocity(system)] = [math.sqrt(2 * mass) * math.sqrt(energy)] * system.dimensions
+            totals[1 : after_velocity(system)] = [math.sqrt(2 * mass) * math.sqrt(energy)] * gas.components
+            if gas.magnetic:  # as if it were everywhere as strong as anywhere at first
+                volume = self.logbook.volume * self.logbook.cells
+                usual = max(system.scales.size_of(gas.magnetic + n) for n in range(3)) * math.sqrt(self.unit)
+                totals[gas.magnetic : gas.magnetic + 3] = [volume * usual] * 3
             if gas.swirl:
                 totals[gas.swirl] = totals[1] * float(self.logbook.levers[gas.swirl])
             for field, lowest, _ in system.bounds.ranges:

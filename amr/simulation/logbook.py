@@ -18,10 +18,16 @@ from amr.simulation.pyramid import Heights
 from solvers import ShallowWater
 from solvers.euler import ANGULAR_MOMENTUM
 from solvers.hydrology import DRAINED
-from solvers.system import System
+from solvers.system import MAGNETIC, System, is_magnetic
 
 Rows = list[list[float]]
 LEVELS = ("depth", "bed", "surface")
+
+
+def unbooked_field(case: Case) -> list[str]:
+    """The components of a magnetic field that lie along some side. What is conserved of those is the flux alone."""
+    periodic = case.boundary.periodic if is_magnetic(case.physics()) else ()
+    return [MAGNETIC[axis] for axis in range(len(periodic)) if not all(periodic[:axis] + periodic[axis + 1 :])]
 
 
 class Logbook:
@@ -32,13 +38,15 @@ class Logbook:
         swirl = equations.conserved_fields[domain.swirl] if domain.swirl else None
         self.fields = tuple(ANGULAR_MOMENTUM if name == swirl else name for name in equations.conserved_fields)
         self.booked = self.fields[: self.layout.booked]
+        self.audited = tuple(field for field in self.booked if field not in unbooked_field(case))
+        self.floored = System(equations).bounds.floored_field
         self.accounts = ACCOUNTS[:-1] if self.has_terrain else ACCOUNTS  # water's cures are its regrid_volume
         self.gauged = [field for field in equations.shown_fields if field not in equations.record_fields]
         self.gauged *= len(case.output.gauges)
 
         levels = [f"blocks_{level}" for level in range(case.mesh.max_level + 1)]
         self.amount_columns = [f"total_{field}" for field in self.fields] + ["regrid_volume"] * self.has_terrain
-        self.amount_columns += [f"{account}_{field}" for field in self.booked for account in self.accounts]
+        self.amount_columns += [f"{account}_{field}" for field in self.audited for account in self.accounts]
         self.amount_columns += layout.ledgers
         self.history_columns = ["step", "time", "dt", *levels, *self.amount_columns, *case.output.integrals]
         self.history_columns += (forces := force_columns(equations))
@@ -63,6 +71,7 @@ class Logbook:
         self.area *= grid.unit_length
         self.volume, self.cells = self.area * grid.unit_length * float(grid.spacing(0).prod()), math.prod(grid.cells)
         self.levers = np.array([grid.upper[0] if name == swirl else 1.0 for name in equations.conserved_fields])
+        self.levers *= [units.scale(name, True) / units.density for name in equations.conserved_fields]
         if units.datum and (weights := fluid_weights(case, grid, 0)) is not None:
             self.cells = weights.sum() / self.volume
 
@@ -94,14 +103,14 @@ class Logbook:
         if DRAINED in entries:  # it has left the model, as if by a side
             books[:, [ACCOUNTS.index("outflow"), ACCOUNTS.index("source")]] += entries[DRAINED][:, None]
         if not self.has_terrain:
-            books[:, -1, :1] += made
+            books[:, -1, self.floored] += made[:, 0]
         if log.shape[1] > self.pushes.start:
             books[:, ACCOUNTS.index("source")] += log[:, self.pushes]
         totals, books = totals * self.levers, books * self.levers[: len(self.booked)]
         columns = [
             totals,
             *[made] * self.has_terrain,
-            *np.moveaxis(books, 2, 0),
+            *(books[:, :, self.booked.index(field)] for field in self.audited),
             *(entries[name] for name in self.layout.ledgers),
         ]
         return self.volume * self.units.density * np.hstack(columns)

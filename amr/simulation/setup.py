@@ -24,7 +24,7 @@ from amr.mesh.side_tables import RatingTable
 from amr.mesh.tables import MapsTable, RasterTable, SeriesTable
 from amr.physics.culverts import CulvertTable
 from amr.physics.terrain import Terrain, TiledTerrain
-from amr.schemes.scheme import MusclHancock, WenoHancock
+from amr.schemes.scheme import ConstrainedTransport, MusclHancock, WenoHancock
 from amr.simulation.body import body_of
 from amr.simulation.cell_formulas import CaseFormulas
 from amr.simulation.culverts import culvert_regions, culvert_table
@@ -42,7 +42,7 @@ from solvers import LIMITERS, Advection, Euler, ShallowWater
 from solvers.gravity import GRAVITY
 from solvers.hydrology import OUTLET
 from solvers.scales import Ranges
-from solvers.system import System
+from solvers.system import System, after_velocity
 
 LEAST_STEPS = 100  # of a run whose flow can be sped up from outside, so that no step leaps over the cause
 FIRST_STEP = 0.01  # of the longest, in such a run
@@ -100,7 +100,7 @@ def parts_of(case: Case, name: str, inlets: dict[int, Inlet], units: Units) -> l
             if "temperature" in given:
                 given["temperature"] = [*given["temperature"], *heat]
             names = ["temperature" if name == "pressure" else name for name in primitive]
-            names = names[: max(2 + case.mesh.dimensions, System(case.physics()).domain.swirl + 1)]
+            names = names[: max(1 + after_velocity(case.physics()), System(case.physics()).domain.swirl + 1)]
             fields = [given.get(name) for name in names]
             parts.append(BoundaryPart(part.kind, part.where.program if part.where else None, fields))
         else:
@@ -209,10 +209,11 @@ class Setup:
         sections = [section_pieces(points, grid, finest) for points in case.output.sections.values()]
         sections += [np.empty(0, piece_record(2))] * len(case.equations.terms.get("culverts", ()))
         every = case.output.gauge_every or math.inf
+        scheme = ConstrainedTransport if self.system.is_magnetic else SCHEMES[case.scheme.reconstruction]
         return Problem(
             system=self.system,
             coefficients=coefficients | formulas | CaseFormulas(case, self.system, self.units).all(),
-            scheme=SCHEMES[case.scheme.reconstruction](LIMITERS[case.scheme.limiter]),
+            scheme=scheme(LIMITERS[case.scheme.limiter]),
             real=np.dtype(case.compute.precision),
             lower=grid.lower,
             spacing=grid.spacing(0).tolist(),

@@ -28,6 +28,7 @@ from amr.simulation.pyramid import raised_pyramid
 from amr.simulation.setup import Setup
 from amr.storage import Frame, Tree
 from amr.storage.frame import Kind
+from amr.support.faults import listed
 from amr.support.wording import fault_in, place, size
 from solvers.system import System
 
@@ -195,7 +196,7 @@ class Stepper:
             return StepError(f"The rates could not be integrated {when}, {where}.", RATES_ADVICE)
         if bad and self.engine.monitor["diffusion"] >= INFINITY:
             cause = f"A coefficient of diffusion is negative or not finite {when}, near {place(bad.position)}{effort}."
-            return StepError(cause, "Keep equations.viscosity, conductivity and diffusivity at 0 or more.")
+            return StepError(cause, f"Keep equations.{listed(self.system.terms.diffusion)} at 0 or more.")
         if np.int32(self.engine.monitor["stiffest"]).view("f4") > 1:
             cause = (
                 f"The source is too stiff, or is not finite, {when}{effort}: dt fell to {self.engine.clock['dt']:.3g}."

@@ -79,7 +79,12 @@ class TermFormulas:
 
     def diffusion(self) -> dict[str, Postfix]:
         per_unit = 1 / self.units.density
-        factors = {"viscosity": per_unit, "conductivity": per_unit / self.gas_constant, "diffusivity": 1.0}
+        factors = {
+            "viscosity": per_unit,
+            "conductivity": per_unit / self.gas_constant,
+            "diffusivity": 1.0,
+            "resistivity": 1.0,
+        }
         return {
             name: [*self.translated(self.terms[name], self.gas_values(["p / rho"])), factors[name], "mul"]
             for name in self.system.terms.diffusion

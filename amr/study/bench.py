@@ -31,6 +31,10 @@ ON_CPU: dict[str, dict[str, Any]] = {
     "weno2d": {"mesh.cells": [512, 512], "time.end": 0.016},
     "weno3d": {"mesh.cells": [64, 64, 64], "time.end": 0.04},
     "stiff2d": {"mesh.cells": [64, 64], "mesh.max_level": 2},
+    "mhd2d": {"mesh.cells": [512, 512], "time.end": 0.016},
+    "mhd3d": {"mesh.cells": [64, 64, 64], "time.end": 0.04},
+    "mhd_blast2d": {"mesh.cells": [64, 64], "mesh.max_level": 3},
+    "mhd_blast3d": {"mesh.cells": [16, 16, 16], "mesh.max_level": 2, "mesh.block": 8},
 }
 STANDARD = ("uniform2d", "uniform3d", "blast2d", "blast3d")
 

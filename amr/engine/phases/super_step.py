@@ -8,7 +8,7 @@ from amr.engine.phases.update import Synchronise
 from amr.mesh.batch import BOUNDARIES, LEAF
 from amr.mesh.indexing import divide
 from amr.physics.super_step import MEASURES, Stage, StageSynchroniser
-from amr.schemes.cell_diffusion import CellDiffusion
+from amr.schemes.resistivity import cell_diffusion
 from solvers.types import Int, Real, State, Static
 
 UNIT = 2.0**50  # measures are added up as integers, in any order. This stands for a field's whole scale
@@ -24,7 +24,7 @@ class Diffuse(Phase):
 
     def stage(self) -> Stage:
         state = self.state
-        cells = CellDiffusion(self.batch, state.monitor, state.walls, state.dt_over_dx, self.layout.domain.solid)
+        cells = cell_diffusion(self.batch, state, self.layout.domain.solid)
         return Stage(self.batch, cells, state.stage, self.control.stage)
 
     def run(self, share: Static) -> None:
@@ -59,9 +59,12 @@ class Assess(Diffuse):
 
     @ti.func
     def means(self) -> State:
-        """Of each field per mass, from the last totals."""
+        """Of each field per mass, and of a magnetic one per volume, from the last totals."""
         totals = self.state.arrays.sums.part(0, self.layout.fields).load()
-        return ti.cast(totals / totals[0], float)
+        means = totals / totals[0]
+        for field in ti.static(self.layout.magnetic_places):
+            means[field] = totals[field] / self.mesh.geometry.root_cells()
+        return ti.cast(means, float)
 
     @ti.func
     def enter(self, entry: Static, which: Int, field: Int, total: Real) -> None:

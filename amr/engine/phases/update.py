@@ -67,6 +67,22 @@ class HandOnSurplus(Phase):
         Surplus(marks, self.state.dt_over_dx).run(self.batch.chosen, self.control.repair_pass)
 
 
+class Floor(Phase):
+    """Raise the leaves' cells that no repair has given a pressure."""
+
+    reads, purpose = Reads.LIST, "update"
+    choose = Update.choose
+
+    @ti.func
+    def run(self, share: Static) -> None:
+        mesh = self.mesh
+        for row in range(share.first, share.first + share.count):
+            slot = mesh.blocks[row].listed
+            block = mesh.blocks[slot]
+            wanted = block.troubled.load().any() & (block.children == 0)
+            self.state.monitor.settle_block(block, mesh.page(slot, 1 - mesh.newest(block.level)), wanted)
+
+
 class ClearMarks(Phase):
     """Drop the marks of a repair."""
 

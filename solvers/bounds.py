@@ -37,6 +37,10 @@ class Bounds(Part):
         """Whether a cell that its repair has not cured is left to `floor`, and not retried with a shorter step."""
         return False
 
+    def defies_repairs(self, w: State) -> Bool:
+        """Whether it is left so after the first pass of repairs, even if that has only just spoilt it."""
+        return False
+
     @ti.func
     def limit_to_bounds(self, w: State, half: State, slopes: Slopes, dt_over_dx: Static) -> Pair:
         """Shrink the prediction, `half` and its slopes, where a field has bounds to keep."""

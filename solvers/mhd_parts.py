@@ -12,6 +12,8 @@ from solvers.records import Records
 from solvers.tracers import TracerBounds, TracerScales
 from solvers.types import Bool, Int, Real, State, Static
 
+STRONG_FIELD = 0.1  # its energy over the kinetic energy
+
 
 class MagneticPredictor(Magnetism, GasPredictor):
     @ti.func
@@ -58,6 +60,11 @@ class MagneticBounds(Magnetism, TracerBounds):
     @ti.func
     def can_floor(self, w: State) -> Bool:
         return (w[0] > 0) & (0.0 * w.sum() == 0) & self.has_floor
+
+    @ti.func
+    def defies_repairs(self, w: State) -> Bool:
+        """In a strong field each pass spoils the cells beside those that it cures."""
+        return self.can_floor(w) & (self.energy_of(w) > STRONG_FIELD * 0.5 * w[0] * w[1:4].norm_sqr())
 
     @ti.func
     def floor(self, q: State) -> State:

@@ -28,7 +28,9 @@ class Marks(Traced):
         """Ask for a cell to be redone. If it has been, and no floor can cure it either, the root step fails."""
         at = entry.slot * self.layout.cells + cell
         mark = ti.cast(self.marks[at], ti.i32)
-        if mark == 0:
+        if (repair > 0) & (not admissible) & self.mesh.system.bounds.defies_repairs(w):  # only the floor need find it
+            self.mesh.blocks[entry.slot].troubled[(repair + 1) & 1] = repair + 1
+        elif mark == 0:
             self.marks[at] = ti.cast(repair + 1, ti.u8)
             self.mesh.blocks[entry.slot].troubled[(repair + 1) & 1] = repair + 1  # this pass reads only the other
             ti.atomic_add(self.monitor.record.marked, 1)

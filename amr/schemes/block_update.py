@@ -71,6 +71,9 @@ class BlockUpdate(Traced):
     def start(self, tile: Tile, repair: Int) -> None:
         tile.start(repair)
 
+    def begin(self, group: LaneGroup, tile: Tile) -> None:
+        """Send for whatever else the first tile needs, or a sweep's first plane, which is the next."""
+
     def first_gain(self, tile: Static, place: Index) -> State:
         """What diffusion brings a cell in half a step."""
         return self.diffusion.first_gain(tile, place) if self.layout.diffuses else ti.Vector([0.0] * self.layout.fields)
@@ -95,6 +98,7 @@ class BlockUpdate(Traced):
         if ti.static(not self.sweeps):
             first = Tile(batch, tiling, 0, number)
             buffer.send_for(group, first)
+            self.begin(group, first)
             buffer.fill(group, first)
             self.worker.barrier()
         for turn in range(divide(blocks.length + groups - 1, groups)[0] * tiling.tiles):
@@ -143,6 +147,7 @@ class BlockUpdate(Traced):
         for plane in range(-2 - 2 * buffer.lead, -1):
             tile.move(plane)
             buffer.send_for(group, tile)
+        self.begin(group, tile)
         for plane in range(-1 - 2 * buffer.lead, -1):
             tile.move(plane)
             buffer.fill(group, tile)

@@ -75,13 +75,16 @@ class Edges(Traced):
         tiling, groups = self.tiling, self.worker.space.groups
         first = tiling.tile_room + STASHED * self.sweeps * tiling.stash
         first += self.layout.diffuses * (1 + 2 * self.sweeps) * tiling.buffer_cells
-        self.shared = self.worker.shared(
-            self.layout.fields * groups * first, self.values(self.layout), groups * tiling.faces
-        )
+        self.count = self.values(self.layout)
+        self.shared = self.worker.shared(self.layout.fields * groups * first, self.count, groups * tiling.faces)
 
     @staticmethod
     def values(layout: BlockLayout) -> int:
-        return (0, 2, FLOOR + 3)[layout.dimensions - 1]
+        """For each cell. The slopes of its field come last."""
+        return (0, 2, FLOOR + 3)[layout.dimensions - 1] + layout.dimensions
+
+    def slopes(self, place: Index) -> Any:
+        return self.own(place, self.count - self.layout.dimensions, self.layout.dimensions)
 
     def at(self, view: Any, place: Index, x: int, y: int) -> Any:
         """At an offset from a place."""

@@ -93,7 +93,7 @@ class ConstrainedTransport(MusclHancock):
     def workspace(self, tiling: Tiling) -> tuple[int, int, int]:
         shared, flags, kept = super().workspace(tiling)
         layout = tiling.layout
-        more = 3 * layout.fields + 4 * layout.dimensions + 5  # as `MagneticUpdate.start` makes them
+        more = 3 * layout.fields + 3 * layout.dimensions + 5  # as `MagneticUpdate.start` makes them
         return shared + Edges.values(layout) * tiling.faces, flags, kept + more * tiling.buffer_cells
 
     def registers(self, layout: BlockLayout, real: np.dtype) -> int:

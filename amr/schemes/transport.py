@@ -40,7 +40,7 @@ class MagneticUpdate(BlockUpdate):
     def start(self, tile: Any, repair: Int) -> None:
         tile.start(repair)
         kept = partial(LaneLocal, self.worker, self.tiling)
-        tile.held, tile.across, tile.slopes = kept(self.layout.fields), kept(self.axes), kept(self.axes)
+        tile.held, tile.across = kept(self.layout.fields), kept(self.axes)
         if self.sweeps:
             tile.finished_gain, tile.edge_below, tile.face_below = kept(self.layout.fields), kept(1), [kept(2), kept(2)]
         elif self.layout.diffuses:
@@ -50,6 +50,8 @@ class MagneticUpdate(BlockUpdate):
     def step(self, group: Static, tile: Static, following: Static) -> None:
         self.buffer.send_for(group, following)
         self.predict_plane(group, tile)
+        if following.active:
+            self.begin(group, following)
         self.worker.barrier()
         self.faces.solve_plane(group, tile)
         if ti.static(self.layout.diffuses):
@@ -70,6 +72,7 @@ class MagneticUpdate(BlockUpdate):
         self.predict_plane(group, tile)
         if plane < block:
             self.buffer.send_for(group, tile)
+            self.begin(group, tile)
         if plane >= 0:
             group.on_cells([self.faces.solve_floor, self.edges.note_floor], tile, self.tiling.rim)
             group.on_cells([self.faces.keep_floor, self.leave_plane], tile, 0)
@@ -87,8 +90,8 @@ class MagneticUpdate(BlockUpdate):
         if ti.static(self.layout.diffuses):
             self.worker.barrier()
 
-    def forget(self, tile: Tile) -> None:
-        tile.forget(*(getattr(tile, name) for name in ("held", "old", "records", "across", "slopes", "finished_gain")))
+    def forget(self, tile: Any) -> None:
+        tile.forget(tile.held, tile.old, tile.records, tile.across, tile.finished_gain)
 
     @ti.func
     def solve_edges(self, group: Static, tile: Static) -> None:
@@ -107,14 +110,12 @@ class MagneticUpdate(BlockUpdate):
         group.on_cells([self.finish], tile, 0)
         self.new_cells.write_out(group, tile)
 
-    @ti.func
-    def predict_plane(self, group: Static, tile: Static) -> None:
-        """A CPU looks the slopes up in a loop of its own, so that the predictor's can be vectorised."""
-        group.on_cells([self.fetch_slopes], tile, self.tiling.rim)
-        BlockUpdate.predict_plane(self, group, tile)
+    def begin(self, group: Any, tile: Tile) -> None:
+        group.on_cells([self.send_for_slopes], tile, self.tiling.rim)
 
-    def fetch_slopes(self, tile: Static, lane: Int, place: Index) -> None:
-        tile.slopes[place].store(self.mesh.slopes[self.batch.address(tile.entry, tile.cell(place, 0))].load())
+    def send_for_slopes(self, tile: Static, lane: Int, place: Index) -> None:
+        """Of a tile's cell, or of that in a sweep's next plane. They are there after the buffer's next `fill`."""
+        self.worker.copy_in(self.mesh.slopes[self.batch.address(tile.entry, tile.cell(place, 1))], self.edges.slopes(place))
 
     @ti.func
     def first_gain(self, tile: Static, place: Index) -> State:
@@ -133,7 +134,7 @@ class MagneticUpdate(BlockUpdate):
                     across[other] -= (0.25 * self.dt_over_dx[axis]) * rise
         if ti.static(self.resists):
             across += gain[first : first + self.axes]
-            tile.slopes[place].store(tile.slopes[place].load() + gain[fields:])
+            self.edges.slopes(place).store(self.edges.slopes(place).load() + gain[fields:])
         tile.across[place].store(across)
         return gain[:fields]
 
@@ -145,7 +146,7 @@ class MagneticUpdate(BlockUpdate):
     @ti.func
     def on_face(self, tile: Static, place: Index, w: State, axis: Static, side: Static) -> State:
         w = BlockUpdate.on_face(self, tile, place, w, axis, side)
-        w[self.layout.magnetic + axis] = tile.across[place].load()[axis] + side * tile.slopes[place].load()[axis]
+        w[self.layout.magnetic + axis] = tile.across[place].load()[axis] + side * self.edges.slopes(place).load()[axis]
         return w
 
     @ti.func

@@ -35,6 +35,7 @@ from solvers.equilibrium import RECORDS
 from solvers.water_records import NO_WATER
 
 SLACK = 1e-6  # of the file's finest cell, by which a domain may pass its edge
+SLOPE = "{}_slope"  # a checkpoint's record of how a component of the magnetic field differs between a cell's faces
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,11 @@ class StoredState:
 
     def has(self, name: str) -> bool:
         return name in self.fields
+
+    @property
+    def is_magnetic(self) -> bool:
+        """Whether its field was kept free of divergence."""
+        return self.has("div_b") or self.has(SLOPE.format("magnetic_x"))
 
     @property
     def water_level(self) -> str:
@@ -129,17 +135,17 @@ class Stored(Opaque):
 
 
 def latest_file(folder: Path) -> FrameFile:
-    """A run's latest state. Its checkpoint may have more digits than its snapshot of that time, or an equilibrium."""
+    """A run's latest state. Its checkpoint may have more than its snapshot of that time: digits, or records."""
     latest = FrameFile(runs.open(folder).path or folder)
     checkpoints = [path for kind, _, path in list_frames(folder) if kind == "checkpoint"]
     with suppress(IndexError, InputError):  # a damaged checkpoint does not spoil the snapshot
         other = FrameFile(checkpoints[-1])
         digits = [file.dtypes[file.fields[0]].itemsize for file in (latest, other)]
-        richer = digits[1] > digits[0] or RECORDS[0] in other.fields
+        richer = digits[1] > digits[0] or RECORDS[0] in other.fields or SLOPE.format("magnetic_x") in other.fields
         if (
             richer
             and other.frame.time == latest.frame.time
-            and set(latest.fields) <= {*(state := Snapshot(other)).fields, *state.derived_fields}
+            and set(latest.fields) <= {*(state := Snapshot(other)).fields, *state.derived_fields, "div_b"}
         ):
             return other
     return latest

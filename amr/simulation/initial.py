@@ -22,6 +22,7 @@ from amr.simulation.cell_values import Fields, as_in_files, by_level, centres_of
 from amr.simulation.earthquakes import Sum, uplift_of
 from amr.simulation.formulas import program_of
 from amr.simulation.grid import grid_of
+from amr.simulation.magnetic_start import MagneticStart, has_faces_to_set
 from amr.simulation.pyramid import terrain_pyramid
 from amr.simulation.setup import Setup, given_ranges
 from amr.simulation.stored import Transplant
@@ -53,12 +54,15 @@ class InitialData:
         self.sources = {field: (absent | case.initial)[field] for field in self.system.primitive_fields}
         if (uplift := uplift_of(case)) and "surface" in case.initial:
             self.sources["surface"] = Sum([self.sources["surface"], uplift])  # type: ignore[assignment]
+        self.magnetic = MagneticStart(case) if has_faces_to_set(case) else None
+        apart = self.magnetic.sources.keys() if self.magnetic else set()  # the gas starts without its field
+        self.sources |= dict.fromkeys(apart & self.sources.keys(), Expression.parse("0", ()))
         self.rest = {
             f"equations.equilibrium.{name}": one for name, one in case.equations.terms.get("equilibrium", {}).items()
         }
         self.sources |= self.rest  # sampled as the gas is, so that a gas which equals it does so in every cell
         self.arrays, file = exact_arrays(case, self.sources, self.grid), case.initial_file
-        self.transplant = Transplant(case, file, self.grid, terrain) if file else None
+        self.transplant = Transplant(case, file, self.grid, terrain, apart) if file else None
         whole = *self.arrays, *(self.transplant.atmosphere if self.transplant else ())
         self.sampled = {
             name: source
@@ -215,7 +219,10 @@ def glance_at_initial_state(case: Case) -> None:
     """The same for a few blocks, which finds most mistakes before the wait for the compiler."""
     if case.initial_file:
         case.initial_file.snapshot.verify()
-    InitialData(case).check(roots_of(case), most=1)
+    data = InitialData(case)
+    data.check(roots_of(case), most=1)
+    if data.magnetic:
+        data.magnetic.check()
 
 
 def plant_first_leaves(case: Case, engine: Engine) -> Listing:
@@ -239,6 +246,7 @@ def set_initial_state(case: Case, cells: CellAccess, units: Units, terrain: Sequ
     data, engine, equations = InitialData(case, terrain), cells.engine, cells.problem.system
     first = blocks = plant_first_leaves(case, engine)
     sampler, ranges, volume = Sampler(cells.device), given_ranges(case, units), 0.0
+    is_whole = data.transplant is not None and data.transplant.is_whole
     while len(blocks):
         done, level = 0, blocks.level.max()
         for some, lattice, given in data.batches(blocks, sampler.values_at_once / len(data.sources)):
@@ -253,6 +261,8 @@ def set_initial_state(case: Case, cells: CellAccess, units: Units, terrain: Sequ
                     f"{case.name}: the initial {fault} becomes {value:g} at {place(bad.position)} when it is held "
                     f"as conserved values in {case.compute.precision}. Rescale the problem, or raise small values."
                 )
+        if data.magnetic:
+            data.magnetic.magnetise(blocks, cells, units)
         if blocks is first:
             cells.check_conversions(blocks.slot)
             volume = data.transplant.volume if data.transplant else 0.0
@@ -263,10 +273,13 @@ def set_initial_state(case: Case, cells: CellAccess, units: Units, terrain: Sequ
             if uplift_of(case):  # whose waves spread, and still matter when they are far lower than it
                 equations.scales.update(wave_height=SPREADING * equations.scales.wave_height)
             engine.send_parameters()
-        blocks = engine.sweep() if case.mesh.max_level else blocks[:0]
-        while len(blocks) and data.transplant and data.transplant.is_whole:
-            blocks = engine.sweep()
+        blocks = engine.sweep() if case.mesh.max_level and not is_whole else blocks[:0]
+    corrected = data.magnetic is not None and data.magnetic.settle(cells, units)
+    while case.mesh.max_level and (is_whole or corrected) and len(engine.sweep()):
+        pass
     cautions = list(data.cautions()) if case.mesh.max_level else []
+    if data.magnetic:
+        cautions += data.magnetic.cautions()
     if data.transplant:
         cautions += [f"{case.name}: {caution}" for caution in data.transplant.cautions(volume, cells)]
     for caution in cautions:

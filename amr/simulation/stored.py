@@ -1,6 +1,6 @@
 """The state in `initial.file`, as the values of a case's cells."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -23,13 +23,16 @@ LOST = 1e-6  # the share of the water that may be gained or lost without a word
 
 
 class Transplant:
-    def __init__(self, case: Case, file: StoredState, grid: Grid, terrain: Sequence[Reals]) -> None:
+    def __init__(
+        self, case: Case, file: StoredState, grid: Grid, terrain: Sequence[Reals], apart: Collection[str] = ()
+    ) -> None:
+        """Keys that are `apart` are left to the caller."""
         self.case, self.file, self.grid, self.terrain = case, file, grid, terrain
         self.snapshot, self.physics = file.snapshot, (physics := case.physics())
         self.sources = {
             name: source
             for name, source in case.initial.items()
-            if isinstance(source, Stored) and name != physics.terrain_field
+            if isinstance(source, Stored) and name not in (physics.terrain_field, *apart)
         }
         names = sorted({name for source in self.sources.values() for name in source.fields})
         self.water, self.gas = file.water() if physics.has_terrain else None, self.gas_profile(names)

@@ -32,10 +32,11 @@ from amr.storage.layout import grid_members
 from amr.storage.tree import SOLID, Reals
 from amr.support.faults import shown
 from solvers.equilibrium import RECORDS
+from solvers.mhd import DIVERGENCE
+from solvers.system import SLOPES
 from solvers.water_records import NO_WATER
 
 SLACK = 1e-6  # of the file's finest cell, by which a domain may pass its edge
-SLOPE = "{}_slope"  # a checkpoint's record of how a component of the magnetic field differs between a cell's faces
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ class StoredState:
     @property
     def is_magnetic(self) -> bool:
         """Whether its field was kept free of divergence."""
-        return self.has("div_b") or self.has(SLOPE.format("magnetic_x"))
+        return self.has(DIVERGENCE) or self.has(SLOPES[0])
 
     @property
     def water_level(self) -> str:
@@ -141,11 +142,11 @@ def latest_file(folder: Path) -> FrameFile:
     with suppress(IndexError, InputError):  # a damaged checkpoint does not spoil the snapshot
         other = FrameFile(checkpoints[-1])
         digits = [file.dtypes[file.fields[0]].itemsize for file in (latest, other)]
-        richer = digits[1] > digits[0] or RECORDS[0] in other.fields or SLOPE.format("magnetic_x") in other.fields
+        richer = digits[1] > digits[0] or RECORDS[0] in other.fields or SLOPES[0] in other.fields
         if (
             richer
             and other.frame.time == latest.frame.time
-            and set(latest.fields) <= {*(state := Snapshot(other)).fields, *state.derived_fields, "div_b"}
+            and set(latest.fields) <= {*(state := Snapshot(other)).fields, *state.derived_fields, DIVERGENCE}
         ):
             return other
     return latest

@@ -13,13 +13,15 @@ from amr.case.stored import Stored
 from amr.errors import InputError
 from amr.simulation.cell_values import blocks_of
 from amr.simulation.face_field import Faces, along, centres, divergence, inside, largest
-from amr.simulation.face_values import COMPONENTS, NOISE, POTENTIALS, FaceValues, is_formula
+from amr.simulation.face_values import NOISE, FaceValues, is_formula
 from amr.simulation.solenoidal import project
 from amr.simulation.stored_faces import is_as_stored
 from amr.storage import Grid, Tree
 from amr.storage.tree import Integers, Reals
 from amr.support.faults import listed
 from amr.support.wording import place
+from solvers.mhd import POTENTIAL
+from solvers.system import MAGNETIC
 
 SURVEYED = 2**18  # cells, at most, for a first look at the whole domain
 EXAMINED = {1: 512, 2: 64, 3: 16}  # of the worst cells, and as many others, by the mesh's dimensions
@@ -36,7 +38,7 @@ def check_field(name: str, grid: Grid, sources: Mapping[str, Any], walls: NDArra
     """Components and potential are each judged strictly if they are formulas, and otherwise as data."""
     formulas: dict[str, Any] = {}
     data: dict[str, Any] = {}
-    for keys in (COMPONENTS[: grid.dimensions], POTENTIALS[{1: 3, 2: 2, 3: 0}[grid.dimensions] :]):
+    for keys in (MAGNETIC[: grid.dimensions], POTENTIAL[{1: 3, 2: 2, 3: 0}[grid.dimensions] :]):
         group = {key: sources[key] for key in keys if key in sources}
         (formulas if all(map(is_formula, group.values())) else data).update(group)
     others = {key: source for key, source in sources.items() if key not in formulas | data and is_formula(source)}
@@ -136,7 +138,7 @@ def mean_derivative(values: FaceValues, key: str, lower: Reals, upper: Reals) ->
             error += abs(np.diff(rise, 2, axis)).reshape(len(lower), -1).mean(axis=1)
         for _ in range(1, grid.dimensions):
             rise = (rise[..., :-1] + rise[..., 1:]).mean(axis=-1) / 2
-    return np.array([rise, error]) / (upper - lower)[:, COMPONENTS.index(key)]
+    return np.array([rise, error]) / (upper - lower)[:, MAGNETIC.index(key)]
 
 
 def check_sides(values: FaceValues, axis: int, allowed: float) -> None:
@@ -144,8 +146,8 @@ def check_sides(values: FaceValues, axis: int, allowed: float) -> None:
     grid, name = values.grid, values.grid.axes[axis]
     margin = ASKEW[: grid.dimensions] * grid.spacing(0) * (np.arange(grid.dimensions) != axis)
     grid = replace(grid, lower=tuple(grid.lower + margin), upper=tuple(grid.upper - margin))
-    potentials = [key for key in POTENTIALS if key[-1] != name and set(grid.axes) - {name, key[-1]}]
-    keys = [key for key in (COMPONENTS[axis], *potentials) if key in values.sources]
+    potentials = [key for key in POTENTIAL if key[-1] != name and set(grid.axes) - {name, key[-1]}]
+    keys = [key for key in (MAGNETIC[axis], *potentials) if key in values.sources]
     if not (keys := [key for key in keys if name in values.sources[key].variables]):
         return
     sides, index = FaceValues(values.name, grid, values.sources), blocks_of(grid, 0)

@@ -16,9 +16,9 @@ from amr.simulation.stored_faces import stored_means, stored_slopes
 from amr.storage import Grid
 from amr.storage.tree import Integers, Reals
 from amr.support.wording import place
+from solvers.mhd import POTENTIAL
+from solvers.system import MAGNETIC
 
-COMPONENTS = tuple(f"magnetic_{axis}" for axis in "xyz")
-POTENTIALS = tuple(f"vector_potential_{axis}" for axis in "xyz")
 NOISE = 1e-12  # of the largest field
 ROUGH = 1e-3  # a divergence above this share of its terms shows that the field jumps within a cell
 ROUGH_PANELS = {1: 1, 2: 64, 3: 6}  # along each axis of such a cell's faces, by the mesh's dimensions
@@ -40,11 +40,11 @@ class FaceValues:
 
     def __init__(self, name: str, grid: Grid, sources: Mapping[str, Any]) -> None:
         self.name, self.grid, self.sources = name, grid, sources
-        self.normal = {key: sources[key] for key in COMPONENTS[: grid.dimensions] if key in sources}
+        self.normal = {key: sources[key] for key in MAGNETIC[: grid.dimensions] if key in sources}
         self.of_formulas = all(map(is_formula, self.normal.values()))
         self.varying = [key for key, source in self.normal.items() if key[-1] in source.variables]  # along themselves
         self.cell_means: dict[str, Callable[[int, Integers], Reals]] = {}
-        for key in sources.keys() & COMPONENTS:
+        for key in sources.keys() & MAGNETIC:
             if isinstance(source := sources[key], Stored):
                 self.cell_means[key] = partial(stored_means, source, grid)
             elif isinstance(source, Raster) and source.tiles:
@@ -56,7 +56,7 @@ class FaceValues:
 
     def components(self, level: int, index: Integers) -> Faces:
         faces = no_field(self.grid, len(index))
-        for axis, key in enumerate(COMPONENTS):
+        for axis, key in enumerate(MAGNETIC):
             if key in self.cell_means:
                 faces[axis] += self.from_cells(key, level, index, axis)
             elif key in self.sources:
@@ -68,7 +68,7 @@ class FaceValues:
     def add_curl(self, faces: Faces, level: int, index: Integers) -> Faces:
         """By Stokes's theorem, from the means of the potential along the edges."""
         spacing = self.grid.spacing(level)
-        for edge, key in enumerate(POTENTIALS):
+        for edge, key in enumerate(POTENTIAL):
             across = [axis for axis in range(self.grid.dimensions) if axis != edge]
             if key in self.sources and across:
                 potential = self.means(key, level, index, across)
@@ -108,7 +108,7 @@ class FaceValues:
 
     def on_boxes(self, key: str, lower: Reals, upper: Reals, within: Reals) -> list[Reals]:
         """Points on both faces of some boxes to which a component is normal, as (box, face, *places within it)."""
-        axis = COMPONENTS.index(key)
+        axis = MAGNETIC.index(key)
         order = [axis, *(other for other in range(self.grid.dimensions) if other != axis)]
         lines = [lower[:, [n]] + (upper - lower)[:, [n]] * ([0, 1] if n == axis else within) for n in order]
         return [spread(lines)[order.index(n)].clip(max=end) for n, end in enumerate(self.grid.upper)]
@@ -125,7 +125,7 @@ class FaceValues:
             lower, upper = grid.lower + corners * spacing, grid.lower + (corners + 1) * spacing
             for key in self.normal:
                 values = self.evaluate(key, self.on_boxes(key, lower, upper, within))
-                axis, means = COMPONENTS.index(key), values.reshape(len(cells), 2, -1).mean(axis=-1)
+                axis, means = MAGNETIC.index(key), values.reshape(len(cells), 2, -1).mean(axis=-1)
                 for side, part in enumerate((LOWER, UPPER)):
                     faces[axis][along(axis, part)][tuple(cells.T)] = means[:, side]
 

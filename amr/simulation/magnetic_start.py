@@ -13,30 +13,31 @@ from amr.mesh.pool import Listing
 from amr.simulation.cell_values import as_in_files
 from amr.simulation.divergence import check_field, examine, subject
 from amr.simulation.face_field import Faces, batches, centres, no_field, slopes
-from amr.simulation.face_values import COMPONENTS, POTENTIALS, FaceValues
+from amr.simulation.face_values import FaceValues
 from amr.simulation.grid import grid_of
 from amr.simulation.solenoidal import ROUND_OFF, project
 from amr.simulation.stored_faces import is_as_stored
 from amr.storage import Tree
 from amr.support.progress import report
 from amr.support.wording import place
-from solvers.system import System
+from solvers.mhd import POTENTIAL
+from solvers.system import MAGNETIC, is_magnetic
 
 WALLS = ("wall", "no_slip")
 
 
 def has_faces_to_set(case: Case) -> bool:
     """A field whose normal components are uniform is sampled like the gas."""
-    if not System(case.physics()).is_magnetic:
+    if not is_magnetic(case.physics()):
         return False
-    normal = (case.initial[key] for key in COMPONENTS[: case.mesh.dimensions])
-    return any(source.variables for source in normal) or any(key in case.initial for key in POTENTIALS)
+    normal = (case.initial[key] for key in MAGNETIC[: case.mesh.dimensions])
+    return any(source.variables for source in normal) or any(key in case.initial for key in POTENTIAL)
 
 
 class MagneticStart:
     def __init__(self, case: Case) -> None:
         self.case, self.grid = case, grid_of(case)
-        self.sources = {key: case.initial[key] for key in (*COMPONENTS, *POTENTIALS) if key in case.initial}
+        self.sources = {key: case.initial[key] for key in (*MAGNETIC, *POTENTIAL) if key in case.initial}
         self.values = FaceValues(case.name, self.grid, self.sources)
         sides = case.boundary.by_name().values()
         self.walls = np.reshape([any(part.kind in WALLS for part in side) for side in sides], (-1, 2))
@@ -80,7 +81,7 @@ class MagneticStart:
     def load(self, blocks: Listing, faces: Faces, cells: CellAccess, units: Units) -> None:
         real = cells.problem.real
         with np.errstate(over="ignore"):
-            fields = [units.to_device(COMPONENTS[0], one) for one in (*centres(faces), *slopes(faces))]
+            fields = [units.to_device(MAGNETIC[0], one) for one in (*centres(faces), *slopes(faces))]
             flat = [Buffer.holding(cells.device, as_in_files(one).astype(real, order="C")) for one in fields]
         if bad := cells.load("magnetise", blocks.slot, flat):
             raise InputError(

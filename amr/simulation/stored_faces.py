@@ -4,10 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from amr.analysis.remap import Bounded, faces_in, level_to_hold, overlapping_leaves, remap
-from amr.case.stored import SLOPE, Stored
+from amr.case.stored import Stored
 from amr.simulation.cell_values import centres_of
 from amr.storage import Grid
 from amr.storage.tree import Integers, Reals
+from solvers.system import MAGNETIC, SLOPES
 
 
 def stored_means(source: Stored, grid: Grid, level: int, index: Integers) -> Reals:
@@ -25,7 +26,7 @@ def is_as_stored(source: object) -> bool:
 def stored_slopes(source: Stored, grid: Grid, level: int, index: Integers) -> tuple[NDArray[np.bool_], Reals]:
     """Which blocks have just the cells of a checkpoint's leaves, and a component's slopes in those."""
     known = np.zeros(len(index), bool)
-    if not (is_as_stored(source) and source.file.has(name := SLOPE.format(source.name))):
+    if not (is_as_stored(source) and source.file.has(name := SLOPES[MAGNETIC.index(source.name)])):
         return known, np.empty(0)
     snapshot, tree = source.file.snapshot, source.file.snapshot.tree
     own = level - int(level_to_hold(grid, tree, 0))  # the file's level with cells of this size

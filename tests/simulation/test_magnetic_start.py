@@ -2,19 +2,26 @@
 
 import numpy as np
 import pytest
+from flows import case_text
+from running import no_picture  # noqa: F401
 
+import amr
 from amr.case import Expression, Function
+from amr.case.cautions import CaseWarning
 from amr.errors import InputError
 from amr.inputs.binary import tiling
 from amr.inputs.labels import Labels
-from amr.simulation.cell_values import blocks_of
+from amr.simulation.cell_values import as_in_files, blocks_of
 from amr.simulation.divergence import check_field
 from amr.simulation.face_field import centres, shape_of
 from amr.simulation.face_values import FaceValues
+from amr.simulation.initial import check_initial_state
 from amr.simulation.poisson import solve_poisson
 from amr.simulation.solenoidal import project
 from amr.simulation.stored_mesh import children_of
 from amr.storage import Grid, Tree
+
+pytestmark = pytest.mark.usefixtures("no_picture")
 
 R = "hypot(x - 0.5, y - 0.5)"
 LOOP = {
@@ -237,7 +244,12 @@ RAMP = np.linspace(1, 1.01, 32)[:, None] * np.ones(32)
 @pytest.mark.parametrize(
     ("cells", "periodic", "entries", "words"),
     [
-        ((64,), "", {"magnetic_x": "where(x < 0.5, 1, 2)"}, r"magnetic_x has a divergence.* \(0.[45].*must be constant"),
+        (
+            (64,),
+            "",
+            {"magnetic_x": "where(x < 0.5, 1, 2)"},
+            r"magnetic_x has a divergence.* \(0.[45].*must be constant",
+        ),
         ((32,), "", {"magnetic_x": RAMP[:, 0], "magnetic_y": "100 * x"}, "magnetic_x has a .*must be constant"),
         ((4096, 4096), "", {"magnetic_x": "1 + 0.01 * x"}, "divergence of 0.01 at .*initial.vector_potential_z"),
         ((32, 32), "", LOOP | {"magnetic_x": LOOP["magnetic_x"] + " + 1 + 0.01 * x"}, "divergence of 0.01 "),
@@ -246,7 +258,12 @@ RAMP = np.linspace(1, 1.01, 32)[:, None] * np.ones(32)
         ((50, 30), "", oblique((0.75, 0.8), (1, -1)), "initial.magnetic_x and initial.magnetic_y has a divergence"),
         ((32, 32), "x", {"magnetic_x": "x", "magnetic_y": "-y"}, r"periodic sides: its x component is 0 at \(0, "),
         ((32, 32), "y", {"vector_potential_z": "x * y"}, "vector_potential_z does not match .* boundary.y"),
-        ((32, 32), "", {"magnetic_x": RAMP, "vector_potential_z": "x^2"}, "magnetic_x has a divergence. .*% of its var"),
+        (
+            (32, 32),
+            "",
+            {"magnetic_x": RAMP, "vector_potential_z": "x^2"},
+            "magnetic_x has a divergence. .*% of its var",
+        ),
         ((32, 32), "x", {"magnetic_x": RAMP, "magnetic_y": -RAMP.T}, "does not match across the periodic sides"),
         ((32, 32), "", {"vector_potential_z": f"log({R})"}, r"potential_z is -inf at \(0.5, 0.5\). It must be finite"),
     ],
@@ -254,3 +271,67 @@ RAMP = np.linspace(1, 1.01, 32)[:, None] * np.ones(32)
 def test_a_real_divergence_is_refused_with_its_key_and_place(cells, periodic, entries, words):
     with pytest.raises(InputError, match=words):
         check(box(cells, periodic), **entries)
+
+
+GAS = {"density": 1, "pressure": 1}
+VORTEX = GAS | {
+    "velocity_x": "-sin(2 * pi * y)",
+    "velocity_y": "sin(2 * pi * x)",
+    "magnetic_z": "0.1 * sin(2 * pi * x)",
+}
+TUBE = {"vector_potential_z": f"max(0.3 - {R}, 0)"}
+
+
+def mhd(initial, cells=(32, 32), levels=2, end=0, **tables):
+    return case_text(cells, initial, end, kind="mhd", levels=levels, block=8, boundary="periodic", **tables)
+
+
+def held_faces(simulation):
+    """The tree and the faces, as the device has them."""
+    cells, grid = simulation._stepper.cells, simulation._stepper.grid
+    blocks = cells.engine.pool.listing()
+    tree, order = Tree.sort(grid, blocks.level, blocks.index)
+    fields, faces = cells.read(blocks.slot[order], "checkpoint"), []
+    for axis, name in enumerate(grid.axes):
+        mean, slope = (
+            as_in_files(fields[f"magnetic_{name}{end}"].reshape(shape_of(grid, len(tree)))) for end in ("", "_slope")
+        )
+        faces.append(np.concatenate([mean - slope, (mean + slope).take([-1], 1 + axis)], axis=1 + axis))
+    return tree, faces
+
+
+@pytest.fixture(scope="module")
+def earlier(make_case, tmp_path_factory):
+    return amr.run(make_case(mhd(VORTEX | TUBE, end=0.02)), tmp_path_factory.mktemp("earlier") / "run").output
+
+
+def test_a_divergence_is_refused_without_compiling(make_case):
+    with pytest.raises(InputError, match=r"initial\.magnetic_x has a divergence"):
+        check_initial_state(make_case(mhd(GAS | {"magnetic_x": "1 + 0.01 * sin(2 * pi * x)"})))
+
+
+@pytest.mark.parametrize("field", [TUBE, LOOP])
+def test_a_loop_is_refined_and_solenoidal_and_leaves_the_gas_as_given(make_case, field):
+    simulation = amr.Simulation(make_case(mhd(GAS | field)))
+    state = simulation.snapshot()
+    assert state.sample("level", [[0.8, 0.5], [0.01, 0.01]]).tolist() == [2, state.range("level")[0]]
+    assert defect(*held_faces(simulation)) < 2e-14
+    assert state.range("pressure") == pytest.approx((1, 1), rel=1e-14)
+    assert state.integral("magnetic_x^2 + magnetic_y^2") == pytest.approx(np.pi * 0.3**2, rel=0.03)
+
+
+def test_a_run_s_folder_gives_its_checkpoint_s_faces(make_case, earlier):
+    old, new = amr.open(earlier), amr.Simulation(make_case(mhd({"file": str(earlier)}, refine={"tolerance": "inf"})))
+    assert new.snapshot().tree == old.tree
+    assert defect(*held_faces(new)) < 2e-14
+    for name in ("pressure", "velocity_z", "magnetic_x", "magnetic_y", "magnetic_z"):
+        np.testing.assert_allclose(new.snapshot().uniform(name), old.uniform(name), rtol=0, atol=1e-13)
+
+
+@pytest.mark.parametrize(("file", "cells"), [("case_hdf5_plt_cnt_0001.hdf", (32, 32)), ("", (40, 24))])
+def test_other_faces_are_rebuilt_with_a_warning(make_case, earlier, file, cells):
+    with pytest.warns(CaseWarning, match=r"rebuilt from cell means in initial\.file"):
+        new = amr.Simulation(make_case(mhd({"file": str(earlier / file)}, cells)))
+    assert defect(*held_faces(new)) < 2e-14
+    for name, error in (("momentum_z", 1e-14), ("magnetic_z", 1e-14), ("magnetic_x^2 + magnetic_y^2", 5e-3)):
+        assert new.snapshot().integral(name) == pytest.approx(amr.open(earlier).integral(name), abs=error)

@@ -15,7 +15,7 @@ from amr.simulation.cell_values import as_in_files, blocks_of
 from amr.simulation.divergence import check_field
 from amr.simulation.face_field import centres, shape_of
 from amr.simulation.face_values import FaceValues
-from amr.simulation.initial import check_initial_state
+from amr.simulation.initial import InitialData, check_initial_state
 from amr.simulation.poisson import solve_poisson
 from amr.simulation.solenoidal import project
 from amr.simulation.stored_mesh import children_of
@@ -308,6 +308,10 @@ def earlier(make_case, tmp_path_factory):
 def test_a_divergence_is_refused_without_compiling(make_case):
     with pytest.raises(InputError, match=r"initial\.magnetic_x has a divergence"):
         check_initial_state(make_case(mhd(GAS | {"magnetic_x": "1 + 0.01 * sin(2 * pi * x)"})))
+
+
+def test_uniform_normal_components_need_no_faces_from_the_host(make_case):
+    assert InitialData(make_case(mhd(VORTEX | {"magnetic_x": 1, "magnetic_y": 2}))).magnetic is None
 
 
 @pytest.mark.parametrize("field", [TUBE, LOOP])

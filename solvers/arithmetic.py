@@ -8,7 +8,9 @@ import taichi as ti
 
 from solvers.types import Real, State, Static
 
-PORTABLE = SimpleNamespace(epsilon=2.0**-52, reciprocal=lambda value: 1 / value, inverse_root=ti.rsqrt)
+PORTABLE = SimpleNamespace(
+    epsilon=2.0**-52, reciprocal=lambda value: 1 / value, inverse_root=ti.rsqrt, rough_inverse_root=ti.rsqrt
+)
 TARGET: ContextVar[Any] = ContextVar("target", default=PORTABLE)  # set while a kernel is traced
 
 
@@ -49,6 +51,11 @@ def rough_reciprocal(value: Real) -> Real:
 def inverse_root(value: Real) -> Real:
     """Likewise 1 / sqrt(value)."""
     return TARGET.get().inverse_root(value)
+
+
+def rough_inverse_root(value: Real) -> Real:
+    """The same to six digits or more."""
+    return TARGET.get().rough_inverse_root(value)
 
 
 @ti.func

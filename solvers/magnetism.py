@@ -2,9 +2,11 @@
 
 import taichi as ti
 
-from solvers.arithmetic import epsilon
+from solvers.arithmetic import epsilon, rough_inverse_root, tiny
 from solvers.gravity import GasPart
-from solvers.types import Point, Real, State, Static
+from solvers.types import Pair, Point, Real, State, Static
+
+MARGIN = 1 + 2.0**-18  # makes a rough speed an upper bound
 
 
 def least_heat() -> float:
@@ -32,6 +34,24 @@ class Magnetism(GasPart):
     def stiffness(self, w: State) -> Real:
         """The density times the square of the speed of sound."""
         return self.gas.gamma * self.as_pressure(w[self.pressure])
+
+    @ti.func
+    def fast_speed(self, w: State, axis: Static, inverse_root: Static) -> Real:
+        """2 rho c^2 = K + B^2 + sqrt((K - B^2)^2 + 4 K B_across^2), where K is the stiffness."""
+        field, stiffness = self.field(w), self.stiffness(w)
+        across = field[(axis + 1) % 3] ** 2 + field[(axis + 2) % 3] ** 2
+        square = across + field[axis] ** 2
+        split = (stiffness - square) ** 2 + 4 * stiffness * across
+        fast = 0.5 * (stiffness + square + split * inverse_root(split + tiny()))
+        return fast * inverse_root(fast * w[0])
+
+    @ti.func
+    def outer_speeds(self, left: State, right: State, axis: Static) -> Pair:
+        """Bounds on the signals at a face (Davis 1988). They need few digits."""
+        fast = MARGIN * ti.Vector([self.fast_speed(w, axis, rough_inverse_root) for w in ti.static((left, right))])
+        flow = ti.Vector([left[1 + axis], right[1 + axis]])
+        down, up = flow - fast, flow + fast
+        return ti.select(down[0] < down[1], down[0], down[1]), ti.select(up[0] > up[1], up[0], up[1])
 
     @ti.func
     def heat(self, q: State) -> Real:

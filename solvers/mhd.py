@@ -10,7 +10,7 @@ import taichi as ti
 
 from solvers.arithmetic import inverse_root, reciprocal, tiny
 from solvers.euler import Euler
-from solvers.hll import flux_hll, outer_speeds
+from solvers.hll import flux_hll
 from solvers.hlld import flux_hlld
 from solvers.isothermal import Isothermal
 from solvers.magnetism import Magnetism
@@ -104,20 +104,13 @@ class MHD(
 
     @ti.func
     def wave_speeds(self, w: State, axis: Static) -> Pair:
-        """The fast waves: 2 rho c^2 = K + B^2 + sqrt((K - B^2)^2 + 4 K B_across^2), where K is rho times sound's."""
-        parts = magnetism(self)
-        field, stiffness = parts.field(w), parts.stiffness(w)
-        across = field[(axis + 1) % 3] ** 2 + field[(axis + 2) % 3] ** 2
-        square = across + field[axis] ** 2
-        split = (stiffness - square) ** 2 + 4 * stiffness * across
-        fast = 0.5 * (stiffness + square + split * inverse_root(split + tiny()))
-        fast *= inverse_root(fast * w[0])
+        fast = magnetism(self).fast_speed(w, axis, inverse_root)
         return w[1 + axis] - fast, w[1 + axis] + fast
 
     @ti.func
     def face_flux(self, left: State, right: State, careful: Bool, axis: Static) -> State:
         """Both states must have the same field across the face."""
-        speeds, flux = outer_speeds(self, left, right, axis), left
+        speeds, flux = magnetism(self).outer_speeds(left, right, axis), left
         if careful | ti.static(self.riemann == "hll"):
             flux = flux_hll(self, left, right, speeds, axis)
             for field in ti.static(range(magnetism(self).first_tracer, left.n)):

@@ -33,6 +33,17 @@ define void @amr_opaque(i32* %value) alwaysinline {
   ret void
 }
 
+; Any value at all, which takes no instruction and holds no register.
+define void @amr_undefined_f64(double* %value) alwaysinline {
+  store double undef, double* %value
+  ret void
+}
+
+define void @amr_undefined_f32(float* %value) alwaysinline {
+  store float undef, float* %value
+  ret void
+}
+
 ; Memory by address, for values of 1, 4 or 8 bytes. Taichi's own arrays look their start up again after every store.
 define internal i8 addrspace(1)* @place_1(i64* %start, i32* %index) alwaysinline {
   %address = load i64, i64* %start, align 8
@@ -260,6 +271,13 @@ define void @amr_inverse_root_f64(double* %value) alwaysinline {
   %scaled = fmul double %r, %e
   %new = call double @llvm.fma.f64(double %scaled, double %series, double %r)
   store double %new, double* %value
+  ret void
+}
+
+define void @amr_rough_inverse_root_f64(double* %value) alwaysinline {
+  %x = load double, double* %value
+  %r = call double asm "rsqrt.approx.ftz.f64 $0, $1;", "=d,d"(double %x) readnone nounwind
+  store double %r, double* %value
   ret void
 }
 

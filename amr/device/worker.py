@@ -142,6 +142,16 @@ class Worker(Traced):
             return intrinsics.applied(f"inverse_root_{self.real}", ti.cast(value, self.real))
         return ti.rsqrt(value)
 
+    def rough_inverse_root(self, value: Any) -> Any:
+        """The same to six digits."""
+        if self.parallel and self.real == ti.f64:
+            return intrinsics.applied("rough_inverse_root_f64", ti.cast(value, self.real))
+        return self.inverse_root(value)
+
+    def undefined(self) -> Any:
+        """A real that a GPU's lane will never use."""
+        return intrinsics.applied(f"undefined_{self.real}", ti.cast(0, self.real))
+
     def shared(self, start: int, fields: int, cells: int) -> Fields:
         """Fields in `reals`. A GPU's lane loads four float32 of a cell at once. Pairs of float64 gain nothing."""
         together = 4 if self.parallel and self.real == ti.f32 else 1

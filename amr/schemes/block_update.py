@@ -72,7 +72,7 @@ class BlockUpdate(Traced):
         tile.start(repair)
 
     def begin(self, group: LaneGroup, tile: Tile) -> None:
-        """Send for whatever else the first tile needs, or a sweep's first plane, which is the next."""
+        """Send for whatever else the first tile needs, or a sweep's first plane."""
 
     def first_gain(self, tile: Static, place: Index) -> State:
         """What diffusion brings a cell in half a step."""

@@ -6,6 +6,7 @@ from typing import Any
 import taichi as ti
 
 from amr.device import Traced, Worker, evaluated
+from amr.device.views import vector_of
 from amr.mesh.batch import Batch
 from amr.mesh.indexing import divide
 from amr.schemes.tiling import Tiling
@@ -18,10 +19,16 @@ class LaneLocal(Traced):
     """A state that each cell's lane keeps between stages. Laid out like the buffer, which lets a CPU vectorise."""
 
     def __init__(self, worker: Worker, tiling: Tiling, fields: int) -> None:
-        self.tiling, self.fields, self.states = tiling, fields, worker.private(fields, tiling.buffer_cells)
+        self.worker, self.tiling, self.fields = worker, tiling, fields
+        self.states = worker.private(fields, tiling.buffer_cells)
 
     def __getitem__(self, place: Index) -> Any:
         return self.states[self.tiling.in_buffer(place)]
+
+    def abandon(self) -> None:
+        """A GPU's lane will write it before it reads it again. Its compiler cannot tell, and would hold registers."""
+        if self.worker.parallel:
+            self.states[0].store(vector_of([self.worker.undefined() for _ in range(self.fields)]))
 
 
 class Stashed(Traced):
@@ -93,11 +100,11 @@ class Tile(Traced):
         """Find where the tile's own cells start, so many planes above the current one."""
         self.first = evaluated(self.batch.address(self.entry, self.cell(ti.Vector([0] * self.tiling.axes), rise)))
 
-    def forget(self, *more: LaneLocal) -> None:
+    def forget(self) -> None:
         """A GPU's compiler cannot tell that these never outlive their plane, and would hold registers for them."""
         late = [self.held, self.finished_gain] if self.batch.layout.diffuses else []
-        for kept in (*self.lower, self.beneath, *late, *more) if self.batch.worker.parallel else ():
-            kept.states[0].store(ti.Vector([0.0] * kept.fields))
+        for kept in (*self.lower, self.beneath, *late) if self.batch.worker.parallel else ():
+            kept.states[0].store(ti.Vector([0.0] * self.batch.layout.fields))
 
     def move(self, plane: Any) -> None:
         """To a plane, from which follow the buffer's places for it and for the next ones."""

@@ -48,10 +48,11 @@ class MagneticUpdate(BlockUpdate):
 
     @ti.func
     def step(self, group: Static, tile: Static, following: Static) -> None:
+        self.forget(tile)
         self.buffer.send_for(group, following)
         self.predict_plane(group, tile)
         if following.active:
-            self.begin(group, following)
+            group.on_cells([self.send_for_slopes], following, self.tiling.rim)
         self.worker.barrier()
         self.faces.solve_plane(group, tile)
         if ti.static(self.layout.diffuses):
@@ -72,7 +73,7 @@ class MagneticUpdate(BlockUpdate):
         self.predict_plane(group, tile)
         if plane < block:
             self.buffer.send_for(group, tile)
-            self.begin(group, tile)
+            group.on_cells([self.send_for_slopes], tile, self.tiling.rim)
         if plane >= 0:
             group.on_cells([self.faces.solve_floor, self.edges.note_floor], tile, self.tiling.rim)
             group.on_cells([self.faces.keep_floor, self.leave_plane], tile, 0)
@@ -91,7 +92,9 @@ class MagneticUpdate(BlockUpdate):
             self.worker.barrier()
 
     def forget(self, tile: Any) -> None:
-        tile.forget(tile.held, tile.old, tile.records, tile.across, tile.finished_gain)
+        late = [tile.beneath, tile.finished_gain] if self.sweeps else []
+        for kept in (*tile.lower, tile.held, tile.old, tile.records, tile.across, *late):
+            kept.abandon()
 
     @ti.func
     def solve_edges(self, group: Static, tile: Static) -> None:
@@ -111,11 +114,15 @@ class MagneticUpdate(BlockUpdate):
         self.new_cells.write_out(group, tile)
 
     def begin(self, group: Any, tile: Tile) -> None:
+        if self.sweeps:
+            tile.move(-2)
         group.on_cells([self.send_for_slopes], tile, self.tiling.rim)
 
     def send_for_slopes(self, tile: Static, lane: Int, place: Index) -> None:
         """Of a tile's cell, or of that in a sweep's next plane. They are there after the buffer's next `fill`."""
-        self.worker.copy_in(self.mesh.slopes[self.batch.address(tile.entry, tile.cell(place, 1))], self.edges.slopes(place))
+        self.worker.copy_in(
+            self.mesh.slopes[self.batch.address(tile.entry, tile.cell(place, 1))], self.edges.slopes(place)
+        )
 
     @ti.func
     def first_gain(self, tile: Static, place: Index) -> State:

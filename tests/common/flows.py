@@ -102,6 +102,13 @@ def assert_conserved(first, last, fields, tolerance=1e-12):
         assert abs(last.integral(field) - first.integral(field)) <= tolerance * size, field
 
 
+def assert_solenoidal(state, *earlier, tolerance=1e-12):
+    """The divergence times a cell's width, against the strongest field."""
+    cells = state.leaf_cells("div_b", "level")
+    strongest = max(max(map(abs, one.range(f"magnetic_{axis}"))) for one in (state, *earlier) for axis in AXES)
+    assert abs(cells["div_b"] * state.tree.grid.spacing(0).min() / 2.0 ** cells["level"]).max() <= tolerance * strongest
+
+
 def gas_fields(dimensions):
     return ["density", *(f"momentum_{axis}" for axis in AXES[:dimensions]), "energy"]
 

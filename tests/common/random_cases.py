@@ -5,6 +5,7 @@ family fixes what is compiled in, so that many cases share a kernel: a coefficie
 """
 
 from dataclasses import dataclass, field, replace
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ AXES = "xyz"
 CLASSES = Path(__file__).parent / "user_classes.py"
 GAUGE = 0.4137  # along each axis
 CORNER, DEGREES = (170, 20), 30  # of a case on the globe, and its unit of length there
+ODD_IN_X = ("velocity_x", "magnetic_x", "vector_potential_y", "vector_potential_z")
 OTHER_TRACERS = ("ash", "dust", "salt", "soot")
 
 
@@ -41,7 +43,11 @@ class Family:
 
     @property
     def is_gas(self):
-        return self.kind in ("euler", "Relaxing")
+        return self.kind in ("euler", "Relaxing", "mhd")
+
+    @property
+    def is_magnetic(self):
+        return self.kind == "mhd"
 
     @property
     def is_measured(self):
@@ -72,7 +78,8 @@ class View:
     def unit(self, name):
         speed, name = self.length / self.time, name.partition("_")[0]
         units = {"velocity": speed, "density": self.density, "pressure": self.density * speed**2}
-        units["temperature"] = speed**2
+        units["temperature"], units["magnetic"] = speed**2, self.density**0.5 * speed
+        units["vector"] = units["magnetic"] * self.length
         return (units | dict.fromkeys(("depth", "surface", "bed"), self.length)).get(name, 1.0)
 
 
@@ -134,11 +141,13 @@ class Drawn:
                     value += f" * {view.length ** (dimensions + 1) / view.time * (1 + (view.mirrored and along_x))!r}"
                 if name in ("surface", "bed"):
                     value += f" + {view.datum!r}"
-                if name == "velocity_x" and view.mirrored:
+                if name in ODD_IN_X and view.mirrored:
                     value += f" * where({named['x']} < 0, -1, 1)"
-                if name == "velocity_x" and view.flipped:
+                if name in ODD_IN_X and view.flipped:
                     value += " * -1"
-                written[f"velocity_{named[name[-1]]}" if name[:-1] == "velocity_" else name] = value
+                if name.startswith("vector_potential") and sum(a > b for a, b in combinations(order, 2)) % 2:
+                    value += " * -1"  # a curl changes sign with the axes' handedness
+                written[name[:-1] + named.get(name[-1], name[-1]) if name[-2:-1] == "_" else name] = value
             return written
 
         boundary = {}
@@ -258,6 +267,8 @@ class Drawn:
             sizes = [size * view.length**2 / view.time for size in given["diffusion"]]
             table |= {"viscosity": f"{sizes[0]!r} * density * sqrt(temperature / {heat!r})", "diffusivity": sizes[1]}
             table |= {} if isothermal else {"conductivity": f"{sizes[2]!r} * density"}
+            if self.family.is_magnetic:
+                table["resistivity"] = f"{sizes[1]!r} * {heat!r} / ({heat!r} + temperature)"
         return table
 
     def equations(self, view, order):
@@ -298,6 +309,7 @@ class Dealer:
 
     def __init__(self, family, seed):
         self.family, self.axes = family, AXES[: family.dimensions]
+        self.components = AXES if family.is_magnetic else self.axes
         self.random = np.random.default_rng([seed, *str(family).encode()])
         self.inner = self.one_of(0.0, 0.0, 0.02, 1.5) if family.coordinates in ("cylindrical", "spherical") else 0.0
         self.ragged = (
@@ -353,7 +365,8 @@ class Dealer:
             return self.one_of(tide, tide, {"depth": f"{self.between(0.01, 0.2)} * {shape}"})
         if self.family.is_gas:
             gas = {"density": self.decades(-1, 1), "pressure": self.decades(-1, 0.5), "dye": self.between(0, 1)}
-            gas |= {f"velocity_{axis}": self.between(-2, 2) for axis in self.axes}
+            gas |= {f"velocity_{axis}": self.between(-2, 2) for axis in self.components}
+            gas |= {f"magnetic_{axis}": self.between(-1, 1) for axis in AXES * self.family.is_magnetic}
             gas |= {"velocity_phi": f"{self.between(-2, 2)} * {{x}}"} if self.family.swirls else {}
             return {name: f"{value} * {shape}" for name, value in gas.items()}
         return {"value": f"{self.between(0, 1)} * {shape}"}
@@ -361,7 +374,7 @@ class Dealer:
     def part(self, kinds, along):
         kind = self.one_of(*kinds)
         if kind == "no_slip":
-            kind = self.one_of("wall", kind, kind)
+            kind, along = self.one_of("wall", kind, kind), along * (not self.family.is_magnetic)
             wall = {f"velocity_{axis}": self.between(-1, 1) for axis in along if kind != "wall" and self.chance(0.5)}
             if self.family.swirls and kind != "wall":
                 wall["velocity_phi"] = f"{self.between(-1, 1)} * {{x}}"
@@ -412,7 +425,7 @@ class Dealer:
     def initial(self):
         still = self.chance(0.4)
         velocity = {
-            f"velocity_{axis}": 0 if still else self.two_states(lambda: self.between(-3, 3)) for axis in self.axes
+            f"velocity_{axis}": 0 if still else self.two_states(lambda: self.between(-3, 3)) for axis in self.components
         }
         if self.family.is_water:
             current = {name: f"0.1 * {value}" for name, value in velocity.items()}
@@ -432,8 +445,23 @@ class Dealer:
             gas |= {name: self.hump(self.decades(-2, 2)) for name in OTHER_TRACERS * self.family.crowded}
             if self.family.swirls:
                 gas["velocity_phi"] = f"{{x}} * {self.two_states(lambda: self.between(-3, 3))}"
+            gas |= self.magnetic_field() if self.family.is_magnetic else {}
             return gas | velocity | ({} if self.family.plain else {"dye": self.one_of(self.patch(), self.hump(1))})
         return {"value": self.one_of(self.two_states(lambda: self.between(0, 1)), self.hump(1))}
+
+    def magnetic_field(self):
+        """Sheets and waves in components that do not vary along themselves, and loops that keep clear of the sides."""
+        strength, field = self.decades(-2, 0.3), {}
+        for axis in AXES:
+            across, sizes = self.axes.replace(axis, ""), [self.between(-1, 1) for _ in range(2)]
+            shapes = (
+                [f"where({self.patch(across)}, {sizes[0]}, {sizes[1]})", f"sin(7 * {{{across[0]}}})"] if across else []
+            )
+            field[f"magnetic_{axis}"] = f"{strength} * {self.one_of(0, sizes[0], *shapes)}"
+            squares = " + ".join(f"({{{along}}} - {self.between(0.35, 0.65)})^2" for along in self.axes)
+            loop = f"{strength} * {self.between(-1, 1)} * max(0, {self.between(0.1, 0.3)} - sqrt({squares}))"
+            field |= {f"vector_potential_{axis}": loop} if self.chance(0.5) else {}
+        return field
 
     def case(self):
         dimensions, block = self.family.dimensions, block_of(self.family)
@@ -488,5 +516,5 @@ class Dealer:
     def units(self):
         """Powers of two, which change no bit where the arithmetic is free of units."""
         length, time = 8.0 ** self.random.integers(-3, 5), 2.0 ** self.random.integers(-8, 9)
-        density = 4.0 ** self.random.integers(-40, 40) if self.family.kind == "euler" else 1.0
+        density = 4.0 ** self.random.integers(-40, 40) if self.family.kind in ("euler", "mhd") else 1.0
         return View(length=float(length), time=float(time), density=float(density))

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from flows import assert_identical, dam_break_depth, riemann_density
+from flows import assert_identical, assert_solenoidal, dam_break_depth, riemann_density
 from random_cases import AXES, Dealer, Drawn, Family, View
 from running import no_picture, table  # noqa: F401
 
@@ -35,7 +35,15 @@ CURVED += [Family("advection", 2, domain=("cylindrical", "solid", "padded"))]
 CURVED += [Family("shallow_water", 2, terms=("hydrology",), domain=("geographic", "solid", "padded"))]
 SHAPED = CUT + CURVED
 RIVERS = Family("shallow_water", 2, "float32", terms=("hydrology", "rivers"))
-EVERY = [*WATER, *GAS, *OTHERS, *UNEVEN, *STEERED, *SHAPED, RIVERS]
+MAGNETIC = [
+    Family("mhd", 1, terms=("rates", "diffusion", "equilibrium")),
+    Family("mhd", 2, terms=("rates", "diffusion")),
+]
+MAGNETIC += [
+    Family("mhd", 2, "float32", terms=("isothermal",), domain=("padded",)),
+    Family("mhd", 3, domain=("padded",)),
+]
+EVERY = [*WATER, *GAS, *OTHERS, *UNEVEN, *STEERED, *SHAPED, RIVERS, *MAGNETIC]
 QUICK = [WATER[0], *DYED[:2]]
 ROUNDED = 1e-3  # where other rounding can move a shore or a regrid by a cell
 
@@ -91,6 +99,9 @@ def test_the_books_close(begin, family, seed):
         terms = [first.integral(shown), *books.changes(name), -simulation.snapshot().integral(shown)]
         assert abs(sum(terms)) <= rounding(family) * max(map(abs, terms))
         assert min(books.now[f"inflow_{name}"], books.now[f"outflow_{name}"]) >= 0
+    if family.is_magnetic:
+        assert_solenoidal(first, tolerance=rounding(family) / 10)
+        assert_solenoidal(simulation.snapshot(), first, tolerance=rounding(family) / 10)
 
 
 @families(EVERY)
@@ -169,8 +180,10 @@ def test_a_run_from_a_file_starts_with_its_totals_on_any_mesh(make_case, tmp_pat
     print(text := drawn.but(cells=other.cells, levels=other.levels, regions=other.regions).text(view))
     simulation = amr.Simulation(make_case(text, initial={"file": path}, time__max_steps=3))
     before, after = amr.open(path), simulation.snapshot()
-    momenta = [f"momentum_{axis}" for axis in dealer.axes] if family.is_gas else []
-    for name in (*scalars(drawn).values(), *momenta):
+    momenta = [f"momentum_{axis}" for axis in dealer.components] if family.is_gas else []
+    if family.is_magnetic:  # whose faces are rebuilt, at the same pressure
+        assert_solenoidal(after, tolerance=rounding(family) / 10)
+    for name in {*scalars(drawn).values(), *momenta} - ({"energy"} if family.is_magnetic else set()):
         lost = 1e-3 if family.is_water and drawn.solid else rounding(family)  # it keeps its level over a new bed
         assert abs(after.integral(name) - before.integral(name)) <= lost * before.integral(f"abs({name})")
     for name in {"value", "dye"} & set(after.fields) if "weno" not in family.terms else ():  # it restores smooth peaks
@@ -222,12 +235,13 @@ def test_still_water_stays_so(last_state, family, seed):
     assert (cells["speed"] * np.sqrt(cells["depth"])).max() < rounding(family)
 
 
-@families([*GAS, CUT[0]])
+@families([*GAS, CUT[0], MAGNETIC[3]])
 def test_a_gas_at_rest_stays_so(last_state, family, seed):
     """Of any density without gravity, and of one density with it."""
     dealer = Dealer(family, seed)
     drawn = dealer.case()
     initial = {name: value for name, value in drawn.initial.items() if name in ("density", "dye")} | {"pressure": 9}
+    initial |= {f"magnetic_{axis}": dealer.between(-3, 3) for axis in AXES * family.is_magnetic}
     drawn.sides = dealer.sides(["wall", "outflow"] + ["outlet", "open"] * (not family.plain))
     for part in drawn.parts:
         for name in set(part) - {"kind", "where"}:
@@ -242,11 +256,11 @@ def test_a_gas_at_rest_stays_so(last_state, family, seed):
     assert last_state(drawn.but(initial=initial)).range("mach")[1] < rounding(family)
 
 
-@families([*ATMOSPHERES, CURVED[0]])
+@families([*ATMOSPHERES, CURVED[0], MAGNETIC[0]])
 def test_an_equilibrium_stays_so(last_state, family, seed):
     dealer = Dealer(family, seed)
     drawn = dealer.case().but(sides=dealer.sides(["wall", "outflow", "outlet"]))
-    drawn.initial = {"dye": drawn.initial["dye"]}
+    drawn.initial = {"dye": drawn.initial["dye"]} | {f"magnetic_{axis}": 0.3 for axis in AXES * family.is_magnetic}
     assert last_state(drawn).range("mach")[1] < rounding(family) / 10
 
 
@@ -289,7 +303,7 @@ def test_a_regrid_makes_no_new_extreme_of_the_sea(begin, family, seed):
     ).all()
 
 
-@families([*DYED, OTHERS[0], CUT[0]])
+@families([*DYED, OTHERS[0], CUT[0], MAGNETIC[3]])
 def test_a_regrid_makes_no_new_extreme_of_a_tracer(begin, family, seed):
     dealer = Dealer(family, seed)
     drawn = dealer.case().but(sides=dealer.sides(["wall", "outflow"]))
@@ -323,6 +337,13 @@ def assert_same_flow(drawn, plain, viewed, view, tolerance=1e-7):
         assert abs(found - expected).mean() <= tolerance * abs(expected).mean(), field
 
 
+@families(MAGNETIC[1:])
+def test_a_regrid_makes_no_divergence(begin, family, seed):
+    dealer = Dealer(family, seed)
+    before, after = across_a_regrid(begin, dealer.case(), dealer)
+    assert_solenoidal(after, before, tolerance=rounding(family) / 10)
+
+
 DOUBLE = [family for family in EVERY if family.precision == "float64"]
 
 
@@ -333,6 +354,8 @@ def test_a_wall_equals_its_mirror_image(last_state, family, seed):
     upper = drawn.sides[0][1]
     drawn.sides[0] = [[{"kind": "wall"}], [{"kind": "wall"}] if upper[0].get("kind") == "periodic" else upper]
     drawn.coefficients["vector"][0] = 0.0
+    if family.is_magnetic:  # a wall is a mirror only to a field that lies along it
+        drawn.initial["magnetic_x"] = 0
     view = View(mirrored=True)
     assert_same_flow(drawn, last_state(drawn), last_state(drawn, view), view)
 
@@ -347,7 +370,7 @@ def test_swapping_the_axes_swaps_the_answer(last_state, family, seed):
     assert_same_flow(drawn, last_state(drawn), last_state(drawn, view), view, 1e-4 if drawn.solid else 1e-7)
 
 
-@families(CUT)
+@families([*CUT, MAGNETIC[3]])
 def test_a_side_within_a_block_equals_one_on_its_face(last_state, family, seed):
     """Blocks reach past the upper sides alone, so a flipped case has its other side there."""
     drawn, view = Dealer(family, seed).case().but(levels=0, regions=[]), View(flipped=True)

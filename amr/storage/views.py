@@ -9,12 +9,13 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from amr.storage.checksum import crc32, crc32_repeated
 from amr.storage.frame import Frame
-from amr.storage.gas import GasView
+from amr.storage.gas import MAGNETIC, GasView
 from amr.storage.tree import SOLID
 
 VTK_GROUP = "VTKHDF"
 VTK_ZEROS = "vtk zeros"
 VTK_HIDDEN = "vtk hidden"
+VTK_VECTOR = "magnetic field"  # no field's name holds a space
 HIDDEN_CELL = 32  # VTK blanks parents by itself only in 3D, and clears the REFINEDCELL flag
 
 
@@ -23,6 +24,7 @@ def flash_tables(frame: Frame, gas: GasView) -> dict[str, NDArray]:
 
     yt counts the root cells as blocks times their size, so a padded mesh states its blocks as fractions.
     Its geographic geometry has the latitude first and an altitude, so a globe is given as a plane of degrees.
+    FLASH's unit system "none" says that the magnetic pressure is B^2 / 2, and not B^2 / 8 pi.
     """
     tree, grid = frame.tree, frame.tree.grid
     lower, upper = tree.bounds()
@@ -55,7 +57,12 @@ def flash_tables(frame: Frame, gas: GasView) -> dict[str, NDArray]:
             **({"gamma": gas.gamma} if gas.gamma else {}),
             **(per_axis("nblock{}", blocks, 1.0) if grid.is_padded else {}),
         ),
-        "string scalars": table("S80", geometry=geometry, **per_axis("{}l_boundary_type", boundaries, "periodic")),
+        "string scalars": table(
+            "S80",
+            geometry=geometry,
+            **per_axis("{}l_boundary_type", boundaries, "periodic"),
+            **({"unitsystem": "none"} if gas.is_magnetised else {}),
+        ),
         "unknown names": np.array([[name.encode()] for name in (*frame.fields, *gas.names)]),
         "bounding box": np.stack([_padded(lower, 0.0), _padded(upper, 1.0)], axis=-1),
     }
@@ -70,7 +77,10 @@ def add_gas_names(file: h5py.File, gas: GasView) -> None:
 
 
 def add_vtk_group(file: h5py.File, frame: Frame, level_checksums: Mapping[str, Sequence[int]]) -> None:
-    """An OverlappingAMR whose arrays are virtual: they point into the fields and take no space."""
+    """An OverlappingAMR whose arrays are virtual: they point into the fields and take no space.
+
+    The magnetic field is also given as a vector, if there are checksums for that.
+    """
     tree, grid = frame.tree, frame.tree.grid
     shape = np.array(grid.block_shape[::-1])
     cells = int(shape.prod())
@@ -97,10 +107,16 @@ def add_vtk_group(file: h5py.File, frame: Frame, level_checksums: Mapping[str, S
 
         size, visible = len(boxes) * cells, shown[level] * cells
         for name, values in frame.fields.items():
-            view = _timeless_layout(size, values.dtype)
+            view = _timeless_layout((size,), values.dtype)
             _point(view, size, name, values.shape, rows)
             arrays.create_virtual_dataset(name, view).attrs["crc32"] = np.uint32(level_checksums[name][level])
-        view = _timeless_layout(size, "u1")
+        if VTK_VECTOR in level_checksums:
+            view = _timeless_layout((size, 3), frame.fields[MAGNETIC[0]].dtype)
+            for column, name in enumerate(MAGNETIC):
+                _point(view, size, name, frame.fields[name].shape, rows, column)
+            vector = arrays.create_virtual_dataset(VTK_VECTOR, view)
+            vector.attrs["crc32"] = np.uint32(level_checksums[VTK_VECTOR][level])
+        view = _timeless_layout((size,), "u1")
         start, leaves = crc32_repeated(np.uint8(0), visible), slice(rows.start, rows.start + shown[level])
         if visible and grid.has_voids:
             _point(view, visible, VTK_HIDDEN, flags.shape, leaves)
@@ -128,17 +144,20 @@ def _add_constant(file: h5py.File, name: str, shape: tuple[int, ...], value: np.
     return dataset
 
 
-def _timeless_layout(size: int, dtype: DTypeLike) -> h5py.VirtualLayout:
+def _timeless_layout(shape: tuple[int, ...], dtype: DTypeLike) -> h5py.VirtualLayout:
     """h5py stamps virtual datasets with the time of day, which would make the files of equal runs differ."""
-    view = h5py.VirtualLayout((size,), dtype)
+    view = h5py.VirtualLayout(shape, dtype)
     view.dcpl.set_obj_track_times(False)
     return view
 
 
-def _point(view: h5py.VirtualLayout, count: int, name: str, shape: tuple[int, ...], rows: slice) -> None:
-    """Let a view's first values be some rows of a dataset. h5py's VirtualSource would copy itself deeply each time."""
+def _point(view: h5py.VirtualLayout, count: int, name: str, shape: tuple[int, ...], rows: slice, *column: int) -> None:
+    """Let a view's first values, or a column's, be some rows of a dataset.
+
+    h5py's VirtualSource would copy itself deeply each time.
+    """
     target, source = h5py.h5s.create_simple(view.shape), h5py.h5s.create_simple(shape)
-    target.select_hyperslab((0,), (count,))
+    target.select_hyperslab((0, *column), (count, *[1] * len(column)))
     source.select_hyperslab((rows.start, *[0] * len(shape[1:])), (rows.stop - rows.start, *shape[1:]))
     view.dcpl.set_virtual(target, b".", name.encode(), source)  # "." survives a rename
 

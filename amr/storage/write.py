@@ -8,7 +8,7 @@ Threads share out the checksums and the fields' bytes.
 import errno
 import io
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from itertools import chain
 from pathlib import Path
@@ -20,7 +20,7 @@ import numpy as np
 from amr.storage import layout, views
 from amr.storage.checksum import crc32, crc32_joined, raw_bytes
 from amr.storage.frame import Frame
-from amr.storage.gas import Formula, gas_view
+from amr.storage.gas import MAGNETIC, Formula, gas_view
 from amr.storage.tree import SOLID, Reals
 from amr.support.atomic import replacing
 
@@ -102,6 +102,9 @@ def _lay_out(frame: Frame, threads: Executor) -> tuple[_Image, list[_Piece]]:
     checksums = threads.map(lambda values: [crc32(values[rows]) for rows in levels], frame.fields.values())
     computed = {name: _Computed(formula, frame.fields["density"], threads) for name, formula in gas.computed.items()}
     level_checksums = dict(zip(frame.fields, checksums, strict=True))
+    if gas.is_magnetised:
+        vectors = ([frame.fields[name][rows].reshape(-1) for name in MAGNETIC] for rows in levels)
+        level_checksums[views.VTK_VECTOR] = [_vector_checksum(components, threads) for components in vectors]
 
     image = _Image()
     gaps: list[_Piece] = []
@@ -119,6 +122,16 @@ def _lay_out(frame: Frame, threads: Executor) -> tuple[_Image, list[_Piece]]:
         views.add_gas_names(file, gas)
         views.add_vtk_group(file, frame, level_checksums)
     return image, gaps
+
+
+def _vector_checksum(components: Sequence[Reals], threads: Executor) -> int:
+    """Of an array with a column for each, which is never whole in memory."""
+
+    def part(first: int) -> tuple[int, int]:
+        rows = np.stack([values[first : first + _PART_CELLS] for values in components], axis=1)
+        return crc32(rows), rows.nbytes
+
+    return crc32_joined(threads.map(part, range(0, components[0].size, _PART_CELLS)))
 
 
 class _Computed:

@@ -1,6 +1,6 @@
 """Fields that follow from the stored ones. A new one is a formula and a line in `derived_fields`."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from operator import itemgetter
 from typing import Any
@@ -9,31 +9,35 @@ import numpy as np
 
 from amr.analysis.blocks import Blocks, Formula
 from amr.analysis.globe import parallel_scale
-from amr.storage.gas import components, has_swirl
+from amr.analysis.magnetic import magnetic_fields, magnetic_pressure
+from amr.analysis.vectors import Slope, curl, curl_size, length
+from amr.storage.gas import components, has_swirl, is_magnetised
 from amr.storage.tree import Reals
 from amr.storage.volumes import lever_arms
 
 _DRY_DEPTH = 1e-6  # for a case that states none
-
-Slope = Callable[[Blocks, Formula, int], Reals]  # of a field along an axis
 
 
 def derived_fields(stored: Sequence[str], axes: str, equations: Mapping[str, Any]) -> dict[str, Formula]:
     """The formulas that apply to a file with these fields and this [equations] table."""
     formulas: dict[str, Formula] = {}
     slope: Slope = Blocks.derivative
-    if equations.get("kind") == "euler":
-        formulas |= _gas(stored, components(axes, equations), equations)
+    magnetised = is_magnetised(equations, stored)
+    moving = [*"xyz"] if magnetised else components(axes, equations)
+    if equations.get("kind") in ("euler", "mhd"):
+        formulas |= _gas(stored, moving, equations, magnetised)
+    if magnetised:
+        formulas |= magnetic_fields((*stored, *formulas), axes)
     if is_water(equations):
         formulas |= _water(stored, axes, equations)
         slope = partial(_wet_slope, dry_depth(equations)) if "depth" in stored else slope
     formulas |= _tracers(equations)
-    if all(f"velocity_{axis}" in (*stored, *formulas) for axis in components(axes, equations)):
-        formulas |= _motion(axes, components(axes, equations), slope)
+    if all(f"velocity_{axis}" in (*stored, *formulas) for axis in moving):
+        formulas |= _motion(axes, moving, slope)
     if has_swirl(equations) and "momentum_phi" in (*stored, *formulas):
         formulas["angular_momentum"] = _angular_momentum
     shown = "surface" if "surface" in (*stored, *formulas) else stored[0]
-    formulas["schlieren"] = lambda q: _length(slope(q, itemgetter(shown), axis) for axis in range(len(axes)))
+    formulas["schlieren"] = lambda q: length(slope(q, itemgetter(shown), axis) for axis in range(len(axes)))
     formulas["level"] = lambda q: np.full(q.shape, float(q.level))
     return {name: formula for name, formula in formulas.items() if name not in stored}
 
@@ -68,9 +72,12 @@ def dry_depth(equations: Mapping[str, Any]) -> float:
     return depth if isinstance(depth, int | float) else _DRY_DEPTH
 
 
-def _gas(stored: Sequence[str], axes: Sequence[str], equations: Mapping[str, Any]) -> dict[str, Formula]:
-    def kinetic(q: Blocks) -> Reals:
-        return 0.5 * q["density"] * sum(q[f"velocity_{axis}"] ** 2 for axis in axes)
+def _gas(
+    stored: Sequence[str], axes: Sequence[str], equations: Mapping[str, Any], magnetised: bool
+) -> dict[str, Formula]:
+    def nonthermal(q: Blocks) -> Reals:
+        kinetic = 0.5 * q["density"] * sum(q[f"velocity_{axis}"] ** 2 for axis in axes)
+        return kinetic + magnetic_pressure(q) if magnetised else kinetic
 
     gamma, sound = equations.get("gamma", 1), equations.get("sound_speed", 1)
     if not _either(stored, axes, "density") or ("gamma" in equations and not {"pressure", "energy"} & set(stored)):
@@ -83,8 +90,8 @@ def _gas(stored: Sequence[str], axes: Sequence[str], equations: Mapping[str, Any
     if "gamma" not in equations:
         return formulas | {"pressure": lambda q: sound**2 * q["density"], "mach": lambda q: q["speed"] / sound}
     return formulas | {
-        "pressure": lambda q: (gamma - 1) * (q["energy"] - kinetic(q)),
-        "energy": lambda q: q["pressure"] / (gamma - 1) + kinetic(q),
+        "pressure": lambda q: (gamma - 1) * (q["energy"] - nonthermal(q)),
+        "energy": lambda q: q["pressure"] / (gamma - 1) + nonthermal(q),
         "entropy": lambda q: q["pressure"] / q["density"] ** gamma,
         "mach": lambda q: q["speed"] / np.sqrt(gamma * q["pressure"] / q["density"]),
     }
@@ -123,25 +130,22 @@ def _wet_slope(dry: float, q: Blocks, field: Formula, axis: int) -> Reals:
 
 
 def _motion(axes: str, moving: Sequence[str], slope: Slope) -> dict[str, Formula]:
-    def curl(a: int, b: int, q: Blocks) -> Reals:
-        return slope(q, itemgetter(f"velocity_{axes[b]}"), a) - slope(q, itemgetter(f"velocity_{axes[a]}"), b)
-
     def cosine(q: Blocks) -> Reals:
         return parallel_scale(q.source.tree.grid, q.centres()["y"])
 
     def upright_curl(q: Blocks) -> Reals:
         """On the globe, dv/dx - d(u cos(latitude))/dy / cos(latitude), since the parallels shrink."""
         if not q.source.tree.grid.is_geographic:
-            return curl(0, 1, q)
+            return curl("velocity", 2, q, slope)
         shear = slope(q, lambda near: near["velocity_x"] * cosine(near), 1) / cosine(q)
         return slope(q, itemgetter("velocity_y"), 0) - shear
 
-    formulas: dict[str, Formula] = {"speed": lambda q: _length(q[f"velocity_{axis}"] for axis in moving)}
+    formulas: dict[str, Formula] = {"speed": lambda q: length(q[f"velocity_{axis}"] for axis in moving)}
+    if "z" in moving:
+        formulas["vorticity"] = partial(curl_size, "velocity", slope=slope)
+        formulas |= {f"vorticity_{axis}": partial(curl, "velocity", n, slope=slope) for n, axis in enumerate("xyz")}
     if len(axes) == 2:
         formulas["vorticity"] = upright_curl
-    if len(axes) == 3:
-        formulas["vorticity"] = lambda q: _length(q[f"vorticity_{axis}"] for axis in axes)
-        formulas |= {f"vorticity_{axes[a]}": partial(curl, (a + 1) % 3, (a + 2) % 3) for a in range(3)}
     return formulas
 
 
@@ -156,7 +160,3 @@ def _ratio(a: str, b: str) -> Formula:
 def _either(stored: Sequence[str], axes: Sequence[str], mass: str) -> bool:
     """Whether the file holds a mass, and a velocity or a momentum along every axis."""
     return mass in stored and all(f"velocity_{axis}" in stored or f"momentum_{axis}" in stored for axis in axes)
-
-
-def _length(components: Iterable[Reals]) -> Reals:
-    return np.sqrt(sum(component**2 for component in components))

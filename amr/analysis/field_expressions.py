@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from amr.analysis.blocks import Blocks, Formula
+from amr.analysis.magnetic import MAGNETIC_DERIVED
 from amr.expressions.expression import Expression, root_cells
 from amr.expressions.operations import VARIABLES
 from amr.storage.tree import Grid, Reals
@@ -15,12 +16,14 @@ from amr.support.limits import MAX_FIELDS
 
 
 class FieldExpressions:
-    def __init__(self, case: Mapping[str, Any], grid: Grid, time: float) -> None:
+    def __init__(self, case: Mapping[str, Any], grid: Grid, time: float, is_magnetised: bool = False) -> None:
         self.case, self.grid, self.time = case, grid, time
+        self.yielding = set(MAGNETIC_DERIVED * is_magnetised)  # to a parameter or a field of the case's own
 
     def formula(self, text: str, fields: Collection[str]) -> Formula:
         """Raises ValueError unless the text is an expression in these fields."""
-        grid = self.grid
+        grid, hidden = self.grid, self.yielding.intersection(self.case.get("parameters", ()))
+        fields = [name for name in fields if name not in hidden]
         cells = root_cells(grid.lower, grid.upper, grid.cells)
         expression = Expression.parse(text, (*grid.axes, "t", *fields), self.case.get("parameters"), cells)
 
@@ -33,7 +36,7 @@ class FieldExpressions:
     def add_defined(self, formulas: dict[str, Formula], stored: Collection[str]) -> None:
         """Those of `output.fields` that the file has the fields for, which a class's checkpoint may not."""
         defined = dict(islice(self.case.get("output", {}).get("fields", {}).items(), MAX_FIELDS))
-        for name in defined.keys() & {"temperature", "entropy"}:
+        for name in defined.keys() & {"temperature", "entropy", *self.yielding}:
             formulas.pop(name, None)
         for name, text in defined.items():
             if name not in (*stored, *formulas):

@@ -20,6 +20,7 @@ from amr.analysis.region import CellRegion, Window, field_means
 from amr.analysis.units import Unit, UnitLabels
 from amr.errors import InputError
 from amr.storage import Frame, FrameFile
+from amr.storage.gas import has_known_state, is_magnetised
 from amr.storage.tree import SOLID, Integers, Reals
 from amr.support.optional import import_extra
 
@@ -52,11 +53,11 @@ class Snapshot:
         renamed = per_volume_names(self.equations) if self.kind == "checkpoint" else {}
         self._datasets = {renamed.get(name, name): name for name in stored}
         self.fields: tuple[str, ...] = tuple(self._datasets)
-        ideal_gas = self.case.get("inputs", {}).get("equations.kind", {}).get("gas") == "ideal"
-        formulas = derived_fields(
-            self.fields, self.tree.grid.axes, self.equations | ({"kind": "euler"} if ideal_gas else {})
-        )
-        self._formulas, self._expressions = formulas, FieldExpressions(self.case, self.tree.grid, self.time)
+        self.is_magnetised = is_magnetised(self.equations, stored)
+        kind = {"kind": "mhd" if self.is_magnetised else "euler"} if has_known_state(self.case) else {}
+        formulas = derived_fields(self.fields, self.tree.grid.axes, self.equations | kind)
+        self._formulas = formulas
+        self._expressions = FieldExpressions(self.case, self.tree.grid, self.time, self.is_magnetised)
         self._expressions.add_defined(formulas, self.fields)
         self.source = Source(self.tree, self._read, formulas, patchy_fields(self.equations))
         self.derived_fields: tuple[str, ...] = tuple(self.source.formulas)
@@ -154,7 +155,7 @@ class Snapshot:
     def unit_labels(self, infer: bool = False) -> UnitLabels:
         """What the case's `output.units` says, and what follows from it. To `infer`, from water's gravity too."""
         grid = self.tree.grid
-        return UnitLabels(self.case, grid.dimensions, self.fields[0], grid.coordinates, infer)
+        return UnitLabels(self.case, grid.dimensions, self.fields[0], grid.coordinates, infer, self.is_magnetised)
 
     def to_xarray(
         self, fields: Sequence[str] | None = None, level: int | None = None, window: Window | None = None
@@ -183,6 +184,7 @@ class Snapshot:
         Options: slice={"z": 0.1}, window={"x": (0, 0.2)}, line=[start, end], log=True, limits=(low, high),
         cmap="magma", mesh=False, arrows=True, streamlines=True, contours=8 or [0.5, 1], contour_field="pressure",
         and in 3D project="z", with reduce="integral", "mean", "max" or "min", or weight="density".
+        With field_lines=True, the lines of a magnetic field are drawn.
         On a cylindrical or spherical mesh, mirror=True also shows the other side of the axis.
         With min_depth=0.05, water is drawn only where it is deeper than that.
         """

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from amr.analysis.derived import is_water, per_volume_names
+from amr.analysis.magnetic import CURRENTS
+from amr.storage.gas import DIV_B, MAGNETIC, face_slopes
 from amr.storage.tree import CURVATURES, GEOGRAPHIC
 
 _HEIGHTS = ("depth", "bed", "surface", "max_depth", "max_surface", "start_surface", "infiltrated")
@@ -17,7 +19,7 @@ _DEGREES = {"x": "degrees_east", "y": "degrees_north"}
 class Unit:
     """A product of powers of the user's labels. If one of them was not given, it is unknown and has no text."""
 
-    powers: tuple[tuple[str | None, int], ...] = ()
+    powers: tuple[tuple[str | None, float], ...] = ()
 
     def __mul__(self, other: "Unit") -> "Unit":
         powers = dict(self.powers)
@@ -25,7 +27,7 @@ class Unit:
             powers[label] = 1 if label is None else powers.get(label, 0) + power
         return Unit(tuple(item for item in powers.items() if item[1]))
 
-    def __pow__(self, exponent: int) -> "Unit":
+    def __pow__(self, exponent: float) -> "Unit":
         return Unit(tuple((label, power * exponent) for label, power in self.powers))
 
     def __truediv__(self, other: "Unit") -> "Unit":
@@ -60,6 +62,7 @@ class UnitLabels:
         first_field: str,
         coordinates: str = "cartesian",
         infer: bool = False,
+        is_magnetised: bool = False,
     ) -> None:
         self.output: Mapping[str, Any] = case.get("output", {})
         self.is_geographic, labels = coordinates == GEOGRAPHIC, self.output.get("units", {})
@@ -71,8 +74,10 @@ class UnitLabels:
         equations = case.get("equations", {})
         self.per_volume = per_volume_names(equations)
         # A user's class that extends the gas has its keys.
-        is_gas = equations.get("kind") == "euler" or ("gamma" in equations and first_field == "density")
+        is_gas = equations.get("kind") in ("euler", "mhd") or ("gamma" in equations and first_field == "density")
         self.fields = self._water() if is_water(equations) else self._gas(mass) if is_gas else {}
+        if is_magnetised or equations.get("kind") == "mhd":
+            self.fields = self._magnetic() | self.fields
         velocity = self.field("velocity_x")
         self.fields = (
             dict.fromkeys(("vorticity", *_along_axes("vorticity")), velocity / self.length)
@@ -123,6 +128,18 @@ class UnitLabels:
             | dict.fromkeys(("mach", *self.per_volume), NUMBER)
         )
 
+    def _magnetic(self) -> dict[str, Unit]:
+        """B^2 / 2 is a pressure. A name that the case defines for itself has no unit that follows."""
+        pressure, own = self.field("pressure"), self.output.get("fields", {})
+        field = self.given.get("magnetic_field", pressure**0.5)
+        units = (
+            dict.fromkeys(("magnetic_field", *MAGNETIC, *face_slopes("xyz")), field)
+            | dict.fromkeys(("current", *CURRENTS), self.given.get("current", field / self.length))
+            | {DIV_B: field / self.length, "magnetic_pressure": pressure}
+            | {"alfven_speed": self.field("velocity_x"), "beta": NUMBER}
+        )
+        return {name: unit for name, unit in units.items() if name not in own}
+
 
 def titled(name: str, unit: Unit) -> str:
     """As in depth [m]."""
@@ -139,6 +156,6 @@ def _along_axes(stem: str) -> list[str]:
     return [f"{stem}_{axis}" for axis in (*"xyz", "phi")]
 
 
-def _factor(label: str, power: int) -> str:
+def _factor(label: str, power: float) -> str:
     text = f"({label})" if re.search(r"[\s/*^\d]", label) else label
-    return text if power == 1 else f"{text}^{power}"
+    return text if power == 1 else f"{text}^{power:g}"

@@ -4,13 +4,15 @@ The derived ones mean what they do in `amr.analysis.derived`.
 """
 
 import keyword
-from collections.abc import Collection, Mapping
+import math
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 import solvers
 from amr.analysis.derived import per_volume_names
+from amr.analysis.magnetic import CURRENTS
 from amr.case.names import check_names
 from amr.case.parameters import names_in
 from amr.case.scope import Scope
@@ -18,6 +20,7 @@ from amr.case.values import expression, table
 from amr.expressions.expression import Expression
 from amr.expressions.operations import AXES, OPERATIONS, Program
 from amr.expressions.parser import CALLS, CONSTANTS, chain
+from amr.storage.gas import MAGNETIC
 from amr.support.faults import Undecided, read_each
 from amr.support.limits import MAX_FIELDS, MAX_FORMULA_LENGTH
 from solvers.euler import ANGULAR_MOMENTUM, SWIRL, is_ideal_gas
@@ -37,6 +40,18 @@ def length(*components: Program) -> Program:
     return (*chain("add", [(*component, 2.0, "pow") for component in components]), "sqrt")
 
 
+def curl(vector: str, axes: Collection[str]) -> list[Program]:
+    """Its three components. Nothing varies along an axis that the mesh lacks."""
+
+    def component(a: str, b: str) -> Program:
+        rise, fall = slope(f"{vector}_{b}", a), slope(f"{vector}_{a}", b)
+        if a in axes:
+            return (rise, fall, "sub") if b in axes else (rise,)
+        return (fall, "neg") if b in axes else (0.0,)
+
+    return [component(a, b) for a, b in ("yz", "zx", "xy")]
+
+
 class Quantities:
     def __init__(self, physics: solvers.Equations, gas_constant: float, own: Mapping[str, Expression]) -> None:
         """`own` are the case's fields, each of which may use those before it."""
@@ -44,25 +59,30 @@ class Quantities:
         self.state = tuple(dict.fromkeys((*physics.shown_fields, *physics.primitive_fields, *physics.conserved_fields)))
         self.counter = (counter_name(physics),) * System(physics).sources.is_stiff  # which only files hold
         self.counter += ("solid",) * System(physics).domain.solid
-        derived = self.motion() | self.gas(gas_constant) | self.water()
+        gas_fields = (
+            set(physics.primitive_fields) - set(physics.tracers) if isinstance(physics, solvers.Euler) else set()
+        )
+        self.is_magnetised = gas_fields >= set(MAGNETIC)
+        self.velocity = [f"velocity_{axis}" for axis in (AXES if self.is_magnetised else self.axes)]
+        magnetic = self.magnetic()
+        # These give way to a parameter or a field of the case's own, so none is defined through another.
+        self.yielding = tuple(name for name in magnetic if name not in self.state)
+        derived = self.motion() | self.gas(gas_constant) | self.water() | magnetic
         self.derived = {name: program for name, program in derived.items() if name not in self.state}
 
     def motion(self) -> dict[str, Program]:
-        physics, velocity = self.physics, [f"velocity_{axis}" for axis in self.axes]
+        physics, velocity = self.physics, self.velocity
         both = [name for name in physics.shown_fields if name in physics.primitive_fields]
         formulas: dict[str, Program] = {}
         if (shown := "surface" if "surface" in both else physics.shown_fields[0]) in both:
             formulas["schlieren"] = length(*((slope(shown, axis),) for axis in self.axes))
         if set(velocity) <= set(both):
             formulas["speed"] = length(*((name,) for name in (*velocity, *SWIRL[: System(physics).domain.swirl > 0])))
-            curls = {
-                f"vorticity_{axis}": (slope(f"velocity_{b}", a), slope(f"velocity_{a}", b), "sub")
-                for axis, a, b in ("xyz", "yzx", "zxy")
-            }
-            if len(velocity) == 2:
-                formulas["vorticity"] = curls["vorticity_z"]
+            curls = {f"vorticity_{axis}": form for axis, form in zip(AXES, curl("velocity", self.axes), strict=True)}
             if len(velocity) == 3:
                 formulas |= curls | {"vorticity": length(*curls.values())}
+            if len(self.axes) == 2:
+                formulas["vorticity"] = curls["vorticity_z"]
         return formulas
 
     def gas(self, gas_constant: float) -> dict[str, Program]:
@@ -80,6 +100,20 @@ class Quantities:
             formulas["entropy"] = "pressure", "density", float(gas.gamma), "pow", "div"
             formulas["mach"] = "speed", "pressure", "density", "div", float(gas.gamma), "mul", "sqrt", "div"
         return formulas
+
+    def magnetic(self) -> dict[str, Program]:
+        if not self.is_magnetised:
+            return {}
+        squared = chain("add", [(name, 2.0, "pow") for name in MAGNETIC])
+        currents = curl("magnetic", self.axes)
+        return {
+            "magnetic_field": (*squared, "sqrt"),
+            "magnetic_pressure": (*squared, 0.5, "mul"),
+            "beta": (*squared, 0.0, "eq", math.inf, "pressure", 2.0, "mul", *squared, "div", "where"),
+            "alfven_speed": (*squared, "density", "div", "sqrt"),
+            **dict(zip(CURRENTS, currents, strict=True)),
+            "current": length(*currents),
+        }
 
     def water(self) -> dict[str, Program]:
         water = self.physics
@@ -99,6 +133,10 @@ class Quantities:
         known = is_ideal_gas(physics) or isinstance(physics, Isothermal | solvers.ShallowWater)
         return tuple(name for name in self.names if known or name not in self.state or name in physics.shown_fields)
 
+    def unhidden(self, names: Iterable[str], parameters: Collection[str]) -> list[str]:
+        """Those that mean a field in an expression. A parameter such as `beta` hides the magnetic field of its name."""
+        return [name for name in names if name not in self.yielding or name not in parameters]
+
     def expanded(self, program: Program) -> Program:
         """In terms of the state, its slopes, the level, the place and the time. Raises ValueError if it cannot be."""
         items: list[float | str] = []
@@ -116,7 +154,8 @@ class Quantities:
         formula = Expression("", program)
         ranges = {name: (1e-20, 1e20) for name in formula.variables if name in self.physics.positive_fields}
         anything = dict.fromkeys(formula.variables, (-np.inf, np.inf))
-        return program == ("energy",) or bool(formula.bounds(**anything | ranges)[0] > 0)
+        is_beta = "beta" in self.yielding and program == self.expanded(self.derived["beta"])
+        return is_beta or program == ("energy",) or bool(formula.bounds(**anything | ranges)[0] > 0)
 
 
 def slopes_in(program: Program) -> list[str]:
@@ -135,7 +174,7 @@ def own_fields(value: Any, scope: Scope) -> dict[str, Expression]:
     if not value:
         return {}
     given, earlier = built_in(scope, {}), list[str]()
-    taken = [name for name in given.names if name in given.state or name not in REPLACEABLE]
+    taken = [name for name in given.names if name in given.state or name not in (*REPLACEABLE, *given.yielding)]
 
     def field(name: str, entry: Any) -> Expression:
         usable = [other for other in given.in_snapshots if other not in value or other in taken] + earlier
@@ -147,7 +186,7 @@ def own_fields(value: Any, scope: Scope) -> dict[str, Expression]:
             raise ValueError("has the name of a parameter, or of a word of expressions. Rename it.")
         if waiting := [other for other in list(value)[len(earlier) - 1 :] if other in words_of(entry, usable, scope)]:
             raise ValueError(f"uses {waiting[0]}, but a field may use only those that are defined before it.")
-        return expression(entry, scope, (*scope.axes, "t", *usable))
+        return expression(entry, scope, (*scope.axes, "t", *given.unhidden(usable, scope.parameters)))
 
     return read_each(value, field)
 
@@ -168,6 +207,6 @@ def quantities(scope: Scope) -> Quantities:
 def cell_formula(value: Any, scope: Scope) -> Expression:
     """An expression that the device works out in each cell."""
     known = quantities(scope)
-    formula = expression(value, scope, (*scope.axes, "t", *known.names))
+    formula = expression(value, scope, (*scope.axes, "t", *known.unhidden(known.names, scope.parameters)))
     known.expanded(formula.program)
     return formula

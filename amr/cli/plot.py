@@ -42,6 +42,7 @@ def plot(
     min_depth: options.MinDepth = None,
     arrows: Annotated[bool, _option(_OVERLAYS, "--arrows", "Arrows of the velocity.")] = False,
     streamlines: Annotated[bool, _option(_OVERLAYS, "--streamlines", "Streamlines of the velocity.")] = False,
+    field_lines: Annotated[bool, _option(_OVERLAYS, "--field-lines", "Lines of the magnetic field.")] = False,
     contours: Annotated[int | None, _option(_OVERLAYS, "--contours", "This many contours.", "N")] = None,
     contour_values: Annotated[str | None, _option(_OVERLAYS, "--contour-values", "Contours at these.", "1,2")] = None,
     contour_field: Annotated[str | None, _option(_OVERLAYS, "--contour-field", "Of another field.", "FIELD")] = None,
@@ -68,6 +69,7 @@ def plot(
     scale: dict[str, Any] = {"log": log, "limits": options.parse_limits(limits), "cmap": cmap, "mesh": mesh}
     over: dict[str, Any] = {"project": project, "reduce": reduce, "weight": weight, "mirror": mirror}
     over |= {"arrows": arrows, "streamlines": streamlines, "contours": contours, "contour_field": contour_field}
+    over["field_lines"] = field_lines
     if not measured:
         _refuse({"decimal": decimal}, "needs --measured.")
     kinds = {"gauges": gauges or bool(gauge and not (sections or history)), "sections": sections, "history": history}

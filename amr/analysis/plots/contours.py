@@ -1,5 +1,6 @@
 """Contour lines over a map."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Integral
 
@@ -20,14 +21,9 @@ _NOISE = 1e-12  # of a field's size. One that varies less has no contours
 class Contours:
     def __init__(self, snapshot: Snapshot, view: View, pixels: CellRegion) -> None:
         self.snapshot, self.view, self.field = snapshot, view, str(view.contour_field)
-        levels = finest_levels(snapshot, pixels)
-        coarsest, finest = (min(int(level), pixels.level) for level in (levels.min(), levels.max()))
-        around = _widened(pixels.on(coarsest)) if coarsest >= 0 else pixels
-        while finest > coarsest and around.on(finest).size > MOST_CELLS:
-            finest -= 1
-        self.region, window = around.on(finest), pixels.on(finest)
-        cells = plane_values(snapshot, view, self.field, self.region)
-        self.values = _interpolated(cells, finest_levels(snapshot, self.region), finest, coarsest)
+        self.region, coarsest = _around(snapshot, pixels, MOST_CELLS)
+        window, cells = pixels.on(self.region.level), plane_values(snapshot, view, self.field, self.region)
+        self.values = _interpolated(cells, finest_levels(snapshot, self.region), self.region.level, coarsest)
         spans = zip(window.first, window.stop, self.region.first, strict=True)
         seen = cells[tuple(slice(first - start, stop - start) for first, stop, start in spans)]
         seen = seen[np.isfinite(seen)]
@@ -67,6 +63,25 @@ class Contours:
         # To a tenth of the gap or better, so that short labels are exact.
         decimals = 1 - np.floor(np.log10(np.diff(spaced)[:-1])).astype(int)
         return np.unique([round(*pair) + 0.0 for pair in zip(spaced[1:-1].tolist(), decimals.tolist(), strict=True)])
+
+
+def smooth_values(
+    snapshot: Snapshot, view: View, fields: Sequence[str], pixels: CellRegion, most_cells: int
+) -> tuple[CellRegion, list[Reals]]:
+    """Cells that cover a map, and the fields there, interpolated between the centres of the leaves."""
+    region, coarsest = _around(snapshot, pixels, most_cells)
+    levels, means = finest_levels(snapshot, region), (plane_values(snapshot, view, field, region) for field in fields)
+    return region, [_interpolated(cells, levels, region.level, coarsest) for cells in means]
+
+
+def _around(snapshot: Snapshot, pixels: CellRegion, most_cells: int) -> tuple[CellRegion, int]:
+    """Cells that cover a map and fill whole cells of the coarsest level in it, and that level."""
+    levels = finest_levels(snapshot, pixels)
+    coarsest, finest = (min(int(level), pixels.level) for level in (levels.min(), levels.max()))
+    around = _widened(pixels.on(coarsest)) if coarsest >= 0 else pixels
+    while finest > coarsest and around.on(finest).size > most_cells:
+        finest -= 1
+    return around.on(finest), coarsest
 
 
 def _widened(region: CellRegion) -> CellRegion:

@@ -29,6 +29,8 @@ DEGREES = Unit((("°", 1),))
 PICTURE_FORMATS = (".png", ".pdf", ".svg", ".jpg", ".jpeg", ".eps")
 _LABELS = {
     "mach": "Mach number",
+    "alfven_speed": "Alfvén speed",
+    "div_b": "div B",
     "froude": "Froude number",
     "schlieren": "schlieren (size of the gradient)",
     "max_hazard": "max hazard (depth times speed)",

@@ -42,7 +42,7 @@ def save_film(paths: Sequence[Path], view: View, path: Path, rate: float, track:
 
 def _survey(paths: Iterable[Path], view: View) -> tuple[View, Path]:
     """The view that holds all frames' values and levels, and the last of the files with the longest title."""
-    extremes, finest, titles, top_speed = [], 0, [], 0.0
+    extremes, finest, titles, top_speed, top_flux = [], 0, [], 0.0, 0.0
     contour_extremes: list[float] = []
     for path in paths:
         snapshot = runs.open(path)
@@ -52,11 +52,12 @@ def _survey(paths: Iterable[Path], view: View) -> tuple[View, Path]:
         if isinstance(picture, MapPlot):
             contour_extremes += picture.contours.extremes if picture.contours else ()
             top_speed = max(top_speed, picture.flow.top_speed if picture.flow else 0)
+            top_flux = max(top_flux, picture.field_lines.flux if picture.field_lines else 0)
         finest, units = max(finest, snapshot.tree.finest), snapshot.unit_labels()
         # A resume may have added units, and the labels that hold them need room.
         labels = figure.amount(figure.time_label(snapshot.time), units.time) + str(units.length)
         titles.append((len(labels), snapshot.time, path))
-    view = replace(view, extremes=tuple(extremes), finest=finest)
+    view = replace(view, extremes=tuple(extremes), finest=finest, top_flux=top_flux)
     return replace(view, contour_extremes=tuple(contour_extremes), top_speed=top_speed), max(titles)[-1]
 
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
 from numpy.typing import NDArray
@@ -22,32 +23,19 @@ _SAMPLES = 60  # of the velocity, for streamlines
 _STREAMLINES = 7
 _SPACES = 23  # in the title
 
-_STILL = 1e-6  # of the top speed. The direction of anything slower is noise
+STILL = 1e-6  # of the top speed. The direction of anything slower is noise
 _CHECKS = 16  # for dry land and solids, on each step of a streamline
 
 
-class Flow:
-    def __init__(self, snapshot: Snapshot, view: View, region: CellRegion, corners: Reals, inches: Reals) -> None:
+class PlaneVector:
+    """The two components of a vector, such as "velocity", that lie in a map's plane."""
+
+    def __init__(
+        self, vector: str, snapshot: Snapshot, view: View, region: CellRegion, corners: Reals, inches: Reals
+    ) -> None:
         """`corners` are the window's lower and upper one."""
         self.snapshot, self.view, self.region, self.corners, self.inches = snapshot, view, region, corners, inches
-        self.components = [f"velocity_{region.grid.axes[axis]}" for axis in region.axes]
-        try:
-            snapshot.require(*self.components)
-        except InputError as error:
-            raise InputError(f"Arrows and streamlines need a velocity. {error}") from None
-        self.name = "velocity in the plane" if region.cut else "velocity"
-        self.arrows = self._lattice(_ARROWS) if view.arrows else None
-        self.top_speed = max(view.top_speed, _top(np.hypot(*self.arrows[2:])) if self.arrows else 0)
-
-    def draw(self, ax: Axes) -> list[str]:
-        """Returns the last lines of the title."""
-        notes = []
-        if self.view.streamlines:
-            self._draw_streamlines(ax)
-            notes.append(f"streamlines: {self.name}")
-        if self.arrows:
-            notes.append(self._draw_arrows(ax, *self.arrows) if self.top_speed else "no arrows: nothing moves")
-        return notes
+        self.components = [f"{vector}_{region.grid.axes[axis]}" for axis in region.axes]
 
     def _lattice(self, to_the_inch: int) -> tuple[Reals, Reals, Reals, Reals]:
         """x, y and the two components, indexed [y, x], of the leaves at evenly spaced points. NaN without fluid.
@@ -59,13 +47,13 @@ class Flow:
         x, y = np.meshgrid(*(low + (high - low) * (np.arange(count) + 0.5) / count for low, high, count in spans))
         points = np.stack([x, y], axis=-1)
         wet = self._is_wet(points)
-        u, v = (np.where(wet, self._sample(name, points), np.nan) for name in self.components)
+        u, v = (np.where(wet, self.sample(name, points), np.nan) for name in self.components)
         if self.region.grid.is_geographic:
             speed, heading = np.hypot(u, v), np.arctan2(v * parallel_scale(self.region.grid, y), u)
             u, v = speed * np.cos(heading), speed * np.sin(heading)
         return x, y, u, v
 
-    def _sample(self, field: str, points: Reals) -> Reals:
+    def sample(self, field: str, points: Reals) -> Reals:
         if self.view.mirror:
             inside = points.copy()
             inside[..., 0] = np.maximum(abs(points[..., 0]), self.region.grid.lower[0])
@@ -81,10 +69,54 @@ class Flow:
         if self.view.mirror:
             wet &= abs(points[..., 0]) >= window_corners(grid, self.view.window)[0][0]
         if grid.has_solid:
-            wet &= self._sample(SOLID, points) <= 0.5
+            wet &= self.sample(SOLID, points) <= 0.5
         if has_terrain(self.snapshot):
-            wet &= self._sample("depth", points) > wet_depth(self.snapshot.case, self.view.min_depth)
+            wet &= self.sample("depth", points) > wet_depth(self.snapshot.case, self.view.min_depth)
         return wet
+
+    def draw_streamlines(self, ax: Axes, colour: str) -> None:
+        x, y, u, v = self._lattice(_SAMPLES)
+        speed = np.hypot(u, v)
+        top = _top(speed)
+        if not top:
+            return
+        u, v = (np.ma.masked_where(~np.isfinite(speed) | (speed <= STILL * top), each / top) for each in (u, v))
+        density = tuple(_STREAMLINES * self.inches / 30)
+        heads = len(ax.patches)
+        lines = ax.streamplot(x, y, u, v, density, linewidth=0.7, color=colour, arrowsize=0.7, zorder=2.4).lines
+        has_gaps = has_terrain(self.snapshot) or self.region.grid.has_solid or self.view.mirror
+        if has_gaps and lines.get_segments():
+            lines.set_segments(self._off_land(lines.get_segments()))
+        outline(lines, *ax.patches[heads:])
+
+    def _off_land(self, lines: list[Reals]) -> list[Reals]:
+        """With the pen lifted where nothing flows, since one step of a streamline can cross a dyke."""
+        lines = [np.concatenate(np.linspace(line[:-1], line[1:], _CHECKS, axis=1)) for line in lines if len(line) > 1]
+        points = np.concatenate(lines).clip(*self.corners)
+        points[~self._is_wet(points)] = np.nan
+        return np.split(points, np.cumsum([len(line) for line in lines])[:-1])
+
+
+class Flow(PlaneVector):
+    def __init__(self, snapshot: Snapshot, view: View, region: CellRegion, corners: Reals, inches: Reals) -> None:
+        super().__init__("velocity", snapshot, view, region, corners, inches)
+        try:
+            snapshot.require(*self.components)
+        except InputError as error:
+            raise InputError(f"Arrows and streamlines need a velocity. {error}") from None
+        self.name = "velocity in the plane" if region.cut else "velocity"
+        self.arrows = self._lattice(_ARROWS) if view.arrows else None
+        self.top_speed = max(view.top_speed, _top(np.hypot(*self.arrows[2:])) if self.arrows else 0)
+
+    def draw(self, ax: Axes) -> list[str]:
+        """Returns the last lines of the title."""
+        notes = []
+        if self.view.streamlines:
+            self.draw_streamlines(ax, "w")
+            notes.append(f"streamlines: {self.name}")
+        if self.arrows:
+            notes.append(self._draw_arrows(ax, *self.arrows) if self.top_speed else "no arrows: nothing moves")
+        return notes
 
     def _draw_arrows(self, ax: Axes, x: Reals, y: Reals, u: Reals, v: Reals) -> str:
         """The top speed spans the gap between two arrows. On stretched axes they still point along the paths.
@@ -92,7 +124,7 @@ class Flow:
         Returns the title's last line, which leaves room for the arrow that gives the scale.
         """
         speed = np.hypot(u, v)
-        moving = np.isfinite(speed) & (speed > _STILL * self.top_speed)
+        moving = np.isfinite(speed) & (speed > STILL * self.top_speed)
         scale = self.top_speed * x.shape[1]  # the speed of an arrow as long as the axes are wide
         sizes: dict[str, Any] = {"scale": scale, "scale_units": "width", "width": 0.019 / self.inches[0]}
         style: dict[str, Any] = {"color": "k", "edgecolor": "w", "linewidth": 0.3, "pivot": "middle", "zorder": 3}
@@ -103,28 +135,11 @@ class Flow:
         unit = self.snapshot.unit_labels().field(self.components[0])
         return " " * (3 + round(_SPACES * width * shown / scale)) + figure.amount(f"{self.name}: {shown:g}", unit)
 
-    def _draw_streamlines(self, ax: Axes) -> None:
-        x, y, u, v = self._lattice(_SAMPLES)
-        speed = np.hypot(u, v)
-        top = _top(speed)
-        if not top:
-            return
-        u, v = (np.ma.masked_where(~np.isfinite(speed) | (speed <= _STILL * top), each / top) for each in (u, v))
-        density = tuple(_STREAMLINES * self.inches / 30)
-        heads = len(ax.patches)
-        lines = ax.streamplot(x, y, u, v, density, linewidth=0.7, color="w", arrowsize=0.7, zorder=2.4).lines
-        has_gaps = has_terrain(self.snapshot) or self.region.grid.has_solid or self.view.mirror
-        if has_gaps and lines.get_segments():
-            lines.set_segments(self._off_land(lines.get_segments()))
-        for artist in (lines, *ax.patches[heads:]):
-            artist.set_path_effects([withStroke(linewidth=1.5, foreground="0.25")])
 
-    def _off_land(self, lines: list[Reals]) -> list[Reals]:
-        """With the pen lifted where nothing flows, since one step of a streamline can cross a dyke."""
-        lines = [np.concatenate(np.linspace(line[:-1], line[1:], _CHECKS, axis=1)) for line in lines if len(line) > 1]
-        points = np.concatenate(lines).clip(*self.corners)
-        points[~self._is_wet(points)] = np.nan
-        return np.split(points, np.cumsum([len(line) for line in lines])[:-1])
+def outline(*lines: Artist) -> None:
+    """So that pale lines show on any colour."""
+    for artist in lines:
+        artist.set_path_effects([withStroke(linewidth=1.5, foreground="0.25")])
 
 
 def _top(speed: Reals) -> float:

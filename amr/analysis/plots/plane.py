@@ -14,6 +14,7 @@ from amr.analysis.derived import dry_depth
 from amr.analysis.globe import parallel_scale
 from amr.analysis.plots import figure, terrain
 from amr.analysis.plots.contours import Contours
+from amr.analysis.plots.field_lines import FieldLines
 from amr.analysis.plots.flow import Flow
 from amr.analysis.plots.mesh import draw_mesh
 from amr.analysis.plots.solid import Body
@@ -27,6 +28,7 @@ from amr.storage.tree import Reals
 _LARGEST = np.array([7.0, 5.12])  # inches. That height has 1024 pixels, which most meshes' cells divide evenly
 _LONGEST = 10  # a window more elongated than this is stretched
 _SIGNED = ("velocity_", "momentum_", "vorticity")
+_SIGNED_MAGNETIC = ("magnetic_", "current_", "div_b")
 
 # Standard maps without the ends that would hide the mesh, or make water look like land.
 _PLAIN = ListedColormap(matplotlib.colormaps["YlGnBu"](np.linspace(0, 0.87, 256)))
@@ -63,6 +65,7 @@ class MapPlot:
         self.body = Body(snapshot, view, self.pixels) if grid.has_solid else None
         corners, inches = np.array([self.lower, self.upper]), np.array(self.inches)
         self.flow = Flow(snapshot, view, self.region, corners, inches) if view.arrows or view.streamlines else None
+        self.field_lines = FieldLines(snapshot, view, self.pixels, corners, inches) if view.field_lines else None
         self.contours = Contours(snapshot, view, self.pixels) if view.contour_field else None
 
     @property
@@ -98,6 +101,7 @@ class MapPlot:
         ax.ticklabel_format(useOffset=False, scilimits=(-4, 8))
         notes = self._depth_note()
         notes += [self.contours.draw(ax, view.scale(self.values))] if self.contours else []
+        notes += [self.field_lines.draw(ax)] if self.field_lines else []
         notes += self.flow.draw(ax) if self.flow else []
         figure.set_title(ax, self.snapshot, view, notes)
         self._draw_colour_bar(ax, image, inches[0])
@@ -138,7 +142,7 @@ class MapPlot:
         both_signs = min(-low, high) > 0.02 * reach and (view.limits == (None, None) or low == -high)
         norm = LogNorm(low, high) if view.log else Normalize(low, high)
         cmap: str | Colormap = _WATER if self.is_water else _PLAIN
-        if field.startswith(_SIGNED) and both_signs:
+        if field.startswith(_SIGNED + _SIGNED_MAGNETIC * self.snapshot.is_magnetised) and both_signs:
             cmap, norm = _TWO_SIDED, Normalize(-reach, reach)
         elif field == "schlieren":
             cmap, norm = "gray_r", norm if view.log else PowerNorm(0.5, low, high)

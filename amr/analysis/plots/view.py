@@ -43,6 +43,8 @@ class View:
     contour_extremes: tuple[float, ...] = ()
     top_speed: float = 0.0
     min_depth: float | None = None  # of water that is drawn. By default the case's
+    field_lines: bool = False
+    top_flux: float = 0.0  # which spaces the field lines of all frames of a film alike
 
     def __post_init__(self) -> None:
         low, high = self.limits
@@ -60,6 +62,8 @@ class View:
             raise InputError("Give a line or a projection, not both.")
         if self.projection and (self.arrows or self.streamlines):
             raise InputError("Arrows and streamlines need a slice: a projection has no one velocity at a point.")
+        if self.projection and self.field_lines:
+            raise InputError("Field lines need a slice: a projection has no one magnetic field at a point.")
         if self.contours is not None:
             _check_contours(self.contours)
         check_min_depth(self.min_depth)
@@ -100,7 +104,12 @@ class View:
             view = replace(view, contours=contours, contour_field=self.contour_field or field)
             snapshot.require(str(view.contour_field))
         overlays = {"Arrows": view.arrows, "Streamlines": view.streamlines, "Contours": view.contour_field}
-        for name, asked in overlays.items():
+        if self.field_lines and not snapshot.is_magnetised:
+            raise InputError(
+                f"Field lines need a magnetic field, and {snapshot.path or 'the snapshot'} has none: "
+                'it is not from a case with kind = "mhd". For lines along a velocity, ask for streamlines.'
+            )
+        for name, asked in (overlays | {"Field lines": view.field_lines}).items():
             if asked and view.is_profile(snapshot):
                 raise InputError(f"{name} need a map of a plane, and this is a profile along a line.")
         return view

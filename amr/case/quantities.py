@@ -20,13 +20,13 @@ from amr.case.values import expression, table
 from amr.expressions.expression import Expression
 from amr.expressions.operations import AXES, OPERATIONS, Program
 from amr.expressions.parser import CALLS, CONSTANTS, chain
-from amr.storage.gas import MAGNETIC
 from amr.support.faults import Undecided, read_each
 from amr.support.limits import MAX_FIELDS, MAX_FORMULA_LENGTH
 from solvers.euler import ANGULAR_MOMENTUM, SWIRL, is_ideal_gas
 from solvers.isothermal import Isothermal
+from solvers.mhd import DIVERGENCE
 from solvers.sources import counter_name
-from solvers.system import System
+from solvers.system import MAGNETIC, System, is_magnetic
 
 REPLACEABLE = ("temperature", "entropy")  # by a case's own definition
 SLOPE = "slope of "
@@ -59,10 +59,8 @@ class Quantities:
         self.state = tuple(dict.fromkeys((*physics.shown_fields, *physics.primitive_fields, *physics.conserved_fields)))
         self.counter = (counter_name(physics),) * System(physics).sources.is_stiff  # which only files hold
         self.counter += ("solid",) * System(physics).domain.solid
-        gas_fields = (
-            set(physics.primitive_fields) - set(physics.tracers) if isinstance(physics, solvers.Euler) else set()
-        )
-        self.is_magnetised = gas_fields >= set(MAGNETIC)
+        self.is_magnetised = is_magnetic(physics)
+        self.counter += (DIVERGENCE,) * self.is_magnetised
         self.velocity = [f"velocity_{axis}" for axis in (AXES if self.is_magnetised else self.axes)]
         magnetic = self.magnetic()
         # These give way to a parameter or a field of the case's own, so none is defined through another.

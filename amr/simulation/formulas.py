@@ -1,4 +1,4 @@
-"""Expressions and rasters as formulas for the device.
+"""Expressions, rasters and layers as formulas for the device.
 
 A term that depends on one axis alone is worked out on the host, once for each line of samples. That leaves the device
 little but arithmetic, and gives such terms NumPy's bits.
@@ -14,9 +14,12 @@ from amr.case import Expression, Raster
 from amr.engine.sampler import Lattice, Values
 from amr.expressions.expression import as_array
 from amr.expressions.operations import AXES, apply, interpret
+from amr.inputs import Layers
 
 
-def program_of(source: Expression | Raster, lattice: Lattice) -> list[Any]:
+def program_of(source: Expression | Raster | Layers, lattice: Lattice) -> list[Any]:
+    if isinstance(source, Layers):  # which only the host can evaluate
+        return [Values(None, source.evaluate(**dict(zip(AXES, lattice.points(), strict=False))))]
     if isinstance(source, Raster):
         lines = [source.between(axis, along) for axis, along in enumerate(lattice.positions[: source.values.ndim])]
         return blended(source.values, lines, []) + [source.floor, "max"] * (source.floor > -math.inf)

@@ -126,6 +126,16 @@ def test_a_jump_in_a_function_gets_all_its_samples(solve, edge):
     np.testing.assert_allclose(first.uniform("density"), means(density), rtol=1e-14)
 
 
+@pytest.mark.parametrize("few_samples", [initial.FEW_SAMPLES, 0])
+def test_a_cell_holds_the_mean_of_layers(solve, monkeypatch, few_samples):
+    """Most blocks lie wholly within one layer, and so take a single sample to a cell."""
+    monkeypatch.setattr(initial, "FEW_SAMPLES", few_samples)
+    square = [[0.4, 0.4], [1, 0.4], [1, 1], [0.4, 1]]
+    first, _ = solve(GAS, initial__density=[1, {"polygons": square, "value": 3}, {"where": "x < 0.1", "add": "y"}])
+    expected = means(lambda x, y: np.where((x > 0.4) & (y > 0.4), 3, 1) + y * (x < 0.1))
+    np.testing.assert_allclose(first.uniform("density"), expected, rtol=1e-14)
+
+
 def spot(radius):
     return lambda x, y: 1.0 + (np.hypot(x - 13 / CELLS, y - 11 / CELLS) < radius / CELLS)
 

@@ -138,6 +138,31 @@ def test_an_earthquake_lifts_the_bed_and_the_sea_alike(make_case):
     assert lift[np.searchsorted(places["x"], 185.3), np.searchsorted(places["y"], 45)] > 2
 
 
+def test_a_raster_of_uplift_in_western_longitudes_moves_the_sea_as_its_formula_does(solve, tmp_path):
+    x, y = np.meshgrid(np.linspace(-10, 10, 161), np.linspace(10, -10, 161))
+    header = "ncols 161\nnrows 161\nxllcenter -185\nyllcenter 35\ncellsize 0.125"
+    np.savetxt(tmp_path / "uplift.asc", 3 * np.exp(-(x**2) / 4 - (y - 1) ** 2 / 2), header=header, comments="")
+    wanted, found = (
+        solve(OCEAN, initial__bed="-3000 + 1000 * sin(x) * cos(y)", equations__uplift=uplift, time__end=1500)
+        for uplift in ("3 * exp(-(x - 185)^2 / 4 - (y - 46)^2 / 2)", {"file": str(tmp_path / "uplift.asc")})
+    )
+    assert found[0].uniform("surface", 2).max() == pytest.approx(3, rel=0.03)
+    for field in ("bed", "surface"):
+        for state, expected in zip(found, wanted, strict=True):
+            assert state.uniform(field, 0) == pytest.approx(expected.uniform(field, 0), abs=0.01)
+
+
+def test_a_depth_in_layers_floods_dry_land_as_its_formula_does(solve):
+    lake = {"polygons": [[-177, 42], [-172, 42], [-172, 47], [-177, 47]], "value": 100}
+    wanted, found = (
+        solve(OCEAN, initial={"bed": "x - 150", "depth": depth})[1]
+        for depth in ("where(183 < x < 188 and 42 < y < 47, 100, 0)", [0, lake])
+    )
+    volume = 100 * RADIUS**2 * np.radians(5) * np.diff(np.sin(np.radians([42, 47])))[0]
+    assert found.integral("depth") == pytest.approx(volume, rel=0.01)
+    assert (found.uniform("depth") == wanted.uniform("depth")).all()
+
+
 CHILE = """
 [equations]
 kind = "shallow_water"

@@ -8,11 +8,16 @@ from amr.storage.tree import Grid, Reals
 _FURTHEST = 720  # degrees. A number beyond this is no longitude
 
 
-def turns(grid: Grid, x: ArrayLike) -> Reals:
-    """The multiple of 360 degrees that brings each longitude into the domain, or as near to it as can be."""
-    x, west, east = np.asarray(x, float), grid.lower[0], grid.upper[0]
-    foreign = grid.is_geographic & ((x < west) | (x > east)) & (abs(x) <= _FURTHEST)
+def turns_between(west: float, east: float, x: ArrayLike) -> Reals:
+    """The multiple of 360 degrees that brings each longitude between two others, or as near to them as can be."""
+    x = np.asarray(x, float)
+    foreign = ((x < west) | (x > east)) & (abs(x) <= _FURTHEST)
     return np.where(foreign, 360 * np.rint(((west + east) / 2 - x) / 360), 0.0)
+
+
+def turns(grid: Grid, x: ArrayLike) -> Reals:
+    """What to add to longitudes to have them in the domain's convention."""
+    return turns_between(grid.lower[0], grid.upper[0], x) if grid.is_geographic else np.zeros(np.shape(x))
 
 
 def own_points(grid: Grid, points: Reals) -> Reals:

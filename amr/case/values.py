@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection
 from fractions import Fraction
 from typing import Any, TypeVar
 
+from amr.analysis.globe import turns_between
 from amr.case.scope import Scope
 from amr.expressions.expression import Expression, root_cells
 from amr.support.faults import listed, read_each, shown
@@ -105,8 +106,7 @@ def own_longitude(x: float, scope: Scope) -> float:
     """On the globe, the same meridian in the domain's convention: as near as can be to its middle."""
     if not scope.is_geographic:
         return x
-    low, high = scope["mesh.lower"][0], scope["mesh.upper"][0]
-    return x if low <= x <= high or abs(x) > 720 else x + 360 * round(((low + high) / 2 - x) / 360)
+    return x + float(turns_between(scope["mesh.lower"][0], scope["mesh.upper"][0], x))
 
 
 def has_control_characters(text: str) -> bool:

@@ -13,8 +13,8 @@ from amr.inputs.polygon_index import PolygonIndex
 from amr.inputs.polygons import Polygons
 from amr.mesh.footprints import Footprint
 from amr.simulation.body import fluid_in
+from amr.simulation.nesting import pooled
 from amr.simulation.regions import ALWAYS, box_where
-from amr.simulation.tiles import pooled
 from amr.storage import Grid
 from amr.storage.tree import Integers, Reals
 
@@ -34,7 +34,7 @@ def box_of(place: Any, grid: Grid) -> tuple[Reals, Reals]:
 def halved(low: Integers, values: Reals) -> tuple[Integers, Reals]:
     """A box's sums on the next coarser level."""
     margins = [(first % 2, (first + count) % 2) for first, count in zip(low.tolist(), values.shape, strict=True)]
-    return low >> 1, pooled(np.pad(values, margins)[None], 2)[0]
+    return low >> 1, pooled(np.pad(values, margins))
 
 
 def cover_of(place: Any, grid: Grid, finest: int) -> tuple[int, Integers, Reals]:

@@ -22,6 +22,7 @@ from amr.simulation.culverts import culvert_cells
 from amr.simulation.earthquakes import uplift_of
 from amr.simulation.formulas import program_of
 from amr.simulation.grid import grid_of
+from amr.simulation.nesting import coarsened, refined
 from amr.simulation.stored import stored_terrain
 from amr.simulation.tiles import Tiles, TileSampler
 from amr.storage.tree import Grid, Integers, Reals
@@ -209,20 +210,6 @@ def means_on_host(case: Case, field: str, lattice: Lattice) -> Reals:
     """That of equal values is exact."""
     heights = finite_samples(case, field, case.initial[field], lattice.points()).reshape(-1, lattice.cells)
     return heights[0] + (heights - heights[0]).mean(0)
-
-
-def coarsened(values: Reals) -> Reals:
-    """Means over pairs along each axis."""
-    for axis in range(values.ndim):
-        lower, upper = (values[(slice(None),) * axis + (slice(first, None, 2),)] for first in (0, 1))
-        values = 0.5 * (lower + upper)
-    return values
-
-
-def refined(values: Reals) -> Reals:
-    for axis in range(values.ndim):
-        values = values.repeat(2, axis)
-    return values
 
 
 def pyramid_table(source: Any, case: Case) -> PyramidTable:

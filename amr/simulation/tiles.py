@@ -11,6 +11,7 @@ import numpy as np
 from amr.expressions.expression import Expression
 from amr.inputs import Layers, Raster
 from amr.mesh.pyramid import TILE, WIDE
+from amr.simulation.nesting import pooled, refined
 from amr.storage import Grid
 from amr.storage.tree import Integers, Reals
 from amr.support.progress import report
@@ -50,12 +51,6 @@ def as_array(tiles: Reals, shape: Sequence[int]) -> Reals:
         [n + axes * inner for n in range(axes) for inner in (0, 1)]
     )
     return split.reshape([count * size for count in counts])[tuple(map(slice, shape))]
-
-
-def pooled(values: Reals, size: int) -> Reals:
-    """Sums over so many neighbours along all axes but the first."""
-    split = values.reshape(len(values), *(part for count in values.shape[1:] for part in (count // size, size)))
-    return split.sum(axis=tuple(range(2, split.ndim, 2)))
 
 
 def roughness(squares: Reals) -> Reals:
@@ -109,19 +104,13 @@ class TileSampler:
                     points.append(place.clip(grid.lower[axis], grid.upper[axis]))
                 values = self.evaluate(points)
                 first = values[(slice(None), *[slice(None, None, count)] * grid.dimensions)]
-                excess = pooled(values, count) - pooled(spread(first, count), count)  # that of equal values is exact
-                means[some] = first + excess / count**grid.dimensions
+                excess = pooled(values, count, first_axis=1) - pooled(refined(first, count, 1), count, first_axis=1)
+                means[some] = first + excess / count**grid.dimensions  # that of equal values is exact
         return means
 
     def whole(self, level: int, most: int = MOST_SAMPLES) -> Reals:
         """Indexed [x, y]."""
         return as_array(self.means(level, all_tiles(self.grid, level), 0, most), [n << level for n in self.grid.cells])
-
-
-def spread(values: Reals, count: int) -> Reals:
-    for axis in range(1, values.ndim):
-        values = values.repeat(count, axis)
-    return values
 
 
 @dataclass
@@ -174,8 +163,8 @@ class Tiles:
         for number, tiles in reversed(list(enumerate(self.levels))):
             values = tiles.means[(slice(None), *self.inside)]
             fluid = np.broadcast_to(weights(self.top + 1 + number, cells_in(tiles.index, 0)), values.shape)
-            means, total = pooled(values, 2) / len(self.corners), pooled(fluid, 2)
-            moments = pooled(fluid * (values - spread(means, 2)), 2)
+            means, total = pooled(values, first_axis=1) / len(self.corners), pooled(fluid, first_axis=1)
+            moments = pooled(fluid * (values - refined(means, first_axis=1)), first_axis=1)
             means += np.divide(moments, total, out=np.zeros_like(means), where=total > 0)
             if number == 0:
                 squares = as_tiles(whole, TILE // 2)

@@ -2,36 +2,13 @@
 
 import os
 import re
-import signal
-import sys
 import time
 
 import psutil
 import pytest
 from running import PATIENCE, TUBE, checkpoints, command, contents, run_arguments, started, summary
 
-from amr.cli import main
-
 PNG = b"\x89PNG"
-
-
-@pytest.fixture
-def amr(monkeypatch, capsys, tmp_path):
-    """Run a command in this process and an empty folder, check its status, and return what it printed."""
-
-    def call(status, *arguments):
-        monkeypatch.setattr(sys, "argv", ["amr", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        printed = capsys.readouterr()
-        assert ended.value.code == status, printed.err
-        assert "Traceback" not in printed.err
-        return printed
-
-    monkeypatch.chdir(tmp_path)
-    former = signal.getsignal(signal.SIGINT)
-    yield call
-    signal.signal(signal.SIGINT, former)
 
 
 def test_a_run_prints_plain_lines_and_writes_its_files(device, tmp_path):
@@ -45,35 +22,35 @@ def test_a_run_prints_plain_lines_and_writes_its_files(device, tmp_path):
     assert files["mesh.png"].startswith(PNG)
 
 
-def test_one_command_starts_carries_on_and_finds_the_run_finished(amr, make_case, tmp_path):
+def test_one_command_starts_carries_on_and_finds_the_run_finished(cli, make_case, tmp_path):
     arguments = run_arguments(make_case(TUBE), tmp_path / "run", "--resume")
-    first = amr(0, *arguments, "--set", "time.max_steps=3").out
+    first = cli(0, *arguments, "--set", "time.max_steps=3").out
     assert "starting from t = 0" in first
     assert "Stopped by time.max_steps" in first
-    assert "Resuming from" in amr(0, *arguments).out
-    assert "already finished" in amr(0, *arguments).out
+    assert "Resuming from" in cli(0, *arguments).out
+    assert "already finished" in cli(0, *arguments).out
 
 
-def test_the_commands_times_count_from_the_start_of_its_process(amr, make_case, tmp_path, monkeypatch):
+def test_the_commands_times_count_from_the_start_of_its_process(cli, make_case, tmp_path, monkeypatch):
     monkeypatch.setattr("amr.cli.run.PROCESS_BEGAN", time.perf_counter() - 1e6)
-    amr(0, *run_arguments(make_case(TUBE, time__max_steps=3), tmp_path / "run"))
+    cli(0, *run_arguments(make_case(TUBE, time__max_steps=3), tmp_path / "run"))
     found = summary(tmp_path / "run")
     assert 1e6 < found["setup_seconds"] < found["wall_seconds"] - found["loop_seconds_with_files"]
 
 
-def test_with_a_second_core_another_process_draws_the_picture_and_ends(amr, make_case, tmp_path, monkeypatch):
+def test_with_a_second_core_another_process_draws_the_picture_and_ends(cli, make_case, tmp_path, monkeypatch):
     monkeypatch.setattr("amr.cli.run.usable_cores", lambda: 2)
     monkeypatch.setattr("amr.analysis.save_mesh_picture", lambda *_: pytest.fail("drawn by the run"))
     children = psutil.Process().children()
-    amr(0, *run_arguments(make_case(TUBE), tmp_path / "run"))
+    cli(0, *run_arguments(make_case(TUBE), tmp_path / "run"))
     assert contents(tmp_path / "run")["mesh.png"].startswith(PNG)
-    amr(2, "run", "sdo")
+    cli(2, "run", "sdo")
     assert psutil.Process().children() == children
 
 
-def test_a_failed_run_has_status_1_a_summary_and_a_picture(amr, make_case, tmp_path):
+def test_a_failed_run_has_status_1_a_summary_and_a_picture(cli, make_case, tmp_path):
     folder, case = tmp_path / "run", make_case(TUBE, boundary__x_lower={"pressure": "where(t < 0.15, 1, -1)"})
-    message = amr(1, *run_arguments(case, folder)).err
+    message = cli(1, *run_arguments(case, folder)).err
     assert re.search(r"Pressure turned negative at t = \S+, near \(", message)
     assert str(checkpoints(folder)[-1]) in message
     assert summary(folder)["status"] == "failed"
@@ -91,16 +68,16 @@ def test_a_failed_run_has_status_1_a_summary_and_a_picture(amr, make_case, tmp_p
         ("initial.velocity_x=exp(2000 * x)", r"velocity_x.* \(?0\.\d+"),
     ],
 )
-def test_bad_input_has_status_2_before_compiling(amr, device, tmp_path, name, setting, named):
-    printed = amr(2, name, "sod", "--set", setting, "--set", f"compute.device={device}")
+def test_bad_input_has_status_2_before_compiling(cli, device, tmp_path, name, setting, named):
+    printed = cli(2, name, "sod", "--set", setting, "--set", f"compute.device={device}")
     assert re.search(named, printed.err)
     assert "Compiling" not in printed.out
     assert not contents(tmp_path)
 
 
-def test_an_output_that_is_a_file_has_status_2(amr, device, tmp_path):
+def test_an_output_that_is_a_file_has_status_2(cli, device, tmp_path):
     (tmp_path / "notes").write_text("mine")
-    assert "notes as the output folder: it is a file" in amr(2, "run", "sod", "-o", "notes", "--device", device).err
+    assert "notes as the output folder: it is a file" in cli(2, "run", "sod", "-o", "notes", "--device", device).err
     assert contents(tmp_path) == {"notes": b"mine"}
 
 
@@ -118,12 +95,12 @@ def test_a_closed_pipe_does_not_cost_the_run(make_case, tmp_path):
     assert summary(tmp_path / "run")["status"] == "finished"
 
 
-def test_a_listed_case_can_be_printed_and_checked(amr, tmp_path):
-    assert re.search(r"(?m)^sod +\w+", amr(0, "cases").out)
-    (tmp_path / "mine.toml").write_text(amr(0, "cases", "sod").out, encoding="utf-8")
-    assert re.search(r"(?s)mine is valid.*Memory: \d", amr(0, "check", "mine.toml").out)
-    assert "sod" in amr(2, "cases", "sdo").err
+def test_a_listed_case_can_be_printed_and_checked(cli, tmp_path):
+    assert re.search(r"(?m)^sod +\w+", cli(0, "cases").out)
+    (tmp_path / "mine.toml").write_text(cli(0, "cases", "sod").out, encoding="utf-8")
+    assert re.search(r"(?s)mine is valid.*Memory: \d", cli(0, "check", "mine.toml").out)
+    assert "sod" in cli(2, "cases", "sdo").err
 
 
-def test_check_refuses_a_root_level_beyond_the_memory_limit(amr):
-    assert "root level alone needs" in amr(2, "check", "blast2d", "--set", "compute.memory_limit=1 MB").err
+def test_check_refuses_a_root_level_beyond_the_memory_limit(cli):
+    assert "root level alone needs" in cli(2, "check", "blast2d", "--set", "compute.memory_limit=1 MB").err

@@ -1,7 +1,6 @@
 """Hydrographs, gauges that fall dry, and the options for maps, as a user calls them."""
 
 import json
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,6 @@ from PIL import Image
 from synthetic import island_frame
 
 from amr.analysis.plots import figure
-from amr.cli import main
 from amr.storage import snapshot_name, write_frame
 
 CASE = """# The case of the run flood, with its defaults filled in.
@@ -35,8 +33,8 @@ GAUGES = """time,a.depth,a.bed,a.surface,a.max_depth,a.max_surface,b.depth,b.bed
 
 
 @pytest.fixture
-def amr(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
+def amr(cli):
+    """Calls a command in a folder that holds `run`, and gives its output, or its error if it is to fail."""
     Path("run").mkdir()
     for name, text in {"case.toml": CASE, "sections.csv": SECTIONS, "gauges.csv": GAUGES}.items():
         Path("run", name).write_text(text)
@@ -44,11 +42,7 @@ def amr(tmp_path, monkeypatch, capsys):
         write_frame(Path("run", snapshot_name("island", n)), island_frame(10.0 * n, levels=n))
 
     def call(command, status=0):
-        monkeypatch.setattr(sys, "argv", ["amr", *command.split()])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        printed = capsys.readouterr()
-        assert stop.value.code == status, printed.err
+        printed = cli(status, *command.split())
         return printed.err if status else printed.out
 
     return call

@@ -7,7 +7,6 @@ import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
-from types import SimpleNamespace
 
 import h5py
 import numpy as np
@@ -16,7 +15,6 @@ from PIL import Image, ImageSequence
 from synthetic import gas, gas_frame, island_frame, make_frame, make_grid, make_tree, painted, ramp, ramp_integral
 
 from amr.analysis.plots import figure
-from amr.cli import main
 from amr.storage import Grid, snapshot_name, write_frame
 
 LAST = "run/gas_hdf5_plt_cnt_0002.hdf"
@@ -25,25 +23,15 @@ GAUGES = "time,near.density,near.pressure,p.1.density,p.1.pressure\n0,1,2,3,4\n0
 
 
 @pytest.fixture
-def amr(tmp_path, monkeypatch, capsys):
+def amr(cli):
     """Calls a command in a folder that holds `run`: three snapshots, whose density grows and mesh deepens."""
-    monkeypatch.chdir(tmp_path)
     Path("run").mkdir()
     for n in range(3):
         fields = gas(2) | {"density": lambda x, y, z, n=n: ramp(x, y, z) + 5 * (n - 2)}
         write_frame(Path("run", snapshot_name("gas", n)), make_frame(make_tree(make_grid(2), n), fields, time=n / 8))
     Path("run/history.csv").write_text(HISTORY)
     Path("run/gauges.csv").write_text(GAUGES)
-
-    def call(command, status=0):
-        monkeypatch.setattr(sys, "argv", ["amr", *command.split()])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        printed = capsys.readouterr()
-        assert stop.value.code == status, printed.err
-        return SimpleNamespace(out=printed.out, err=printed.err)
-
-    return call
+    return lambda command, status=0: cli(status, *command.split())
 
 
 def flip_a_bit(path, dataset):

@@ -1,7 +1,6 @@
 """amr plot and amr export with chosen columns, measurements, overlays and projections."""
 
 import shlex
-import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -11,7 +10,6 @@ from synthetic import gas_frame, ramp
 
 from amr.analysis import Snapshot
 from amr.analysis.plots import figure
-from amr.cli import main
 from amr.storage import snapshot_name, write_frame
 from amr.storage.folder import CASE_HEADING
 
@@ -32,9 +30,8 @@ TABLES = {
 
 
 @pytest.fixture
-def amr(tmp_path, monkeypatch, capsys):
+def amr(cli, monkeypatch):
     """Calls a command in a folder that holds `run`, and gives the panels of its picture by their labels."""
-    monkeypatch.chdir(tmp_path)
     Path("run").mkdir()
     write_frame(Path("run", snapshot_name("gas", 0)), gas_frame(3))
     Path("run/case.toml").write_text(CASE_HEADING.format(name="gas") + CASE)
@@ -46,11 +43,7 @@ def amr(tmp_path, monkeypatch, capsys):
     def call(command, status=0, table=None):
         if table is not None:
             Path("seen.csv").write_bytes(table if isinstance(table, bytes) else table.encode())
-        monkeypatch.setattr(sys, "argv", ["amr", *shlex.split(command), *["--measured", "seen.csv"] * bool(table)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        printed = capsys.readouterr()
-        assert stop.value.code == status, printed.err
+        printed = cli(status, *shlex.split(command), *["--measured", "seen.csv"] * bool(table))
         axes = saved.pop().figure.axes if saved else []
         panels = {" ".join(ax.get_ylabel().split()): [line.get_ydata().tolist() for line in ax.lines] for ax in axes}
         key = [text.get_text() for ax in axes if ax.get_legend() for text in ax.get_legend().get_texts()]

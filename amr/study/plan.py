@@ -129,7 +129,9 @@ def measured_field(case: Case, field: str | None) -> str:
     known = case.physics().shown_fields
     if field is not None and field not in known:
         raise InputError(f"{case.name} has no field {field!r}. Give --field one of {', '.join(known)}.")
-    return field or next(name for name in (*case.refine.fields, *known) if name in known)
+    first = next(name for name in (*case.refine.fields, *known) if name in known)
+    # The surface of dry land is its bed, so a flood's error in it would be that of the terrain.
+    return field or ("depth" if first == "surface" and "depth" in case.initial and "depth" in known else first)
 
 
 def coarsened(case: Case) -> tuple[Case, int]:

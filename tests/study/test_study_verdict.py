@@ -101,3 +101,11 @@ def test_a_win_at_a_larger_error_is_judged_against_a_mesh_between_two_uniform_on
     assert finest_win(Results({}, "", runs=runs + weno), "weno") == pytest.approx(
         {"cell_error": 0.15, "seconds": 2, "own_seconds": (0.4 / 0.15) ** 3}
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "asked", "measured"),
+    [("town_flood", None, "depth"), ("town_flood", "surface", "surface"), ("island_tsunami", None, "surface")],
+)
+def test_a_flood_is_judged_by_its_depth_and_a_sea_by_its_surface(make_case, name, asked, measured):
+    assert Plan(make_case(name), Options(field=asked)).field == measured

@@ -124,7 +124,9 @@ def fields_with_file(given: dict[str, Any], names: tuple[str, ...], scope: Scope
                 return stored_field(file, name, formula, given=True)
         return initial_field(name, entry, scope)
 
-    entries = dict.fromkeys(left, file) | {name: entry for name, entry in given.items() if name != "file"}
+    resting = ("velocity_y", "velocity_z", *MAGNETIC) * is_magnetic(scope.physics)  # which a gas's file may lack
+    entries = {name: 0 if name in resting and not file.has(name) else file for name in left}
+    entries |= {name: entry for name, entry in given.items() if name != "file"}
     fields = field_values(entries, names, scope, field)
     if not any(isinstance(source, Stored) for source in fields.values()):
         raise Faults({"file": ValueError("has no effect, since other keys replace all its fields. Remove those.")})

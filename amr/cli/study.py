@@ -53,7 +53,10 @@ def study(
     resume: Annotated[bool, typer.Option("--resume", help="Make only the runs that the folder lacks.")] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the study in the folder.")] = False,
     field: Annotated[
-        str | None, typer.Option("--field", "-f", help="Whose error to measure. Default: the first of refine.fields.")
+        str | None,
+        typer.Option(
+            "--field", "-f", help="Whose error to measure. Default: refine.fields' first, or a flood's depth."
+        ),
     ] = None,
     tolerances: Annotated[
         str | None, typer.Option(metavar="0.1,0.01", help="To try beside the case's. Default: 0.3 to 30 times it.")

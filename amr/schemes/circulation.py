@@ -59,7 +59,7 @@ class Circulation(Traced):
         """Whether a cell's lowest edge for a pair of axes touches a wall, which has no electric field along it."""
         batch, found = self.batch, False
         if ti.static(batch.needs_wall_flux):
-            for axis, other in ti.static((pair, pair[::-1])):
+            for axis, other in ti.static((pair, pair[::-1])[: 1 + (pair[1] < self.axes)]):
                 bit = ti.select(cell[axis] == 0, 1, ti.select(cell[axis] == batch.side_at(entry, axis), 2, 0))
                 if batch.near_sides(flags) & (bit << 2 * axis) != 0:
                     beyond = cell - (2 - bit) * unit(axis, self.axes)

@@ -51,8 +51,7 @@ class ResistiveDiffusion(CellDiffusion):
         for axis, side in ((a, side_a), (b, side_b)):
             system = system.on_face(axis, side) if side else system
         lowest = cell + (side_a > 0) * unit(a, self.axes) + (side_b > 0) * unit(b, self.axes)
-        pair = (a, b) if side_b else (a, a + 3)  # the second axis then leads nowhere
-        walled = self.circulation.is_on_wall(at.entry, at.flags, evaluated(lowest), pair)
+        walled = self.circulation.is_on_wall(at.entry, at.flags, evaluated(lowest), (a, b))
         return self.ohmic(Diffusion(system), cells, walled, a, b)
 
     @ti.func

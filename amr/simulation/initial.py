@@ -162,7 +162,7 @@ class InitialData:
         if self.functions:
             samples_at_once = min(samples_at_once, SAMPLES_AT_ONCE)
             if self.grid.dimensions > 1 and len(blocks) * self.samples > FEW_SAMPLES:
-                continuous = [name in self.functions or smooth.is_continuous(one) for name, one in self.sampled.items()]
+                continuous = [isinstance(one, Function) or smooth.is_continuous(one) for one in self.sampled.values()]
                 hopeful = np.all(
                     [flat | sure for flat, sure in zip(constant.values(), continuous, strict=True)], axis=0
                 )

@@ -111,7 +111,10 @@ def test_brio_and_wus_fast_rarefactions_run_at_their_speeds(solve):
 
 def test_without_a_field_it_is_the_gas(solve):
     initial = tube((1, 0, 1), (0.125, 0, 0.1))
-    (_, ours), (_, gas) = solve(mhd([128], initial, 0.2, equations={"gamma": 1.4})), solve(case_text([128], initial, 0.2))
+    (_, ours), (_, gas) = (
+        solve(mhd([128], initial, 0.2, equations={"gamma": 1.4})),
+        solve(case_text([128], initial, 0.2)),
+    )
     assert abs(ours.uniform("density") - gas.uniform("density")).mean() < 1e-3 * l1_error(gas, "density", sod_density)
     assert ours.range("magnetic_y") == (0, 0)
 
@@ -156,7 +159,10 @@ def test_a_rotor_is_braked_and_keeps_its_totals_its_flux_and_its_symmetry(run, r
     assert last.sample("vorticity", [[0.004, 0.004]])[0] < 0.75 * 40
 
 
-BLASTS = {0.02: (100, 1, [50**0.5, 50**0.5], 0.02, 3e-4), 2.5e-4: (1000, 0.1, [100 / (4 * np.pi) ** 0.5, 0], 0.01, 5e-3)}
+BLASTS = {
+    0.02: (100, 1, [50**0.5, 50**0.5], 0.02, 3e-4),
+    2.5e-4: (1000, 0.1, [100 / (4 * np.pi) ** 0.5, 0], 0.01, 5e-3),
+}
 
 
 @pytest.mark.parametrize("beta", BLASTS)
@@ -164,7 +170,9 @@ BLASTS = {0.02: (100, 1, [50**0.5, 50**0.5], 0.02, 3e-4), 2.5e-4: (1000, 0.1, [1
 def test_a_blast_at_low_beta_survives_on_levels_and_its_floors_are_booked(run, beta, dimensions):
     inside, outside, field, end, most = BLASTS[beta]
     radius = f"hypot({', '.join(AXES[:dimensions])})"
-    initial = {"density": 1, "pressure": f"where({radius} < 0.1, {inside}, {outside})"} | dict(zip(FIELD, field, strict=False))
+    initial = {"density": 1, "pressure": f"where({radius} < 0.1, {inside}, {outside})"} | dict(
+        zip(FIELD, field, strict=False)
+    )
     box = {"lower": -0.5, "upper": 0.5, "boundary": "periodic", "levels": 4 - dimensions}
     last, summary, history = run(mhd([32] * dimensions, initial, end, equations={"gamma": 1.4}, **box))
     total, fix = history["total_energy"], history["fix_energy"]
@@ -193,9 +201,10 @@ def test_the_default_refinement_follows_alfven_waves_that_the_gas_does_not_show(
     initial = {"density": 1, "pressure": 1, "magnetic_x": 1}
     for axis, part in (("y", "cos"), ("z", "sin")):
         initial |= dict.fromkeys((f"magnetic_{axis}", f"velocity_{axis}"), f"{part}({turn})")
-    _, last = solve(mhd([32], initial, 0.4, levels=4))
+    (_, last), (_, uniform) = solve(mhd([32], initial, 0.4, levels=4)), solve(mhd([512], initial, 0.4))
     assert last.sample("level", [[0.3], [0.9]]).tolist() == [4, 0]
-    assert l1_error(last, "magnetic_z", lambda x: np.sin(np.pi / 2 * np.tanh((x - 0.3) / 0.01))) < 2e-3
+    exact = lambda x: np.sin(np.pi / 2 * np.tanh((x - 0.3) / 0.01))  # noqa: E731
+    assert l1_error(last, "magnetic_z", exact) < 1.2 * l1_error(uniform, "magnetic_z", exact)
 
 
 def test_the_default_refinement_finds_a_force_free_current_sheet(solve):
@@ -218,10 +227,16 @@ def decay_error(make_case, cells, resistivity):
     dimensions, size = len(cells), 1e-3
     if dimensions == 2:
         shape = "sin(2 * pi * x) * sin(2 * pi * y)"
-        field, squared = {"vector_potential_z": f"{size} * {shape}", "magnetic_z": f"{size * 8**0.5 * np.pi} * {shape}"}, 2
+        field, squared = (
+            {"vector_potential_z": f"{size} * {shape}", "magnetic_z": f"{size * 8**0.5 * np.pi} * {shape}"},
+            2,
+        )
     else:
         pairs = zip(AXES, ("zy", "xz", "yx"), strict=True)
-        field, squared = {f"magnetic_{a}": f"{size} * (sin(2 * pi * {b}) + cos(2 * pi * {c}))" for a, (b, c) in pairs}, 1
+        field, squared = (
+            {f"magnetic_{a}": f"{size} * (sin(2 * pi * {b}) + cos(2 * pi * {c}))" for a, (b, c) in pairs},
+            1,
+        )
     end = 0.7 / (squared * 4 * np.pi**2 * resistivity)
     box = {"levels": 1, "refine": fixed(" and ".join(f"{axis} < 0.5" for axis in AXES[:dimensions]))}
     tables = {"boundary": "periodic", "equations": {"resistivity": resistivity}} | box

@@ -149,8 +149,8 @@ class Criteria(Traced):
             bound = ti.f64(size[self.field_in(n)]) * tolerance
             if ti.static(n < len(self.rotations)):
                 bound = ti.f64(size[self.field_in(n)]) * rounding()
-                for axis in ti.static(range(self.layout.dimensions)):
-                    bound = ti.max(bound, 0.5 * tolerance * self.ranges.of(len(self.signed) + axis))
+                for component in ti.static(range(len(self.signed), len(self.ranges.names))):
+                    bound = ti.max(bound, 0.5 * tolerance * self.ranges.of(component))
             error = ti.select(changes[n] > error * bound, changes[n] / bound, error)
         return error
 

@@ -10,7 +10,7 @@ from amr.expressions.operations import Program
 from amr.mesh.cell_formulas import INTEGRAND, RANGED, REGION
 from amr.mesh.criteria import GRADIENT, KINDS, POSITIVE, ROTATION, SIGNED, TOLERANCE
 from amr.simulation.terms import TermFormulas, scaled
-from solvers.system import System
+from solvers.system import MAGNETIC, System
 
 
 class CaseFormulas:
@@ -31,8 +31,8 @@ class CaseFormulas:
 
     def kind_of(self, name: str) -> str:
         program = self.quantities.expanded((name,))
-        if slopes_in(program):
-            return GRADIENT if name == "schlieren" else ROTATION
+        if fields := slopes_in(program):
+            return GRADIENT if name == "schlieren" or fields[0] in MAGNETIC else ROTATION
         return POSITIVE if self.quantities.is_positive(program) else SIGNED
 
     def criteria(self) -> dict[str, Postfix]:
@@ -43,11 +43,12 @@ class CaseFormulas:
         by_kind: dict[str, list[Program]] = {
             kind: [(name,) for name in derived if self.kind_of(name) == kind] for kind in KINDS
         }
-        for field in slopes_in(self.quantities.expanded(("schlieren",))) * len(by_kind[GRADIENT]):
-            by_kind[GRADIENT] = [("schlieren", 1 / self.units.scale(field), "mul")]  # as the magnitudes are
+        for n, program in enumerate(by_kind[GRADIENT]):
+            field = slopes_in(self.quantities.expanded(program))[0]
+            by_kind[GRADIENT][n] = (*program, 1 / self.units.scale(field), "mul")  # as the magnitudes are
         for kind, programs in by_kind.items():
             forms |= self.numbered(kind, programs)
-        velocity: list[Program] = [(f"velocity_{axis}",) for axis in self.quantities.axes if by_kind[ROTATION]]
+        velocity: list[Program] = [(name,) for name in self.quantities.velocity if by_kind[ROTATION]]
         return forms | self.numbered(RANGED, by_kind[SIGNED] + velocity) | {TOLERANCE: [refine.tolerance]}
 
     def water_pushes(self) -> list[Postfix]:

@@ -55,6 +55,7 @@ def test_a_run_refines_on_its_current_and_its_integrals_are_those_of_its_files(r
     state, _, history = run(
         case_text([64, 64], sheet, 0.02, kind="mhd", lower=-1.0, levels=2, block=8, boundary=sides, **tables)
     )
+    assert state.sample("level", [[0.3, 0.01], [0.3, 0.9], [-0.5, -0.9]]).tolist() == [2, 0, 0]
     assert state.integral("current_z") == pytest.approx(-4, rel=3e-3)
     for column, name in integrals.items():
         assert history[column][-1] == pytest.approx(state.integral(name), rel=1e-12), name

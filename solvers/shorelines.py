@@ -22,6 +22,7 @@ __all__ = ["LEVEL", "NO_WATER", "RECORDS", "ShorelineTransfer"]
 
 FILM = 4.0  # water up to so many times as deep as the least on the land beside it is part of the same film
 PUDDLE = 0.01  # water shallower than this share of a hollow beside it does not fill that hollow
+DEEP = 10.0  # times the variation of its surface: water that is no film
 FLOODED = 100.0  # times the dry depth
 
 
@@ -202,6 +203,8 @@ class ShorelineTransfer(WaterPart, Transfer):
             shallowest, deepest = ti.min(shallowest, cell[0]), ti.max(deepest, cell[0])
         jump = lone_jump(detail, centre, around, self.surface, ti.sqrt(shallowest / self.gravity))
         jump -= current * (deepest - shallowest) / ti.max(shallowest, self.dry_depth)  # which the bed accounts for
+        if (self.water.scales.lifted > 0) & (DEEP * (top - bottom) < shallowest):
+            detail[0] = detail[self.surface]
         height = ti.max(ti.min(detail[0], detail[self.surface], ti.max(top - bottom, current)), jump)
         detail[0], detail[self.surface] = height, height
         return detail

@@ -18,6 +18,7 @@ class WaterScales(Scales):
         "sea_rise",  # how far above that level tides, waves, rain and rivers may bring it
         "rainfall",  # the mean depth that falls in the whole run
         "fed_depth",  # that inlets or rain can be expected to bring
+        "lifted",  # 1 if an earthquake has raised the bed with the sea, so that its first wave shows in no depth
     )
 
     def defaults(self) -> dict[str, float]:

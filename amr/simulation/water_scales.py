@@ -31,6 +31,7 @@ class WaterSurvey:
     sea_rise: float
     rainfall: float
     fed_depth: float
+    lifted: float
     fall_speed: float  # of water that has fallen from the highest level that it can have to the lowest bed
     signal_speed: float  # with the speed of its waves
 
@@ -65,7 +66,8 @@ def water_scales(case: Case, terrain: Sequence[Reals], timetable: Timetable, inl
     fall_speed = survey.top_speed() + math.sqrt(2 * gravity * (top - lowest + fed_depth))
     fall_speed += max((inlet.speed for inlet in inlets), default=0)
     signal_speed = fall_speed + math.sqrt(gravity * fed_depth)
-    return WaterSurvey(float(has_sea(survey)), float(sea_rise), rainfall, float(fed_depth), fall_speed, signal_speed)
+    scales = has_sea(survey), sea_rise, rainfall, fed_depth, bool(uplift), fall_speed, signal_speed
+    return WaterSurvey(*map(float, scales))
 
 
 def has_sea(survey: Survey) -> bool:

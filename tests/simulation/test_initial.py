@@ -136,6 +136,13 @@ def test_a_cell_holds_the_mean_of_layers(solve, monkeypatch, few_samples):
     np.testing.assert_allclose(first.uniform("density"), expected, rtol=1e-14)
 
 
+@pytest.mark.usefixtures("as_on_a_large_mesh")
+def test_a_layer_narrower_than_a_cell_is_found_on_a_large_mesh(solve):
+    low, high = 12.3 / CELLS, 12.7 / CELLS
+    first, _ = solve(GAS, initial__density=[1, {"polygons": [[low, 0], [high, 0], [high, 1], [low, 1]], "value": 2}])
+    assert first.range("density") == (1, 1.5)
+
+
 def spot(radius):
     return lambda x, y: 1.0 + (np.hypot(x - 13 / CELLS, y - 11 / CELLS) < radius / CELLS)
 

@@ -163,6 +163,16 @@ def test_a_depth_in_layers_floods_dry_land_as_its_formula_does(solve):
     assert (found.uniform("depth") == wanted.uniform("depth")).all()
 
 
+def test_an_earthquake_under_a_flat_bed_is_refined_though_no_depth_shows_it(make_case):
+    flat = {"initial__bed": -4000, "equations__faults": [FAULT]}
+    adapted, finest = (
+        amr.Simulation(make_case(OCEAN, refine__regions=[{"where": where, "min_level": 2}], **flat)).snapshot()
+        for where in ("false", "true")
+    )
+    assert adapted.range("surface") == pytest.approx(finest.range("surface"), rel=1e-9)
+    assert adapted.range("level")[0] == 0
+
+
 CHILE = """
 [equations]
 kind = "shallow_water"

@@ -6,7 +6,7 @@ import numpy as np
 import taichi as ti
 
 from amr.device import Record, Traced, record
-from amr.mesh.indexing import divide, locate
+from amr.mesh.indexing import divide, locate, unit
 from amr.mesh.layout import COARSER, OUTSIDE, SIDE_ACCOUNTS, BlockLayout
 from amr.mesh.solid import CLEAR, WHOLLY_SOLID
 from amr.mesh.view import Mesh
@@ -205,6 +205,11 @@ class Batch(Traced):
             if ti.static(self.layout.domain.padded) or entry.link[self.toward(2 * axis + 1)] == OUTSIDE:
                 cell[axis] = ti.min(cell[axis], self.side_at(entry, axis) - 1)
         return cell
+
+    @ti.func
+    def behind_side(self, entry: Static, cell: Index, axis: Static) -> Int:
+        """The address of a cell beyond a side. Past that side's end, of the last one along it."""
+        return self.address(entry, ti.select(unit(axis, cell.n), cell, self.within(entry, cell)))
 
     @ti.func
     def choose(self, count: Int, wanted: Int, some_early: Bool, cut_apart: Bool) -> None:

@@ -64,5 +64,7 @@ class Circulation(Traced):
                 if batch.near_sides(flags) & (bit << 2 * axis) != 0:
                     beyond = cell - (2 - bit) * unit(axis, self.axes)
                     for back in ti.static(range(2)):
-                        found |= self.inflows[batch.address(entry, beyond - back * unit(other, self.axes))] == 0
+                        found |= (
+                            self.inflows[batch.behind_side(entry, beyond - back * unit(other, self.axes), axis)] == 0
+                        )
         return found

@@ -44,6 +44,9 @@ class MagneticFaces(Faces):
         flux[self.layout.magnetic + axis] = ti.select(abs(lean) < 0.5, lean, ti.select(lean > 0, 0.5, -0.5))
         return flux
 
+    def behind(self, tile: Any, cell: Index, axis: int) -> Int:
+        return self.batch.behind_side(tile.entry, cell, axis)
+
     @ti.func
     def passing(self, tile: Static, cell: Index, flux: State, axis: Static) -> State:
         """The edges follow later."""

@@ -102,6 +102,10 @@ class Faces(Traced):
         """The states on the two sides of a face, from those that its cells have predicted."""
         return left, right
 
+    def behind(self, tile: Any, cell: Index, axis: int) -> Int:
+        """Where `inflows` tells of the face before a cell that lies beyond a side."""
+        return self.batch.address(tile.entry, cell)
+
     def system_on(self, tile: Any, place: Index, axis: int) -> Any:
         return self.mesh.at(tile.entry, tile.cell(place, 0), 0.5).on_face(axis, -1)
 
@@ -113,7 +117,7 @@ class Faces(Traced):
                 cell = tile.cell(self.tiling.place(self.worker.afresh(lane)), 0)
                 if self.on_side(tile, tile.flags >> BOUNDARIES, cell, axis):
                     upper, boundaries = ti.i32(cell[axis] > 0), self.system_on(tile, place, axis).boundaries
-                    beyond = self.batch.address(tile.entry, cell + (upper - 1) * unit(axis, cell.n))
+                    beyond = self.behind(tile, cell + (upper - 1) * unit(axis, cell.n), axis)
                     inflow = self.inflows[beyond]
                     inside, side = ti.select(upper, *states), 2 * upper - 1
                     if (inflow >= 0) | ((inflow == ONE_WAY) & boundaries.enters(flux, inside, side)):

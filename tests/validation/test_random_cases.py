@@ -355,7 +355,7 @@ def test_a_wall_equals_its_mirror_image(last_state, family, seed):
     drawn.sides[0] = [[{"kind": "wall"}], [{"kind": "wall"}] if upper[0].get("kind") == "periodic" else upper]
     drawn.coefficients["vector"][0] = 0.0
     if family.is_magnetic:  # a wall is a mirror only to a field that lies along it
-        drawn.initial["magnetic_x"] = 0
+        del drawn.initial["magnetic_x"]
     view = View(mirrored=True)
     assert_same_flow(drawn, last_state(drawn), last_state(drawn, view), view)
 

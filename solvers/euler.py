@@ -29,8 +29,8 @@ def swirl(gas: "Euler") -> int:
 
 @ti.func
 def evolved(gas: Static, q: State) -> State:
-    """A stored state without the equilibrium that follows it."""
-    if ti.static(System(gas).terms.equilibrium):
+    """A stored state without the equilibrium or the potential that follows it."""
+    if ti.static(System(gas).terms.equilibrium or System(gas).terms.self_gravity):
         return q[: ti.static(len(gas.fields))]
     else:
         return q

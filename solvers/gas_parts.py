@@ -156,7 +156,9 @@ class GasTransfer(GasPart, Transfer):
     @ti.func
     def limited_slopes(self, centre: State, around: Static) -> Slopes:
         slopes = Transfer.limited_slopes(self, centre, around)
-        for field in ti.static(range(self.first_tracer, centre.n)):
+        for field in ti.static(
+            range(self.first_tracer, len(self.gas.fields) if self.gas.terms.self_gravity else centre.n)
+        ):
             others = ti.Vector([cell[field] / cell[0] for cell in ti.static(around)])
             slopes = self.within(centre, slopes, field, others.min(), others.max())
         return slopes

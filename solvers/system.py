@@ -25,6 +25,7 @@ class Terms:
     cooling: bool = False  # whether a table is all that changes the energy
     diffusion: tuple[str, ...] = ()  # those of viscosity, conductivity, diffusivity and resistivity that are given
     equilibrium: bool = False
+    self_gravity: bool = False
     soft: bool = False  # whether gamma is so near 1 that a shock can compress the gas many tens of times
     forcing: tuple[str, ...] = ()  # what acts on water besides its bed, friction and rain: see `solvers.forcing`
     sides: bool = False  # whether the books tell the domain's sides apart

@@ -123,6 +123,7 @@ class UnitLabels:
             | {name: density * self.given.get(tracer, NUMBER) for tracer, name in self.per_volume.items()}
             | dict.fromkeys(_along_axes("velocity"), velocity)
             | dict.fromkeys(_along_axes("momentum"), density * velocity)
+            | {"potential": velocity**2}
             | {"angular_momentum": density * velocity * self.length}
             | dict.fromkeys(("pressure", "energy", "equilibrium_pressure"), density * velocity**2)
             | dict.fromkeys(("mach", *self.per_volume), NUMBER)

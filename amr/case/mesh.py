@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from amr.case.maps import map_projection, outline, settle_axes
 from amr.case.scope import DERIVED, Scope, TomlTable, read
+from amr.case.self_gravity import blocks_for_multigrid
 from amr.case.settings import WENO_BLOCK
 from amr.case.solid import Solid, solid_shape
 from amr.case.values import as_list, choice, integer, per_axis, point, real
@@ -102,6 +103,10 @@ def default_block(scope: Scope) -> int:
     """One that divides all counts if there is any, and else only the periodic ones."""
     scheme, periodic = scope.document.get("scheme"), periodic_counts(scope)
     least = WENO_BLOCK if isinstance(scheme, dict) and written_as(scheme.get("reconstruction"), "weno") else 0
+    if isinstance(equations := scope.document.get("equations"), dict) and "self_gravity" in equations:
+        for size in blocks_for_multigrid(scope.dimensions):
+            if size >= least and math.gcd(*scope["mesh.cells"]) % size == 0:
+                return size
     for counts, smallest in (scope["mesh.cells"], least), (periodic, least), (periodic, 0):
         for size in DEFAULT_BLOCKS:
             if size >= smallest and math.gcd(*counts) % size == 0:

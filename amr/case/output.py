@@ -16,6 +16,7 @@ from amr.support.faults import read_each
 from amr.support.limits import MAX_GAUGE_ROWS, MAX_GAUGE_VALUES, MAX_INTEGRALS, MAX_SNAPSHOTS
 from solvers import Equations
 from solvers.euler import ANGULAR_MOMENTUM
+from solvers.self_gravity import POTENTIAL_ENERGY
 from solvers.system import System
 
 Precision = Annotated[Literal["float64", "float32"], read(choice, among=("float64", "float32"))]
@@ -84,6 +85,7 @@ def integrands(value: Any, scope: Scope) -> dict[str, Expression]:
         if (
             booked
             or name in force_columns(scope.physics)
+            or (name == POTENTIAL_ENERGY and System(scope.physics).terms.self_gravity)
             or re.fullmatch(r"step|time|dt|blocks_\d+|(regrid|inlet|pumped|infiltrated|outlet)_volume", name)
         ):
             raise ValueError("has the name of one of history.csv's own columns. Rename it.")

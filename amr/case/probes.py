@@ -9,6 +9,7 @@ from amr.case.domain import domain_faults
 from amr.case.magnetic import magnetic_faults
 from amr.case.mesh import MeshTable
 from amr.case.messages import Fault
+from amr.case.self_gravity import self_gravity_faults
 from amr.case.survey import midpoints
 from amr.case.tables import CaseTables, leaves
 from amr.case.term_checks import probe_terms
@@ -67,6 +68,7 @@ def probe_case(case: CaseTables) -> Iterator[Fault]:
             yield from probe(("equations", *location), source, case, signed)
     yield from probe_terms(case)
     yield from magnetic_faults(case)
+    yield from self_gravity_faults(case)
     yield from domain_faults(case.physics(), case.mesh.max_level)
     for name, side in case.boundary.by_name().items():
         key: Location = ("boundary", name)

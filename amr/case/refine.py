@@ -17,6 +17,8 @@ from amr.expressions.parser import CALLS, CONSTANTS
 from amr.support.faults import read_each
 from amr.support.limits import MAX_FIELD_REGIONS, MAX_REGIONS
 
+MOST_JEANS = 1024  # cells to a Jeans length
+
 
 def condition(value: Any, scope: Scope) -> Expression:
     """A parameter hides a field of its name."""
@@ -104,4 +106,5 @@ class Refine(TomlTable):
     tolerance: Annotated[float, read(error_tolerance)] = 0.01
     fields: Annotated[tuple[str, ...], read(steering_fields)] = DERIVED
     every: Annotated[int, read(regrid_interval)] = DERIVED
+    jeans: Annotated[float, read(real, least=1, most=MOST_JEANS)] | None = None
     regions: Annotated[tuple[RegionTable, ...], BeforeValidator(region_list), AfterValidator(few_on_fields)] = ()

@@ -1,4 +1,4 @@
-"""The keys of [equations] that add terms to a class: rates, cooling, diffusion and an equilibrium.
+"""The keys of [equations] that add terms to a class: rates, cooling, diffusion, an equilibrium and self-gravity.
 
 They are read once the class's fields are known, since their expressions name those.
 """
@@ -11,6 +11,7 @@ from typing import Any
 import solvers
 from amr.case.fields import bounded
 from amr.case.scope import Scope
+from amr.case.self_gravity import self_gravity
 from amr.case.sources import COOLING_KEYS, RASTER_KEYS, FileSource
 from amr.case.values import expression, real, table
 from amr.expressions.expression import Expression
@@ -19,8 +20,10 @@ from amr.inputs.cooling import CoolingCurve, read_curve
 from amr.support.faults import Faults, MissingKey, UnknownKey, listed, read_each
 from solvers.equilibrium import PARTS, RECORDS
 from solvers.euler import is_ideal_gas
+from solvers.gravity import GRAVITY
 from solvers.isothermal import Isothermal
 from solvers.mhd_parts import ATMOSPHERE_PARTS
+from solvers.self_gravity import POTENTIAL, SelfGravityRecords, record_names
 from solvers.subclassing import built_in
 from solvers.system import CONTEXT, MAGNETIC, System, Terms, is_magnetic
 
@@ -122,6 +125,11 @@ def equilibrium(value: Any, scope: Scope) -> dict[str, Expression | Raster]:
     return read_each(dict.fromkeys(names) | table(value), field)
 
 
+def own_gravity(value: Any, scope: Scope) -> dict[str, Any]:
+    needs_ideal_gas(scope)
+    return self_gravity(value, scope)
+
+
 Readers = dict[str, Callable[[Any, Scope], Any]]
 TERMS: Readers = {"rates": rates}
 GAS_TERMS: Readers = {
@@ -131,6 +139,7 @@ GAS_TERMS: Readers = {
     "diffusivity": diffusivity,
     "cooling": cooling,
     "equilibrium": equilibrium,
+    "self_gravity": own_gravity,
 }
 
 
@@ -144,7 +153,13 @@ def add_terms(equations: solvers.Equations, terms: Mapping[str, Any]) -> None:
     alone = "cooling" in terms and not changing and not System(equations).sources.has_own_rates
     changed = tuple(name for name in equations.fields if name in changing or (name == "energy" and "cooling" in terms))
     diffusion = tuple(name for name in DIFFUSION if name in terms and terms[name].constant != 0)
-    context = replace(context, terms=Terms(changed, alone, diffusion, "equilibrium" in terms, is_soft(equations)))
+    features = "equilibrium" in terms, "self_gravity" in terms, is_soft(equations)
+    context = replace(context, terms=Terms(changed, alone, diffusion, *features))
+    if "self_gravity" in terms:  # it acts as gravity's coefficients do, whose formulas add it
+        coefficients = tuple(dict.fromkeys((*context.coefficients, *GRAVITY[: equations.dimensions])))
+        context = replace(context, parts=context.parts | {"records": SelfGravityRecords}, coefficients=coefficients)
+        equations.record_fields = (*record_names(equations.dimensions), *equations.record_fields)
+        equations.shown_fields, equations.autonomous = (*equations.shown_fields, POTENTIAL), False
     if "equilibrium" in terms:
         context = replace(context, parts=context.parts | (ATMOSPHERE_PARTS if is_magnetic(equations) else PARTS))
         equations.record_fields = (

@@ -14,6 +14,7 @@ from amr.case.survey import Survey, finite
 from amr.case.tables import CaseTables
 from solvers.isothermal import Isothermal
 from solvers.mhd import DIVERGENCE, POTENTIAL, IsothermalMHD
+from solvers.self_gravity import record_names
 from solvers.sources import counter_name
 from solvers.system import MAGNETIC, SLOPES, is_magnetic
 
@@ -30,6 +31,7 @@ class Units:
     density: float = 1.0  # a power of four, so that no bit changes
     datum: float = 0.0
     counter: str = field(default="", compare=False)  # the field that counts substeps, which has no unit
+    specific: tuple[str, ...] = field(default=(), compare=False)  # records that are per mass
     magnetic: tuple[str, ...] = field(default=(), compare=False)  # those that go with the root of the density
 
     def __bool__(self) -> bool:
@@ -38,7 +40,7 @@ class Units:
     def scale(self, name: str, conserved: bool = False) -> float:
         if name in self.magnetic:
             return math.sqrt(self.density)
-        return self.density if (conserved and name != self.counter) or name in DENSITIES else 1.0
+        return self.density if (conserved and name not in (self.counter, *self.specific)) or name in DENSITIES else 1.0
 
     def offset(self, name: str) -> float:
         return self.datum if name in HEIGHTS else 0.0
@@ -65,8 +67,9 @@ def units_of(case: CaseTables) -> Units:
         middle = np.mean([decades(survey.values(name)) for name in DENSITIES])
         doublings = 2 * round(middle / math.log10(4))
         density = 2.0**doublings if abs(doublings) > ORDINARY else 1.0
+        specific = record_names(3) * ("self_gravity" in case.equations.terms)
         magnetic = (*MAGNETIC, *SLOPES, *POTENTIAL, DIVERGENCE) * is_magnetic(physics)
-        return Units(density, counter=counter_name(physics), magnetic=magnetic)
+        return Units(density, counter=counter_name(physics), specific=specific, magnetic=magnetic)
     if case.compute.precision == "float32" and kind is solvers.ShallowWater:
         survey = Survey(case)
         wet, depth, bed = survey.wet.any(), finite(survey.fields["depth"]), finite(survey.fields["bed"])

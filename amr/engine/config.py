@@ -9,6 +9,7 @@ from amr.engine.ledger import lanes_of
 from amr.engine.log import strands_of
 from amr.engine.sequencer import Schedule
 from amr.errors import InputError
+from amr.gravity.settings import moments_of, workspace
 from amr.mesh.batch import batch_record
 from amr.mesh.cell_formulas import RANGED, named
 from amr.mesh.layout import SIDE_ACCOUNTS, BlockLayout
@@ -20,7 +21,7 @@ from amr.schemes.tiling import Tiling
 # Small blocks are handled several at a time, so that each task pays for its ticket.
 MOST_BLOCKS = 32
 MOST_SCRATCH = 7 * 16**3  # values of each field for a task's halos, unless one block needs more
-AT_HAND = 1440  # bytes of addresses and records, besides those that grow with the fields
+AT_HAND = 1472  # bytes of addresses and records, besides those that grow with the fields
 PROBES_AT_HAND = 80
 
 
@@ -95,10 +96,11 @@ class KernelConfig:
         sums = max(strands_of(self.layout) * self.layout.fields, lanes_of(self.layout) * self.layout.booked)
         shared, flags, private = self.scheme.workspace(tiling)
         reals, registers = max(groups * shared, batch * sums), self.scheme.registers(tiling.layout, self.model.real)
+        reals = max(reals, workspace(self.layout), 64 * moments_of(self.layout.dimensions) * self.layout.gravitates)
         values = self.layout.stored + (1 + self.layout.stiff) * self.layout.fields + self.constants
         values += 2 * bool(self.layout.integrals) + bool(named(self.model.forms, RANGED))
         values += 3 * self.layout.domain.solid + 2 * bool(self.layout.domain.curvature) + 2 * self.layout.domain.padded
-        values += 4 * self.layout.domain.geographic + 3 * self.has_culverts
+        values += 4 * self.layout.domain.geographic + 3 * self.has_culverts + 6 * self.layout.gravitates
         at_hand = AT_HAND + 8 * values + passes.at_hand + PROBES_AT_HAND * self.probes
         return Workspace(tiling.lanes, reals, groups * flags, notes, private, groups, at_hand, registers)
 

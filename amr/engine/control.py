@@ -90,6 +90,8 @@ CLOCK = record(
     "most_motion",  # the greatest spread of the momentum that a super-step has seen
     "most_heat",  # and of the energy
     "super_error",  # of this attempt, over the tolerance
+    "jeans_excess",  # the most by which a cell of the finest level has been too wide for its Jeans length, or 0
+    "jeans_time",  # and when that began
     "work",  # in blocks, done in this launch
     "budget",
     # Counts, which a float64 holds exactly.
@@ -98,6 +100,8 @@ CLOCK = record(
     "retries",
     "short_steps",  # root steps far shorter than `usual_dt`
     "stiff_steps",  # and those that a source made far shorter than the flow needs
+    "solves",  # for the potential
+    "cycles",
     "trial_updates",
     "trial_fallbacks",
 )

@@ -20,10 +20,11 @@ from amr.engine.profile import PhaseProfile
 from amr.engine.programs import Programs
 from amr.engine.queue import QUEUE
 from amr.engine.samples import SampleRing
-from amr.engine.schedule import MEASURE, RESTRICT, SCHEDULE, SWEEP
+from amr.engine.schedule import GRAVITATE, MEASURE, RESTRICT, SCHEDULE, SWEEP
 from amr.engine.sequencer import Label, Schedule
 from amr.engine.trial import blaming, try_methods
 from amr.errors import RunError
+from amr.gravity.settings import MULTIGRID, gravity_record, table_sizes
 from amr.mesh.cell_formulas import RANGED, named
 from amr.mesh.layout import PERIODIC
 from amr.mesh.monitor import DIGITS
@@ -56,6 +57,8 @@ class Engine:
             "integrals": layout.integrals > 0,
             "ranges": bool(ranged),
             "solid": layout.domain.solid,
+            "self-gravity": layout.gravitates,
+            "solves": layout.stiff or layout.gravitates,
             "floors": bool(layout.magnetic) and problem.system.bounds.has_floor,
             "inlets": INLETS in problem.coefficients,
             "culverts": problem.culverts is not None,
@@ -133,6 +136,15 @@ class Engine:
         if layout.integrals:
             parts = self.workers * config.batch * INTEGRAL_STRANDS * layout.integrals
             self.buffers["integral_parts"] = Buffer(device, "f8", parts)
+        if gravity := problem.gravity:
+            members = gravity.members(layout, problem.cells, problem.spacing)
+            settings = Mirror(device, gravity_record(layout.dimensions))
+            settings.update(**members)
+            settings.push()
+            self.buffers |= {"gravity": settings, "multigrid": Buffer(device, MULTIGRID, 1)}
+            self.buffers |= {
+                name: Buffer(device, "f8", size) for name, size in table_sizes(members, problem.cells).items()
+            }
         if layout.stiff:
             self.buffers["cell_counts"] = Buffer(device, CELL_QUEUE, 1)
         if layout.diffuses:
@@ -275,6 +287,10 @@ class Engine:
     def link(self) -> None:
         """Link and list a tree that has just been planted."""
         self.run_from(SWEEP, base=0, sweeps=0)
+
+    def gravitate(self) -> None:
+        """Solve for the potential at t = 0. On a resume, find what the checkpoint does not hold of the last solve."""
+        self.run_from(GRAVITATE)
 
     def measure(self) -> None:
         """Log the present state."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from amr.bodies import Body
+from amr.gravity.settings import SelfGravity
 from amr.mesh.cell_formulas import INTEGRAND, named
 from amr.mesh.fields import Auxiliary
 from amr.mesh.footprints import FootprintTable
@@ -78,6 +79,7 @@ class Problem:
     body: Body | None
     unit_length: float = 1.0  # of a coordinate, which on the globe is a degree
     culverts: CulvertTable | None = None  # each also has a section without pieces, after the others
+    gravity: SelfGravity | None = None
 
     @property
     def root_blocks(self) -> list[int]:

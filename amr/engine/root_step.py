@@ -2,9 +2,9 @@
 
 import taichi as ti
 
+from amr.engine.multigrid import Multigrid
 from amr.engine.phases.totals import GROUP
 from amr.engine.probes import Reading
-from amr.engine.super_steps import SuperSteps
 from amr.engine.timestep import TimeStep
 from amr.mesh.indexing import divide
 from amr.mesh.monitor import DIGITS
@@ -14,7 +14,7 @@ MAX_RETRIES = 12
 MAX_REPAIRS = 100  # passes; a cell's mark is one byte
 
 
-class RootStep(SuperSteps):
+class RootStep(Multigrid):
     def has_reached_aim(self) -> Bool:
         control, clock = self.control, self.clock
         return (control.step >= control.stop_step) | (clock.time >= clock.pause) | (control.rows >= control.row_limit)
@@ -26,8 +26,8 @@ class RootStep(SuperSteps):
         clock.trial_updates, clock.trial_fallbacks = 0.0, 0.0
         alarms.fastest, alarms.inflow, alarms.stiffest, alarms.marked, alarms.broken = 0, 0, 0, 0, 0
         control.saved_newest, control.level, control.turn[0] = tree.newest, 0, 0
-        if ti.static(self.layout.stiff):
-            alarms.unsolved = 0
+        if ti.static(self.layout.stiff or self.layout.gravitates):
+            alarms.unsolved, alarms.unresolved = 0, 0
         if ti.static(self.layout.diffuses):
             self.choose_diffusion()
         for digit in range(DIGITS):
@@ -172,6 +172,8 @@ class RootStep(SuperSteps):
     @ti.func
     def accept(self) -> None:
         control, clock = self.control, self.clock
+        if ti.static(self.layout.gravitates):
+            self.note_jeans()
         self.move_clock_on()
         if ti.static(self.layout.diffuses):
             self.learn_from_diffusion()

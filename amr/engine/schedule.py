@@ -8,6 +8,7 @@ stand at one time step in one phase. A root step is a transaction, which a retry
 from typing import Any
 
 from amr.engine.control import Status
+from amr.engine.phases.gravity import Accelerate, Correct, Enclose, FindDefect, Weigh
 from amr.engine.phases.measures import FindRanges, ReadProbes, SumIntegrands
 from amr.engine.phases.regrid import ClearTags, Estimate, Prolong, Subdivide
 from amr.engine.phases.stiff import BookRates, Integrate, React
@@ -20,7 +21,7 @@ from amr.engine.root_step import RootStep as step
 from amr.engine.sequencer import Jump, Label, only_with, repeat_while, when
 
 BEGIN, ATTEMPT, SUBSTEP, REPAIR, SUPER_STEP, STAGE, ACCEPT, REJECT = (Label() for _ in range(8))
-RESTRICT, SWEEP, MEASURE = (Label(is_entry=True) for _ in range(3))  # where the host enters, to set a mesh up
+RESTRICT, SWEEP, GRAVITATE, MEASURE = (Label(is_entry=True) for _ in range(4))  # where the host enters, at set-up
 
 
 # fmt: off
@@ -31,6 +32,23 @@ def stiff_sources(half: Any, *more: Any) -> Any:
 
 def probes(reading: Any) -> Any:
     return only_with("probes", reading, ReadProbes)
+
+
+def solve(begin: Any) -> Any:
+    """For the potential of the level that is about to step and of all finer ones."""
+    return [begin, repeat_while(step.wants_cycle,
+        step.begin_cycle,
+        repeat_while(step.has_coarser_level, step.go_down, FindDefect),
+        step.judge_defect,
+        when(step.wants_cycle,
+            repeat_while(step.has_finer_grid,
+                step.go_up,
+                repeat_while(step.has_multigrid_stages_left, Correct, step.next_multigrid_stage)),
+            step.count_cycle))]
+
+
+def self_gravity(*statements: Any) -> Any:
+    return only_with("self-gravity", *statements, when(step.is_unsolved, Jump(REJECT)))
 
 
 def second_half() -> Any:
@@ -73,6 +91,7 @@ SCHEDULE = [
 
     SUBSTEP,  # of a level and all finer ones
     step.begin_substep,
+    self_gravity(when(step.is_halfway, solve(step.after_step))),
     when(step.regrid_is_due,
         ClearTags,
         Estimate,
@@ -84,7 +103,9 @@ SCHEDULE = [
             when(step.pool_is_full, Jump(REJECT)),
             when(step.is_seeding, Status.REACHED),
             step.end_sweep,
-            Estimate)),  # the new blocks, which may ask for more
+            Estimate),  # the new blocks, which may ask for more
+        self_gravity(solve(step.at_same_time))),
+    only_with("self-gravity", Accelerate),
     probes(step.read_before),
     stiff_sources(step.first_half),
     when(step.passes_cfl_limit, Jump(REJECT)),
@@ -111,6 +132,7 @@ SCHEDULE = [
     only_with("diffusion", when(step.takes_super_steps, step.turn_late, Jump(SUPER_STEP)),
         ACCEPT,
         probes(step.read_after_all)),
+    self_gravity(Weigh, Enclose, solve(step.after_step)),
     only_with("probes", step.keep_samples),
     step.accept,
 
@@ -129,7 +151,7 @@ SCHEDULE = [
     Rewind,
     Restore,
     when(step.pool_is_full, step.forget_full_pool, Status.FULL),
-    only_with("stiff sources", when(step.is_unsolved, Status.FAILED)),
+    only_with("solves", when(step.is_unsolved, Status.FAILED)),
     when(step.has_no_retries_left, Status.FAILED),
     step.shorten_dt,
     Jump(ATTEMPT),
@@ -137,5 +159,16 @@ SCHEDULE = [
     RESTRICT,
     repeat_while(step.is_finer_than_root, step.go_coarser, Synchronise),
     Jump(ATTEMPT),
+
+    only_with("self-gravity",
+        GRAVITATE,
+        step.begin_gravity,
+        Weigh,
+        Enclose,
+        when(step.is_resumed, Status.REACHED),
+        solve(step.at_same_time),
+        Accelerate,
+        step.limit_first_step,
+        Status.REACHED),
 ]
 # fmt: on

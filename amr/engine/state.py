@@ -9,6 +9,7 @@ from amr.engine.config import KernelConfig
 from amr.engine.control_cache import ControlCache
 from amr.engine.ledger import Ledger
 from amr.engine.probes import Probes
+from amr.gravity.potential import Potential
 from amr.mesh.batch import Batch
 from amr.mesh.boundary import BoundaryFill
 from amr.mesh.cell_formulas import RANGED, named
@@ -56,6 +57,10 @@ class KernelState(Traced):
     @property
     def probes(self) -> Any:
         return Probes(self.mesh, self.control, self.clock, self.arrays) if self.config.probes else None
+
+    @property
+    def gravity(self) -> Any:
+        return Potential(self.mesh, self.arrays, self.clock) if self.mesh.layout.gravitates else None
 
     @property
     def culverts(self) -> Any:

@@ -72,6 +72,8 @@ class BoundaryFill(Traced):
         for axis in ti.static(range(axes)):
             if kinds[axis] == WALL:
                 q = mesh.system.reflect(q, axis)
+                if ti.static(self.layout.gravitates):
+                    whole = mesh.system.records.mirrored(whole, axis)
         if ti.static(self.layout.domain.swirl):  # noqa: SIM102
             if (side[0] < 0) & (mesh.space.inner[0] == 0):
                 q[self.layout.domain.swirl] *= -1

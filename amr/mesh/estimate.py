@@ -1,5 +1,7 @@
 """Finding the cells that need a finer level, and telling the blocks around and above them."""
 
+from typing import Any
+
 import taichi as ti
 
 from amr.device import Table, Traced
@@ -14,12 +16,15 @@ from solvers.levels import corner_offset
 from solvers.types import Bool, Index, Int, Pair, Point, State, Static
 
 KEEP = 0.5  # children stay until the error falls below this share of the tolerance, so that the mesh settles
+KEEP_JEANS = 0.8  # likewise for the Jeans length
 
 
 class Estimator(Traced):
     """Each block is judged on its own cells, whether or not it has children, so the finest level is never read."""
 
-    def __init__(self, batch: Batch, interpreter: Interpreter, criteria: Criteria) -> None:
+    def __init__(self, batch: Batch, interpreter: Interpreter, criteria: Criteria, jeans: Any) -> None:
+        """With self-gravity, `jeans.excess(level, w)` is above 1 in a cell that is too wide."""
+        self.jeans = jeans
         self.batch, self.interpreter, self.criteria = batch, interpreter, criteria
         self.tests = [[name] for name in named(batch.mesh.forms, REGION)]
         self.mesh, self.layout, self.worker = batch.mesh, batch.layout, batch.worker
@@ -99,6 +104,9 @@ class Estimator(Traced):
             if ti.static(self.criteria.active or bool(self.tests)):  # a region that follows a field needs a buffer too
                 rough |= (derived > 1) | (follows & (entry.level < least))
                 kept |= (derived > KEEP) | rough
+            if ti.static(self.layout.gravitates):
+                excess = self.jeans.excess(entry.level, mesh.system.primitive(q))
+                kept, rough = kept | (excess > KEEP_JEANS), rough | (excess > 1)
             if entry.level < least:
                 entry.pinned = 1
             if entry.level < most:

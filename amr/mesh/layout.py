@@ -71,6 +71,7 @@ class BlockLayout(Traced):
     by_side: bool = False  # whether a last account for each side has the net flow through it, along its axis
     holds_sides: bool = False  # whether a side may set the discharge and the depth on its faces
     magnetic: int = 0  # the place of a magnetic field, if there is one
+    gravitates: bool = False
     integrals: int = 0  # of the case's own
 
     @classmethod
@@ -84,9 +85,8 @@ class BlockLayout(Traced):
         files += system.is_magnetic  # its divergence
         features = system.predictor.can_rest, sources.is_stiff, bool(system.terms.diffusion), system.domain
         apart = sources.ledgers, system.terms.sides, HELD_SIDES in system.terms.forcing
-        return cls(
-            system.dimensions, block, groups, files, gauged, booked, accounts, *features, *apart, system.field_place
-        )
+        gas = system.field_place, system.terms.self_gravity
+        return cls(system.dimensions, block, groups, files, gauged, booked, accounts, *features, *apart, *gas)
 
     @property
     def accounts(self) -> int:
@@ -173,6 +173,16 @@ class BlockLayout(Traced):
     def entries(self) -> int:
         """In the books of one step."""
         return self.accounts * self.booked
+
+    @property
+    def depth(self) -> int:
+        """How often multigrid halves a block, until it is one cell."""
+        return self.block.bit_length() - 1
+
+    @property
+    def pyramid(self) -> int:
+        """A block's values on all those grids, and one more."""
+        return sum(self.family**n for n in range(self.depth + 1)) + 1 if self.gravitates else 0
 
     @property
     def halo_scratch(self) -> int:
@@ -276,12 +286,15 @@ class BlockLayout(Traced):
             "stiffest",  # dt over the longest step that a user's source allows
             "diffusion",  # a level's dt over the longest that explicit diffusion allows it
             "stiffest_diffusion",  # and the root's dt over that
-            "unsolved",  # whether a cell's stiff sources could not be integrated
+            "unsolved",  # whether a cell's stiff sources could not be integrated (1), or the potential found (2)
             "marked",  # inadmissible cells that a repair may cure
+            "unresolved",  # the most by which a cell of the finest level is too wide for its Jeans length
             "broken",  # those that it did not; the rest of the record describes the first
             "level",
             cell=self.dimensions,
             values=self.fields,
+            defect=2
+            * self.gravitates,  # not of that cell: the greatest in Poisson's equation, and what it is judged by
         )
 
     @cached_property

@@ -34,6 +34,7 @@ def bytes_per_slot(layout: BlockLayout, real: np.dtype, refined: bool) -> int:
     """With its marks, its table rows, its sums and its share of the staging copy for files."""
     values = layout.stored * layout.slot_size(refined) + max(layout.kept, layout.shown) * layout.cells
     values += layout.stiff * (1 + layout.booked) * layout.cells
+    values += 2 * layout.pyramid
     sums, marks = layout.fields + layout.integrals + 2 * layout.entries, (1 + 4 * layout.stiff) * layout.cells
     return values * real.itemsize + marks + 2 * layout.block_record.itemsize + 8 * sums
 
@@ -103,6 +104,8 @@ class Pool:
         sizes |= {f"field_{n}": (self.real, self.scratch + slots * self.slot_size) for n in range(self.layout.stored)}
         if self.layout.integrals:
             sizes["integrals"] = "f8", slots * self.layout.integrals
+        if self.layout.gravitates:
+            sizes |= dict.fromkeys(("defects", "corrections"), (self.real, slots * self.layout.pyramid))
         if self.layout.stiff:  # as `amr.physics.stiff` has them
             names = "substeps", *(f"gain_{n}" for n in range(self.layout.booked))
             sizes |= dict.fromkeys(names, (self.real, slots * self.layout.cells))

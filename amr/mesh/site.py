@@ -40,6 +40,7 @@ class Site(Traced):
     progress: Any  # the share of the level's step that has passed
     shift: Any = 0  # in half cells, from the cell's centre
     outside: bool = False  # whether it may lie beyond a side, rather than be mirrored into the domain
+    pull: Any = None  # of the gas's own gravity, which the update alone knows. A form has it as "pull 0" and so on
 
     def on_face(self, axis: int, side: int) -> "Site":
         return replace(self, shift=self.shift + side * unit(axis, self.geometry.layout.dimensions))
@@ -99,6 +100,8 @@ class Site(Traced):
                 value = self.moment()
             elif item == "series":
                 value = series_value(numbers, ti.cast(stack.pop(), ti.i32), self.moment())
+            elif item.startswith("pull "):
+                value = ti.cast(0 if self.pull is None else Segment(self.pull)[int(item[-1])], ti.f64)
             elif item in state:
                 value = ti.cast(state[item], ti.f64)
             elif item.startswith("power "):

@@ -160,8 +160,11 @@ class Stencil(Traced):
 
     @ti.func
     def stored_beyond(self, entry: Static, pair: Index, last: State, second: State, face: Static) -> State:
-        count = ti.static(self.layout.first_slope)
+        count = ti.static(self.layout.fields if self.layout.gravitates else self.layout.first_slope)
         last[:count] = self.beyond(entry, pair, last[:count], second[:count], face)
+        if ti.static(self.layout.gravitates):  # noqa: SIM102
+            if self.mesh.tree.boundary[face] == WALL:
+                last = self.mesh.system.records.mirrored(last, ti.static(face // 2))
         return last
 
     @ti.func

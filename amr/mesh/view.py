@@ -57,9 +57,9 @@ class Mesh(Traced):
         self.store, self.data, self.booked = (view(range(n)) for n in (layout.stored, layout.fields, layout.booked))
         self.records, self.slopes = view(layout.places(Role.RECORD)), view(layout.places(Role.SLOPE))
 
-    def at(self, block: Record, cell: Any, progress: Any = 0) -> System:
+    def at(self, block: Record, cell: Any, progress: Any = 0, pull: Any = None) -> System:
         """The equations in a cell, when a share of its level's step has passed."""
-        return self.system.varied(site=Site(self.geometry, self.forms, self.programs, block, cell, progress))
+        return self.system.varied(site=Site(self.geometry, self.forms, self.programs, block, cell, progress, pull=pull))
 
     def field_along(self, axis: int, address: Any) -> Places:
         """A cell's magnetic field along one of the mesh's axes, and its slope."""

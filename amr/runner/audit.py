@@ -94,6 +94,13 @@ class Audit:
                 "Some cells were left with no pressure, as happens at low beta, and were raised to a floor. That added "
                 f"{added / self.books.now['total_energy']:.2g} of the total energy, which is booked as fix_energy."
             )
+        clock, jeans = self.stepper.engine.clock, self.stepper.case.refine.jeans
+        if jeans and clock["jeans_excess"]:
+            yield (
+                f"From t = {clock['jeans_time']:.6g} the finest level had fewer than refine.jeans = {jeans:g} cells to "
+                f"the Jeans length, and at worst {jeans / clock['jeans_excess']:.3g}. Below 4, gas can fragment falsely. "
+                "Raise mesh.max_level, or stop sooner."
+            )
         if self.thinnest < THIN:
             yield (
                 f"The gas fell to {self.thinnest:.2g} of equations.equilibrium, whose weight stirs it where levels "

@@ -74,6 +74,13 @@ class BlockUpdate(Traced):
     def begin(self, group: LaneGroup, tile: Tile) -> None:
         """Send for whatever else the first tile needs, or a sweep's first plane."""
 
+    def system_in(self, tile: Any, place: Index) -> Any:
+        """The equations in a cell at the middle of the step, with the pull of the gas's own gravity."""
+        pull = None
+        if self.layout.gravitates:
+            pull = self.mesh.records[self.batch.address(tile.entry, tile.cell(place, 0))].only(2, 3).load()
+        return self.mesh.at(tile.entry, tile.cell(place, 0), 0.5, pull)
+
     def first_gain(self, tile: Static, place: Index) -> State:
         """What diffusion brings a cell in half a step."""
         return self.diffusion.first_gain(tile, place) if self.layout.diffuses else ti.Vector([0.0] * self.layout.fields)
@@ -199,7 +206,7 @@ class BlockUpdate(Traced):
     @ti.func
     def predict(self, tile: Static, lane: Int, place: Index) -> None:
         """Find the states on the cell's faces at the half step."""
-        system, flags = self.mesh.at(tile.entry, tile.cell(place, 0), 0.5), self.buffer.flags(place)
+        system, flags = self.system_in(tile, place), self.buffer.flags(place)
         earlier = flags.load()[0]
         marks = ti.select(tile.repair > 0, earlier, 0)
         gain = self.first_gain(tile, place)

@@ -52,6 +52,8 @@ class NewCells(Traced):
                 self.book(tile, cell, FIX + n, ti.Vector([amounts[n]] * fields))
         if ti.static(self.layout.cell_accounts > SOURCE):
             self.book(tile, cell, SOURCE, gain)
+        if ti.static(self.layout.gravitates):
+            old = system.records.drifted(old, tile.dt)
         self.place_for(tile, place, at).store(system.records.track(q, old, tile.end))
         good, speed = self.monitor.judge(system, system.primitive(q))
         fluid = self.holds_fluid(tile, cell)

@@ -60,6 +60,8 @@ class CaseFormulas:
         case = self.case
         forms = self.numbered(INTEGRAND, [formula.program for formula in case.output.integrals.values()])
         forms |= {f"{INTEGRAND} {n}": push for n, push in enumerate(self.water_pushes(), len(forms))}
+        if self.system.terms.self_gravity:  # which the engine works out by itself
+            forms[f"{INTEGRAND} {len(forms)}"] = [0.0]
         if not case.mesh.max_level:
             return forms
         tests = [region.where.program for region in case.refine.regions if region.tests_fields]

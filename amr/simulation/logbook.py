@@ -18,6 +18,7 @@ from amr.simulation.pyramid import Heights
 from solvers import ShallowWater
 from solvers.euler import ANGULAR_MOMENTUM
 from solvers.hydrology import DRAINED
+from solvers.self_gravity import POTENTIAL_ENERGY
 from solvers.system import MAGNETIC, System, is_magnetic
 
 Rows = list[list[float]]
@@ -49,6 +50,7 @@ class Logbook:
         self.amount_columns += [f"{account}_{field}" for field in self.audited for account in self.accounts]
         self.amount_columns += layout.ledgers
         self.history_columns = ["step", "time", "dt", *levels, *self.amount_columns, *case.output.integrals]
+        self.history_columns += [POTENTIAL_ENERGY] * layout.gravitates
         self.history_columns += (forces := force_columns(equations))
         names = [gauge for gauge in case.output.gauges for _ in range(self.layout.gauged)]
         self.gauge_columns = ["time", *map("{}.{}".format, names, self.gauged)]
@@ -60,7 +62,9 @@ class Logbook:
         self.sums = slice(self.counts.stop, self.counts.stop + len(self.fields))
         self.entries = slice(self.sums.stop, self.sums.stop + self.layout.entries)
         self.integrals = slice(self.entries.stop, self.entries.stop + len(case.output.integrals))
-        self.integrals = slice(self.integrals.start, self.integrals.stop + len(forces) * self.has_terrain)
+        self.integrals = slice(
+            self.integrals.start, self.integrals.stop + len(forces) * self.has_terrain + layout.gravitates
+        )
         self.probes = slice(self.integrals.stop, self.integrals.stop + len(self.gauged) + len(self.section_columns) - 1)
         # `Pushes` adds these to the engine's rows.
         self.pushes = slice(self.probes.stop, self.probes.stop + len(self.booked))
@@ -117,7 +121,10 @@ class Logbook:
 
     def history(self, log: NDArray[np.float64]) -> Rows:
         forces = self.volume * self.units.density * log[:, self.forces]
-        sums = np.hstack([self.amounts(log), self.volume * log[:, self.integrals], forces])
+        integrals = self.volume * log[:, self.integrals]
+        if self.layout.gravitates:
+            integrals[:, -1] *= self.units.density
+        sums = np.hstack([self.amounts(log), integrals, forces])
         rows = zip(log.tolist(), sums.tolist(), strict=True)
         return [[int(row[0]), *row[1:3], *map(int, row[self.counts]), *sums] for row, sums in rows]
 

@@ -35,6 +35,7 @@ from amr.simulation.inlets import Inlet, girth_of, inlets_of
 from amr.simulation.pyramid import Heights, pyramid_table
 from amr.simulation.regions import regions_of
 from amr.simulation.sections import section_pieces
+from amr.simulation.self_gravity import gravity_of, with_own_pull
 from amr.simulation.terms import TermFormulas
 from amr.simulation.water_scales import WaterSurvey, surge_of, water_scales
 from amr.simulation.water_terms import water_formulas
@@ -201,6 +202,8 @@ class Setup:
         case, grid, finest = self.case, grid_of(self.case), self.case.mesh.max_level
         as_postfix = partial(postfix_of, case=case)
         coefficients = {name: as_postfix(source) for name, source in case.equations.coefficients.items()}
+        if gravity := gravity_of(case, self.units):
+            coefficients |= with_own_pull(coefficients, grid.dimensions)
         longest, first = self.longest_steps()
         coefficients |= TermFormulas(case, self.system, self.units).all(as_postfix)
         formulas, culverts = self.structures()
@@ -244,4 +247,5 @@ class Setup:
             body=self.body,
             unit_length=grid.unit_length,
             culverts=culverts,
+            gravity=gravity,
         )

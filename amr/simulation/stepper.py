@@ -16,6 +16,7 @@ from amr.device import Buffer, HostCopy, Span, Stager, solver_arithmetic, start
 from amr.engine.cells import CellAccess
 from amr.engine.control import SAME_TIME, Status
 from amr.engine.engine import Engine
+from amr.engine.multigrid import MOST_CYCLES, NO_POTENTIAL
 from amr.engine.timestep import LONGEST_CRAWL
 from amr.errors import InputError, RunError
 from amr.mesh.monitor import INFINITY
@@ -39,10 +40,12 @@ CARRIED_IF_THERE = {name: name for name in ("usual_dt", "short_steps", "stiff_st
 CARRIED_FOR_DIFFUSION = {
     name: name for name in ("explicit_rate", "stiffest_rate", "super_dt", "most_motion", "most_heat")
 }
+CARRIED_FOR_GRAVITY = {name: name for name in ("jeans_excess", "jeans_time", "solves", "cycles")}
 MAX_LEVELS = "terrain.max_levels"  # a bit for each that has shaped the terrain
 TILED = "terrain.tiled"  # the checksum of the terrain's tiles, if it has any
 RESTORED_AT_ONCE = 2**24  # cells
 STIFF_ADVICE = "A `source` is explicit. Name it `stiff_source` instead, and it takes substeps of its own."
+POTENTIAL_ADVICE = "Use cells that are nearer to cubes, float64, or a larger equations.self_gravity.tolerance."
 RATES_ADVICE = (
     f"{MOST_SUBSTEPS} substeps were not enough. Look for a rate that is not finite, that takes a field such as the "
     "pressure to zero or to infinity, or that jumps back and forth at a threshold."
@@ -104,6 +107,10 @@ class Stepper:
                 self.restore(checkpoint)
             else:
                 self.warnings += set_initial_state(case, self.cells, self.units, terrain)
+            if self.engine.layout.gravitates:
+                self.engine.gravitate()
+                if self.engine.monitor["unsolved"]:
+                    raise self.failure()
             self.books = Books(case, self.cells, self.units, terrain, checkpoint.resume if checkpoint else None)
         except MemoryError as reason:
             raise RunError(f"The mesh to start from does not fit in {reason}.\n{memory_advice(reason)}") from None
@@ -126,11 +133,13 @@ class Stepper:
     def counts(self) -> dict[str, Any]:
         """Root steps that were retried, cells that were repaired, and leaf cells advanced a step, since t = 0.
 
-        Over terrain, also the volume that regrids have added.
+        Over terrain, also the volume that regrids have added, and with self-gravity the mean cycles of a solve.
         """
         clock = self.engine.clock
         names = {"retries": "retries", "fallbacks": "fallbacks", "leaf_cell_updates": "updates"}
         counts: dict[str, Any] = {name: int(clock[member]) for name, member in names.items()}
+        if self.engine.layout.gravitates:
+            counts["cycles_per_solve"] = clock["cycles"] / max(clock["solves"], 1)
         if self.system.has_terrain:
             counts["regrid_volume"] = clock["regrid_volume"] * self.books.logbook.volume
         return counts
@@ -190,6 +199,10 @@ class Stepper:
     def failure(self) -> StepError:
         bad, retries = self.cells.bad_cell(), self.engine.control["retries"]
         when, effort = f"at t = {self.time:.6g}", f", after {retries} retries" * (retries > 0)
+        if self.engine.monitor["unsolved"] == NO_POTENTIAL:
+            defect, scale = self.engine.monitor["defect"].view("f4").tolist()
+            cause = f"The potential did not converge {when}: after {MOST_CYCLES} cycles its defect is {defect / (scale or 1):.2g}"
+            return StepError(f"{cause} of its source.", POTENTIAL_ADVICE)
         if bad and self.engine.monitor["unsolved"]:
             state = (f"{name} = {self.units.from_device(name, value):.6g}" for name, value in bad.values.items())
             where = f"near {place(bad.position)} on level {bad.level}, from {', '.join(state)}"
@@ -241,6 +254,7 @@ class Stepper:
         arrays = [flat.reshape(-1, *self.grid.block_shape) for flat in copy.arrays]
         if kind == "checkpoint":
             carried = CARRIED | CARRIED_IF_THERE | (CARRIED_FOR_DIFFUSION if engine.layout.diffuses else {})
+            carried |= CARRIED_FOR_GRAVITY if engine.layout.gravitates else {}
             resume |= {key: engine.clock[name] for key, name in carried.items()} | self.books.carried()
             if self.system.has_terrain and self.max_levels != [self.case.mesh.max_level]:
                 resume[MAX_LEVELS] = sum(1 << level for level in self.max_levels)
@@ -267,7 +281,10 @@ class Stepper:
                 raise InputError(f"The checkpoint's state {where}.")
         engine.clock.update(time=checkpoint.time, **{name: checkpoint.resume[key] for key, name in CARRIED.items()})
         engine.clock.update(
-            **{name: checkpoint.resume.get(name, 0) for name in CARRIED_IF_THERE | CARRIED_FOR_DIFFUSION}
+            **{
+                name: checkpoint.resume.get(name, 0)
+                for name in CARRIED_IF_THERE | CARRIED_FOR_DIFFUSION | CARRIED_FOR_GRAVITY
+            }
         )
         engine.control.update(step=checkpoint.step)
         if engine.samples:

@@ -65,6 +65,8 @@ class SumIntegrands(Phase):
                 values = CellFormulas(self.batch).values(
                     named(self.mesh.forms, INTEGRAND), entry, cell, q, self.clock.time
                 )
+                if ti.static(layout.gravitates):  # the last is the potential energy
+                    values[values.n - 1] = 0.5 * (q[0] - self.state.gravity.settings.mean_density) * q[layout.fields]
                 if ti.static(self.mesh.volumes.are_uneven):
                     values *= self.mesh.volumes.weight(entry, cell, 1)[0]
                 total += values

@@ -34,7 +34,8 @@ class Estimate(Phase):
             self.on_items(0, self.control.filled, True)
 
     def run(self, share: Static) -> None:
-        Estimator(self.batch, self.state.interpreter, self.state.criteria).run(share.count, self.control.base)
+        state = self.state
+        Estimator(self.batch, state.interpreter, state.criteria, state.gravity).run(share.count, self.control.base)
 
 
 class Subdivide(Phase):

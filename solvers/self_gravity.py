@@ -1,0 +1,45 @@
+"""What a gas keeps of its own gravity. The potential is solved for on the mesh, in `amr.gravity`."""
+
+from typing import Any
+
+import taichi as ti
+
+from solvers.gravity import GasPart
+from solvers.records import Records
+from solvers.types import Real, State, Static
+
+POTENTIAL, RATE = "potential", "potential_rate"
+PULLS = ("self_gravity_x", "self_gravity_y", "self_gravity_z")  # the acceleration in the middle of the last step
+POTENTIAL_ENERGY = "potential_energy"
+
+
+def record_names(dimensions: int) -> tuple[str, ...]:
+    return POTENTIAL, RATE, *PULLS[:dimensions]
+
+
+class SelfGravityRecords(GasPart, Records):
+    def __init__(self, gas: Any) -> None:
+        super().__init__(gas)
+        self.potential = len(gas.fields)  # its place in a stored state. The rate follows, and then the pulls
+
+    @ti.func
+    def track(self, q: State, old: State, time: Real) -> State:
+        old[: q.n] = q
+        return old
+
+    @ti.func
+    def drifted(self, stored: State, dt: Real) -> State:
+        """With the potential carried on through a step, which is the first guess for the next solve."""
+        stored[self.potential] += dt * stored[self.potential + 1]
+        return stored
+
+    @ti.func
+    def mirrored(self, stored: State, axis: Static) -> State:
+        stored[self.potential + 2 + axis] *= -1
+        return stored
+
+    @ti.func
+    def show(self, q: State) -> State:
+        shown = q[: self.potential + 1]
+        shown[: self.potential] = self.gas.primitive(q)
+        return shown

@@ -228,12 +228,16 @@ class GasBoundaries(GasPart, Boundaries):
             if far[q.n] > 0.5:
                 gas, side = self.gas, ti.select(offset > 0, 1, -1)
                 inside, w, outside = gas.primitive(last), gas.primitive(q), far[: q.n]
-                wave = side * self.as_pressure(inside[self.pressure] - outside[self.pressure])
-                wave /= outside[0] * gas.sound_speed(outside)
-                copied = inside[1 + axis]
+                wave, copied = side * self.wind_for(inside, outside, axis), inside[1 + axis]
                 w[1 + axis] = 4 * minmod(copied, 0.5 * (copied + outside[1 + axis] + wave)) - copied
                 q = gas.conserved(w)
         return q, False
+
+    @ti.func
+    def wind_for(self, inside: State, outside: State, axis: Static) -> Real:
+        """The velocity of a wave that carries the difference of their pressures."""
+        excess = self.as_pressure(inside[self.pressure] - outside[self.pressure])
+        return excess / (outside[0] * self.gas.sound_speed(outside))
 
     @ti.func
     def enters(self, flux: State, w: State, side: Int) -> Bool:

@@ -4,7 +4,7 @@ from typing import Any
 
 import taichi as ti
 
-from solvers.arithmetic import reciprocal
+from solvers.arithmetic import inverse_root, reciprocal
 from solvers.equilibrium import PARTS, AtmosphereBoundaries
 from solvers.gas_parts import STRONG_SHOCK, GasBoundaries, GasPredictor, GasSources
 from solvers.magnetism import Magnetism, least_heat
@@ -78,6 +78,27 @@ class MagneticBoundaries(Magnetism, GasBoundaries):
     @property
     def needs_wall_flux(self) -> bool:
         return True
+
+    @ti.func
+    def continued(self, q: State, last: State, second: State, offset: Int, step: Real, axis: Static) -> State:
+        """A field along the side bears as much of the weight beyond it as it does within."""
+        new = GasBoundaries.continued(self, q, last, second, offset, step, axis)
+        if ti.static(axis in self.gravity_axes):
+            w, along = self.gas.primitive(new), 1 - ti.Vector.unit(3, axis, float)
+            weight = self.as_pressure(w[self.pressure] - self.gas.primitive(q)[self.pressure])
+            own, outer, inner = [0.5 * (along * self.field(cell)).norm_sqr() for cell in ti.static((q, last, second))]
+            observed = own * ((outer / inner) ** ti.cast(abs(offset), float) - 1)
+            if (inner > 0) & (observed * weight > 0):
+                borne = ti.math.clamp(observed, -abs(weight), abs(weight))
+                w[self.pressure] -= self.from_pressure(borne)
+                w[self.magnetic : self.magnetic + 3] *= 1 + along * (ti.sqrt(ti.max(1 + borne / own, 0.0)) - 1)
+                new = self.gas.conserved(w)
+        return new
+
+    @ti.func
+    def wind_for(self, inside: State, outside: State, axis: Static) -> Real:
+        excess = self.total_pressure(inside) - self.total_pressure(outside)
+        return excess / (outside[0] * self.fast_speed(outside, axis, inverse_root))
 
     @ti.func
     def wall_flux(self, flux: State, w: State, inflow: Real, side: Int, axis: Static) -> State:

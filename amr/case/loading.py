@@ -12,6 +12,8 @@ from amr.case.case import Case, build_case
 from amr.case.document import parse_document, plain, read_text
 from amr.errors import InputError
 from amr.support.spelling import nearest
+from solvers.mhd import POTENTIAL
+from solvers.system import MAGNETIC
 
 
 def load_case(
@@ -65,7 +67,8 @@ def starting_from(start: str | Path, initial: Any) -> dict[str, Any]:
     path, own = os.path.abspath(os.path.expanduser(start)), initial if isinstance(initial, dict) else {}
     with suppress(InputError):  # which is reported with the case's other faults
         state = runs.open(path)
-        held = () if "file" in own else {*state.fields, *state.derived_fields} - {"bed"}
+        held = set() if "file" in own else {*state.fields, *state.derived_fields} - {"bed"}
+        held |= set(POTENTIAL if held.issuperset(MAGNETIC) else ())
         own = {name: entry for name, entry in own.items() if name not in held}
     return own | {"file": path}
 

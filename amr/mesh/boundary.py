@@ -86,14 +86,20 @@ class BoundaryFill(Traced):
 
     @ti.func
     def threaded(self, entry: Static, whole: State, source: Index, last: Index, side: Index, kinds: Index) -> State:
-        """A halo cell whose face on each side has the field of the cell inside. A wall mirrors the field about that."""
+        """A halo cell whose face on each side has the field of the cell inside. A wall mirrors the field about that.
+
+        Beyond a side that gives the state nothing else comes from inside, or the field there would feed on itself.
+        """
         physics = Magnetism(self.mesh.system)
-        field = physics.field(whole)
+        field, gives = physics.field(whole), ti.cast((kinds == PRESCRIBED) | (kinds == OPEN), ti.i32)
         for axis in ti.static(range(side.n)):
-            if side[axis] != 0:
+            if gives.sum() > gives[axis]:
+                whole[self.layout.first_slope + axis] = 0.0
+            elif side[axis] != 0:
                 inner = self.batch.address(entry, ti.select(unit(axis, side.n), last, source))
                 face = on_face(self.mesh.field_along(axis, inner).load(), side[axis])
                 field[axis] = ti.select(kinds[axis] == WALL, 2 * face - field[axis], field[axis])
+                field[axis] = ti.select(gives[axis], face, field[axis])
                 whole[self.layout.first_slope + axis] = side[axis] * (field[axis] - face)
         return physics.with_field(whole, field)
 

@@ -22,7 +22,7 @@ from amr.schemes.edges import Edges, MagneticFaces
 from amr.schemes.faces import SIDES
 from amr.schemes.tile import LaneLocal, Tile
 from solvers.magnetism import Magnetism
-from solvers.types import NOTHING, Index, Int, State, Static
+from solvers.types import NOTHING, Index, Int, Pair, State, Static
 
 
 class MagneticUpdate(BlockUpdate):
@@ -33,6 +33,7 @@ class MagneticUpdate(BlockUpdate):
         self.axes, self.physics = self.layout.dimensions, Magnetism(self.system)
         self.circulation = Circulation(self.batch, self.faces.inflows, self.dt_over_dx)
         self.edges, self.resists = Edges(self.faces, self.circulation), "resistivity" in self.system.terms.diffusion
+        self.gives_sides = self.axes > 1 and arguments[-1].interpreter.compiled
 
     def make_faces(self, inflows: Segment) -> Any:
         return MagneticFaces(self.buffer, inflows, self.dt_over_dx)
@@ -135,15 +136,28 @@ class MagneticUpdate(BlockUpdate):
         across = self.reconstruction.near(tile, place)[first : first + self.axes]
         for axis in ti.static(range(self.axes)):
             before, after = self.reconstruction.beside(tile, place, axis)
+            span = 0.25
+            if ti.static(self.gives_sides):
+                before, after, span = self.outside(tile, place, before, after, axis)
             for other in ti.static(range(self.axes)):
                 if ti.static(other != axis):
                     rise = self.physics.induction(after, axis, other) - self.physics.induction(before, axis, other)
-                    across[other] -= (0.25 * self.dt_over_dx[axis]) * rise
+                    across[other] -= (span * self.dt_over_dx[axis]) * rise
         if ti.static(self.resists):
             across += gain[first : first + self.axes]
             self.edges.slopes(place).store(self.edges.slopes(place).load() + gain[fields:])
         tile.across[place].store(across)
         return gain[:fields]
+
+    @ti.func
+    def outside(self, tile: Static, place: Index, before: State, after: State, axis: Static) -> Pair:
+        """A cell just beyond a side takes its difference outwards, so that a given electric field holds on the side."""
+        near, cell, span = self.batch.near_sides(tile.flags) >> 2 * axis, tile.cell(place, 0)[axis], 0.25
+        if (near & 1 != 0) & (cell == -1):
+            after, span = self.reconstruction.near(tile, place), 0.5
+        elif (near & 2 != 0) & (cell == self.batch.side_at(tile.entry, axis)):
+            before, span = self.reconstruction.near(tile, place), 0.5
+        return before, after, span
 
     def note_half(self, tile: Static, place: Index, half: State) -> None:
         super().note_half(tile, place, half)

@@ -15,7 +15,8 @@ from amr.case.units import Units
 from amr.expressions.operations import AXES
 from amr.mesh.side_tables import FarTable
 from amr.storage.tree import Reals
-from solvers.system import System
+from solvers.mhd import POTENTIAL
+from solvers.system import MAGNETIC, System, is_magnetic
 from solvers.water_records import NO_WATER
 
 MOSTLY, NEARLY = 0.75, 0.05  # a sea is level if that share of it is, to within this share of its highest wave
@@ -36,6 +37,7 @@ class SideCells:
         self.counts[self.axis] = 2
         along = [midpoints(span, count * self.samples) for span, count in zip(spans, self.counts, strict=True)]
         self.points = dict(zip(AXES, np.ix_(*along), strict=False))
+        self.reach = {axis: 0.499 * (at[1] - at[0]) for axis, at in zip(AXES, along, strict=False) if len(at) > 1}
 
     def last_two(self, cells: Reals) -> Reals:
         """The last cells and then the second, each flat with x varying fastest."""
@@ -43,6 +45,20 @@ class SideCells:
 
     def mean(self, source: Initial | Coefficient) -> Reals:
         return self.averaged(source.evaluate(t=0.0, **self.points))
+
+    def curl(self, component: int) -> Reals | float:
+        """Of the case's vector potential."""
+        first, second = (component + 1) % 3, (component + 2) % 3
+        return self.derivative(POTENTIAL[second], AXES[first]) - self.derivative(POTENTIAL[first], AXES[second])
+
+    def derivative(self, name: str, axis: str) -> Reals | float:
+        if name not in self.case.initial or axis not in self.reach:
+            return 0.0
+        below, above = (
+            self.case.initial[name].evaluate(t=0.0, **self.points | {axis: self.points[axis] + shift})
+            for shift in (-self.reach[axis], self.reach[axis])
+        )
+        return self.averaged((above - below) / (2 * self.reach[axis]))
 
     def water(self, bed: Reals) -> Reals:
         """The depth or the surface, whichever the case gives. A file's is laid over this bed."""
@@ -83,10 +99,13 @@ def plain_columns(cells: SideCells, weighed: bool) -> list[Reals]:
     """A gas goes on hydrostatically where it began so. One that began uniform is in free fall, and is copied."""
     case = cells.case
     fields = {name: cells.mean(case.initial[name]) for name in case.physics().primitive_fields}
+    magnetic = MAGNETIC * is_magnetic(case.physics())
+    fields |= {name: fields[name] + cells.curl(component) for component, name in enumerate(magnetic)}
     supported = np.zeros(len(next(iter(fields.values()))[0]))
     if weighed:
         weight = (cells.mean(case.equations.coefficients[f"gravity_{AXES[cells.axis]}"]) * fields["density"]).mean(0)
         pressure = fields["pressure"] if "pressure" in fields else case.equations.sound_speed**2 * fields["density"]
+        pressure = pressure + sum(fields[name] ** 2 / 2 for name in magnetic)
         weight *= cells.step if cells.upper else -cells.step
         supported[np.sign(weight) * np.subtract(*pressure) > 0.5 * abs(weight)] = 1
     return [*(pair[0] for pair in fields.values()), supported]

@@ -57,6 +57,15 @@ class Gravity(GasPart):
         return g * self.borne(ti.max(before[0], w[0], after[0]) * g * spacing, least)
 
     @ti.func
+    def worked(self, before: State, w: State, after: State, held: Real, spacing: Real, axis: Static) -> Real:
+        """The part of gravity whose work is taken from the fluxes. A collapse's energy needs that at the foot of a shock."""
+        if ti.static(self.gas.terms.self_gravity):
+            p = ti.static(self.pressure)
+            g = self.along(axis)
+            held = g * self.borne(w[0] * g * spacing, self.as_pressure(ti.max(before[p], w[p], after[p])))
+        return held
+
+    @ti.func
     def slope(self, before: State, w: State, after: State, limiter: Static, spacing: Real, axis: Static) -> Pair:
         """A cell's slope, and that part of gravity."""
         p = ti.static(self.pressure)
@@ -88,6 +97,14 @@ class Gravity(GasPart):
         gain = ti.Vector([0.0] * flux.n)
         if ti.static(not self.isothermal):
             gain[self.energy] = pull * flux[0]
+        return gain
+
+    @ti.func
+    def cushion(self, w: State, dt: Real) -> State:
+        """Heat for a cell under repair. If it loses half its mass, the rest gains this much more speed than work."""
+        gain = ti.Vector([0.0] * w.n)
+        for axis in ti.static(self.gravity_axes):
+            gain[self.energy] += 0.5 * w[0] * (self.along(axis) * dt) ** 2
         return gain
 
     @ti.func

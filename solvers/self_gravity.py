@@ -10,11 +10,12 @@ from solvers.types import Real, State, Static
 
 POTENTIAL, RATE = "potential", "potential_rate"
 PULLS = ("self_gravity_x", "self_gravity_y", "self_gravity_z")  # the acceleration in the middle of the last step
+TIDES = tuple(f"{name}_slope" for name in PULLS)  # its rise from a cell's centre to the upper face
 POTENTIAL_ENERGY = "potential_energy"
 
 
-def record_names(dimensions: int) -> tuple[str, ...]:
-    return POTENTIAL, RATE, *PULLS[:dimensions]
+def record_names(dimensions: int, does_work: bool = True) -> tuple[str, ...]:
+    return POTENTIAL, RATE, *PULLS[:dimensions], *TIDES[: dimensions * does_work]
 
 
 class SelfGravityRecords(GasPart, Records):

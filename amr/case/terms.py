@@ -158,7 +158,8 @@ def add_terms(equations: solvers.Equations, terms: Mapping[str, Any]) -> None:
     if "self_gravity" in terms:  # it acts as gravity's coefficients do, whose formulas add it
         coefficients = tuple(dict.fromkeys((*context.coefficients, *GRAVITY[: equations.dimensions])))
         context = replace(context, parts=context.parts | {"records": SelfGravityRecords}, coefficients=coefficients)
-        equations.record_fields = (*record_names(equations.dimensions), *equations.record_fields)
+        own = record_names(equations.dimensions, "energy" in equations.fields)
+        equations.record_fields = (*own, *equations.record_fields)
         equations.shown_fields, equations.autonomous = (*equations.shown_fields, POTENTIAL), False
     if "equilibrium" in terms:
         context = replace(context, parts=context.parts | (ATMOSPHERE_PARTS if is_magnetic(equations) else PARTS))

@@ -38,6 +38,9 @@ class Pull(Traced):
             below, above = potential.rises(self.grids.in_tile(0, cell))
             fall = -0.5 * aspect * (below + above)
             mesh.records[address].only(2, self.axes).store(fall * worker.reciprocal(width))
+            if ti.static(self.layout.tides):
+                tide = 0.5 * aspect * (below - above)
+                mesh.records[address].only(2 + self.axes, self.axes).store(tide * worker.reciprocal(width))
             square = ti.max(square, strength * mesh.data[address].load()[0], 2 * abs(aspect * fall).sum())
             if watched:
                 excess = ti.max(excess, potential.excess(level, mesh.system.primitive(mesh.data[address].load())))

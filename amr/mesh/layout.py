@@ -13,6 +13,7 @@ import numpy as np
 from amr.device import Traced, record
 from amr.mesh.fields import FieldGroup, Role, field_groups
 from solvers.hydrology import HELD_SIDES
+from solvers.self_gravity import TIDES
 from solvers.system import Domain, System
 
 MAX_LEVELS = 21
@@ -72,6 +73,7 @@ class BlockLayout(Traced):
     holds_sides: bool = False  # whether a side may set the discharge and the depth on its faces
     magnetic: int = 0  # the place of a magnetic field, if there is one
     gravitates: bool = False
+    tides: bool = False  # whether the records hold the slope of that gravity too, for its work
     integrals: int = 0  # of the case's own
 
     @classmethod
@@ -85,7 +87,7 @@ class BlockLayout(Traced):
         files += system.is_magnetic  # its divergence
         features = system.predictor.can_rest, sources.is_stiff, bool(system.terms.diffusion), system.domain
         apart = sources.ledgers, system.terms.sides, HELD_SIDES in system.terms.forcing
-        gas = system.field_place, system.terms.self_gravity
+        gas = system.field_place, system.terms.self_gravity, TIDES[0] in system.record_fields
         return cls(system.dimensions, block, groups, files, gauged, booked, accounts, *features, *apart, *gas)
 
     @property
@@ -173,6 +175,11 @@ class BlockLayout(Traced):
     def entries(self) -> int:
         """In the books of one step."""
         return self.accounts * self.booked
+
+    @property
+    def pulls(self) -> int:
+        """Gravity's components in a cell, and their slopes."""
+        return self.dimensions * (1 + self.tides)
 
     @property
     def depth(self) -> int:

@@ -29,7 +29,7 @@ from amr.schemes.tiling import Tiling
 from solvers.equilibrium import Atmosphere
 from solvers.gravity import Gravity
 from solvers.sources import integrate_source
-from solvers.types import NOTHING, Index, Int, State, Static
+from solvers.types import NOTHING, Index, Int, Point, State, Static
 
 
 class BlockUpdate(Traced):
@@ -229,11 +229,14 @@ class BlockUpdate(Traced):
                 loss += weight
             for axis in ti.static(self.gravity_axes):  # this much of gravity's work comes from the faces instead
                 loss += 2 * self.gravity.work(pull[axis], half * half[1 + axis])
+            if ti.static(self.layout.tides):  # noqa: SIM102
+                if marks & MARKED != 0:
+                    loss -= Gravity(system).cushion(half, tile.dt)
             tile.source_loss[place].store(loss)
         if ti.static(2 in self.gravity_axes):
             tile.pull_below[place].store(tile.pull[place].load())
         if ti.static(self.gravity_axes):
-            tile.pull[place].store(pull)
+            tile.pull[place].store(self.with_tides(tile, place, system, pull))
         self.note_half(tile, place, half)
         for axis in ti.static(range(self.layout.dimensions)):
             middle = half + bulges[axis, :] if ti.static(self.reconstruction.curved) else half
@@ -250,6 +253,25 @@ class BlockUpdate(Traced):
         if ti.static(not self.worker.parallel):  # noqa: SIM102
             if lane >= self.tiling.inner:
                 self.buffer.prefetch_on_host(tile, lane)
+
+    @ti.func
+    def with_tides(self, tile: Static, place: Index, system: Static, pull: Point) -> State:
+        """The gas's own gravity works with its value on each face, or energy would be lost wherever the density jumps."""
+        if ti.static(self.layout.tides):
+            axes = ti.static(self.layout.dimensions)
+            tide = self.mesh.records[self.batch.address(tile.entry, tile.cell(place, 0))].only(2 + axes, axes).load()
+            whole = ti.Vector([Gravity(system).along(axis) for axis in ti.static(range(axes))])
+            tide *= ti.select(whole == 0, 0.5 * tile.dt, pull / whole)
+            return ti.Vector([pull[n] for n in ti.static(range(axes))] + [tide[n] for n in ti.static(range(axes))])
+        else:
+            return pull
+
+    @ti.func
+    def work_on(self, pull: State, flux: State, axis: Static, side: Static) -> State:
+        """Gravity's, on what passes a cell's lower (-1) or upper (1) face."""
+        if ti.static(self.layout.tides):
+            pull[axis] += side * pull[self.layout.dimensions + axis]
+        return self.gravity.work(pull[axis], flux)
 
     @ti.func
     def on_face(self, tile: Static, place: Index, w: State, axis: Static, side: Static) -> State:
@@ -286,7 +308,7 @@ class BlockUpdate(Traced):
                 flux = self.dt_over_dx[2] * ceiling
             below = tile.net[place].load() + self.system.sources.one_sided_flux(flux, -1, 2)
             if ti.static(2 in self.gravity_axes):
-                below -= self.book(tile, place, self.gravity.work(tile.pull_below[place].load()[2], ceiling))
+                below -= self.book(tile, place, self.work_on(tile.pull_below[place].load(), ceiling, 2, 1))
             if ti.static(self.finishes_late):
                 tile.held[place].store(below)
                 if ti.static(self.system.sources.active):
@@ -301,7 +323,7 @@ class BlockUpdate(Traced):
             net = tile.source_loss[place].load()
             tile.source_gain[place].store(-net)
         if ti.static(2 in self.gravity_axes):
-            net -= self.book(tile, place, self.gravity.work(tile.pull[place].load()[2], floor))
+            net -= self.book(tile, place, self.work_on(tile.pull[place].load(), floor, 2, -1))
         tile.net[place].store(net - self.system.sources.one_sided_flux(flux, 1, 2))
 
     @ti.func
@@ -331,7 +353,10 @@ class BlockUpdate(Traced):
             net += self.dt_over_dx[axis] * (
                 system.sources.one_sided_flux(above, -1, axis) - system.sources.one_sided_flux(below, 1, axis)
             )
-            if ti.static(axis in self.gravity_axes):
+            if ti.static(self.layout.tides):
+                pull = tile.pull[place].load()
+                net -= self.book(tile, place, self.work_on(pull, above, axis, 1) + self.work_on(pull, below, axis, -1))
+            elif ti.static(axis in self.gravity_axes):
                 net -= self.book(tile, place, self.gravity.work(tile.pull[place].load()[axis], above + below))
         if ti.static(self.is_pushed):
             net += tile.push[place].load()

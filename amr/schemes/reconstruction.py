@@ -106,6 +106,7 @@ class Linear(Traced):
                     slopes[axis, :], g = Gravity(system).slope(before, w, after, self.limiter, spacing, axis)
                 else:
                     g = Gravity(system).held(before, w, after, spacing, axis)
+                g = Gravity(system).worked(before, w, after, g, spacing, axis)
                 pull[axis] = ti.select(flags & MARKED, 0.0, 0.5 * g * tile.dt)
             if ti.static(axis not in self.gravity_axes or bool(self.atmosphere)):
                 slopes[axis, :] = system.predictor.slope(before, w, after, self.limiter)
@@ -183,7 +184,7 @@ class Weno(Linear):
         if ti.static(axis in self.gravity_axes):
             spacing = tile.dt / self.dt_over_dx[axis]
             g = Gravity(system).held(line[1], line[2], line[3], spacing, axis)
-            pull = 0.5 * g * tile.dt
+            pull = 0.5 * Gravity(system).worked(line[1], line[2], line[3], g, spacing, axis) * tile.dt
             if ti.static(not self.atmosphere):
                 levelled, slope = Gravity(system).levelled(line, g, spacing)
                 for n in ti.static(range(5)):

@@ -57,7 +57,7 @@ class MusclHancock(FiniteVolumeScheme):
         shared += layout.diffuses * layout.fields * (1 + 2 * sweeps) * tiling.buffer_cells
         states = 2 * tiling.axes + (7 if sweeps else 3) + 2 * layout.diffuses  # as `Tile.start` makes them
         states += bool(layout.domain.is_curved or layout.domain.solid)
-        kept = states * layout.fields + 2 * layout.stored + 2 * layout.dimensions + 1
+        kept = states * layout.fields + 2 * layout.stored + 2 * layout.pulls + 1
         kept += layout.domain.solid * (4 * layout.dimensions + 4)
         return shared, (1 + sweeps) * tiling.buffer_cells, (1 + layout.domain.solid) * kept * tiling.buffer_cells
 

@@ -73,7 +73,7 @@ class Tile(Traced):
         self.source_loss = self.net = kept()  # the loss to sources, and the whole loss so far
         self.source_gain = kept()  # what sources have added so far
         self.finished_gain = kept() if self.sweeps and layout.diffuses else self.source_gain  # to the cell that is done
-        self.pull = LaneLocal(worker, self.tiling, layout.dimensions)  # g dt / 2, for gravity's work on the fluxes
+        self.pull = LaneLocal(worker, self.tiling, layout.pulls)  # g dt / 2, for gravity's work on the fluxes
         if layout.domain.is_curved or layout.domain.solid:
             self.push = kept()
         if layout.domain.solid:  # as `CutUpdate.note_push` has them
@@ -90,7 +90,7 @@ class Tile(Traced):
             self.net, self.top = (
                 Stashed(worker, self.tiling, n) if worker.parallel else kept() for n in range(STASHED)
             )
-            self.pull_below = LaneLocal(worker, self.tiling, layout.dimensions)
+            self.pull_below = LaneLocal(worker, self.tiling, layout.pulls)
             self.beneath = kept()  # the state on the upper face of the cell below, where `top` has its own
 
     def registers(self) -> Any:

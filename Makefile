@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install run test validate lint intrinsics
+.PHONY: install run test validate exhaustive lint intrinsics
 
 install: .venv/installed
 
@@ -21,10 +21,13 @@ run: .venv/installed
 DEVICE ?= cpu
 PYTEST := $(BIN)/python -m pytest --device $(DEVICE) -n auto --maxprocesses 6 --dist loadgroup
 test: .venv/installed-dev
-	$(PYTEST) -m "not long"
+	$(PYTEST) -m "not long and not exhaustive"
 
 validate: .venv/installed-dev
-	$(PYTEST) -m long
+	$(PYTEST) -m "long and not exhaustive"
+
+exhaustive: .venv/installed-dev
+	$(PYTEST) -m exhaustive
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -32,7 +32,10 @@ class Multigrid(SuperSteps):
 
     @ti.func
     def after_step(self) -> None:
-        """What the guess has missed, it has missed in the levels' last steps."""
+        """What the guess has missed, it has missed over the coarsest level's step, since that gave the others their edges.
+
+        Laid on a finer level's last step alone, it would grow wherever that level reaches a side.
+        """
         self.gravity.haste = 1 / ti.max(self.clock.dt, SLIVER * self.clock.trial_dt)
         self.begin_solve()
 

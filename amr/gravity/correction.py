@@ -89,7 +89,7 @@ class Correction(Traced):
     def relax(self, first: Int, count: Int, level: Int, depth: Int, colour: Int, is_last: Int) -> None:
         """The cells of one colour, each of which has a partner of the other along x."""
         grids, worker, values = self.grids, self.worker, self.values
-        haste = ti.cast(self.potential.settings.haste * (1 << level), float)
+        haste = ti.cast(self.potential.settings.haste * (1 << grids.solve.base), float)
         for turn in range(worker.turns(count * grids.cells(depth) >> 1)):
             number, n = grids.in_blocks(2 * worker.item(turn), depth)
             cell, slot = grids.cell(n, depth), self.slot(first + number)

@@ -41,6 +41,10 @@ class FarField(Traced):
     def node_count(self) -> Int:
         return 2 * self.axes * ti.i32(self.settings.pitch) ** (self.axes - 1)
 
+    def size(self) -> Point:
+        """Of the domain. A rod's potential is zero as far from it as the longest side."""
+        return self.mesh.space.spacing.load() * self.mesh.geometry.cells_across(0)
+
     @ti.func
     def corner(self, number: Int) -> Pair:
         """A bin's root block, and its first cell there."""
@@ -124,18 +128,12 @@ class FarField(Traced):
     @ti.func
     def enclose(self, first: Int, count: Int) -> None:
         """Find the potential at some nodes."""
-        geometry, pitch = self.mesh.geometry, ti.i32(self.settings.pitch)
-        size, mirrors, planes = (
-            geometry.cells_across(0) * self.mesh.space.spacing.load(),
-            0,
-            ti.Vector([ti.f64(0.0)] * self.axes),
-        )
+        size, pitch = self.size(), ti.i32(self.settings.pitch)
+        mirrors, planes = 0, ti.Vector([ti.f64(0.0)] * self.axes)
         for axis in ti.static(range(min(self.curvature, 1), self.axes)):
             mirrored = [self.settings.sides[2 * axis + end] == MIRROR for end in ti.static(range(2))]
-            mirrors, planes[axis] = (
-                mirrors | ti.select(mirrored[0] | mirrored[1], 1 << axis, 0),
-                size[axis] * mirrored[1],
-            )
+            mirrors |= ti.select(mirrored[0] | mirrored[1], 1 << axis, 0)
+            planes[axis] = size[axis] * mirrored[1]
         for turn in range(self.worker.turns(count)):
             node = first + self.worker.item(turn)
             face, rest = divide(node, pitch ** (self.axes - 1))
@@ -174,7 +172,7 @@ class FarField(Traced):
         if ti.static(self.curvature == 2):
             return -1 / (inner + point[0])
         elif ti.static(self.curvature == 1 and self.axes == 1):
-            return ti.log(inner + point[0])
+            return ti.log((inner + point[0]) / self.size().max())
         elif ti.static(self.curvature == 1):  # of a ring (Gauss 1818)
             near, far = ti.sqrt(square), ti.sqrt(apart[1] ** 2 + (2 * inner + point[0] + centre[0]) ** 2)
             for _ in ti.static(range(MEANS)):
@@ -183,7 +181,9 @@ class FarField(Traced):
         elif ti.static(self.axes == 1):
             return 0.5 * abs(apart[0])
         elif ti.static(self.axes == 2):
-            return (ti.log(square) + (trace - 2 * along / square) / square) / ti.f64(4 * math.pi)
+            return (ti.log(square / self.size().max() ** 2) + (trace - 2 * along / square) / square) / ti.f64(
+                4 * math.pi
+            )
         else:
             near = ti.rsqrt(square)
             return near * (1 + near**2 * (1.5 * along * near**2 - 0.5 * trace)) * ti.f64(-1 / (4 * math.pi))

@@ -35,6 +35,7 @@ ON_CPU: dict[str, dict[str, Any]] = {
     "mhd3d": {"mesh.cells": [64, 64, 64], "time.end": 0.04},
     "mhd_blast2d": {"mesh.cells": [64, 64], "mesh.max_level": 3},
     "mhd_blast3d": {"mesh.cells": [16, 16, 16], "mesh.max_level": 2, "mesh.block": 8},
+    "gravity3d": {"mesh.cells": [64, 64, 64]},
 }
 STANDARD = ("uniform2d", "uniform3d", "blast2d", "blast3d")
 

@@ -26,7 +26,8 @@ class Family:
     precision: str = "float64"
     plain: bool = False  # no coefficients, tracers, parts or regions: the kernel of the benchmarks
     crowded: bool = False  # the dye comes after so many other tracers that it is stepped in a later pass
-    terms: tuple = ()  # of "rates", "diffusion", "equilibrium", "isothermal", "weno", "steered", "hydrology", "rivers"
+    # Of "rates", "diffusion", "equilibrium", "isothermal", "weno", "steered", "hydrology", "rivers" and "gravitating".
+    terms: tuple = ()
     domain: tuple = ()  # of "solid", "padded", "cylindrical", "spherical" and "geographic"
 
     @property
@@ -197,6 +198,9 @@ class Drawn:
             swift = {"where": f"speed > {self.coefficients['swift'] * view.unit('velocity')!r}", "min_level": 1}
             fields = ["surface", "froude"] if self.family.is_water else ["density", "temperature", "mach"]
             document["refine"] |= {"fields": [*fields, "vorticity"], "regions": [swift, *regions]}
+        if "gravitating" in self.family.terms:
+            document["equations"]["self_gravity"] = self.own_gravity(view)
+            document["refine"]["jeans"] = 4
         if "equilibrium" in self.family.terms:
             document["equations"]["equilibrium"] = fields(self.atmosphere(), False)
         return tomli_w.dumps(document)
@@ -241,6 +245,12 @@ class Drawn:
             "inlets": [{"where": near, "discharge": flows[0]}, {"at": ends[1], "discharge": flows[1]}],
             "culverts": [pipe],
         }
+
+    def own_gravity(self, view):
+        """Walls hold the gas alone, so that any sides will do."""
+        wraps = all(lower[0].get("kind") == "periodic" for lower, _ in self.sides)
+        table = {"constant": self.coefficients["newton"] / view.density / view.time**2, "symmetry": []}
+        return table | {"boundary": "periodic" if wraps else "isolated"}
 
     def atmosphere(self):
         """Isothermal, with a pressure that equals its density. It has no weight along a periodic axis."""
@@ -482,6 +492,8 @@ class Dealer:
         if self.family.terms:
             coefficients |= {"stiff_rate": self.decades(-1, 5), "diffusion": [self.decades(-4, -0.5) for _ in range(3)]}
             cells = [max(2 * block, count // block // 2 * block) for count in cells] if dimensions > 1 else cells
+        if "gravitating" in self.family.terms:
+            coefficients["newton"] = self.decades(-1, 1)
         if "steered" in self.family.terms:
             coefficients["swift"] = self.decades(-1.5, 0.5)
         if "hydrology" in self.family.terms:

@@ -339,3 +339,8 @@ def test_other_faces_are_rebuilt_with_a_warning(make_case, earlier, file, cells)
     assert defect(*held_faces(new)) < 2e-14
     for name, error in (("momentum_z", 1e-14), ("magnetic_z", 1e-14), ("magnetic_x^2 + magnetic_y^2", 5e-3)):
         assert new.snapshot().integral(name) == pytest.approx(amr.open(earlier).integral(name), abs=error)
+
+
+def test_starting_from_a_file_drops_the_case_s_potential(tmp_path, earlier):
+    (tmp_path / "case.toml").write_text(mhd(GAS | TUBE))
+    assert "vector_potential_z" not in amr.load_case(tmp_path / "case.toml", start_from=earlier).initial

@@ -57,7 +57,6 @@ def linear_wave_error(solve, wave, cells, **tables):
     assert_solenoidal(last)
     before, after = (state.leaf_cells(*CONSERVED, *FIELD) for state in (first, last))
     error = norm([after[name] - before[name] for name in CONSERVED + FIELD], before["volume"])
-    print(f"\n{wave} wave on {cells}: {error:.3g}")
     return error
 
 
@@ -95,7 +94,7 @@ def test_ryu_and_joness_tube_matches_its_exact_solution(solve, reference_data):
     cells = solve(mhd([256], initial, 0.2))[1].leaf_cells(*CONSERVED, *FIELD)
     energy = pressure / (GAMMA - 1) + (density * np.square(velocity).sum(0) + bx**2 + by**2 + bz**2) / 2
     exact = [np.interp(cells["x"], x, one) for one in (density, *(density * velocity), energy, bx, by, bz)]
-    print(error := norm([cells[name] - one for name, one in zip(CONSERVED + FIELD, exact, strict=True)]))
+    error = norm([cells[name] - one for name, one in zip(CONSERVED + FIELD, exact, strict=True)])
     assert error < 1.4e-2
 
 
@@ -127,24 +126,75 @@ def test_a_wall_ties_the_field_lines_that_enter_it(solve):
     assert_conserved(first, last, ["density", "energy"])
 
 
+WIND = {"density": 1, "pressure": 0.6, "velocity_x": 4, "velocity_y": 0, "magnetic_x": 0.2, "magnetic_y": 0.5}
+
+
+@pytest.mark.parametrize("kind", [{}, {"kind": "open"}], ids=["given", "open"])
+@pytest.mark.parametrize("speed", [0.5, 4])
+def test_a_wind_through_a_side_sweeps_noise_away(solve, kind, speed):
+    wind = WIND | {"velocity_x": speed}
+    sides = {"x_lower": wind | kind, "y": "periodic"}
+    _, last = solve(mhd([32, 32], wind | {"density": "1 + 1e-6 * noise(1)"}, 3, boundary=sides))
+    assert last.range("magnetic_x") == pytest.approx((0.2, 0.2), abs=1e-6)
+
+
+def test_the_corner_of_an_inflow_and_an_outflow_makes_no_field(solve):
+    _, last = solve(mhd([32, 32], WIND, 1, boundary={"x_lower": WIND | {"magnetic_y": "0.5 * cos(2 * t)"}}))
+    assert last.range("magnetic_x") == pytest.approx((0.2, 0.2), abs=1e-13)
+
+
+def test_a_jet_along_the_field_keeps_that_in_its_nozzle(solve):
+    jet = WIND | {"magnetic_y": 0, "where": "abs(y - 0.5) < 0.1"}
+    still = {"density": 1, "pressure": 0.6, "magnetic_x": 0.5}
+    _, last = solve(mhd([64, 64], still, 1, boundary={"x_lower": [jet, {"kind": "wall"}]}))
+    assert last.sample("magnetic_x", [[0.005, y] for y in np.linspace(0.43, 0.57, 9)]) == pytest.approx(0.5, abs=0.02)
+
+
+def test_a_loop_comes_in_through_a_side(solve):
+    loop = "1e-3 * exp(-((x + 0.5 - 2 * t)^2 + (y - 0.5 - t / 4)^2) / 0.02)"
+    stream = {"density": 1, "pressure": 1, "velocity_x": 2, "velocity_y": 0.25}
+    side = stream | {"magnetic_y": f"100 * (x + 0.5 - 2 * t) * {loop}"}
+
+    def exact(x, y):
+        return -0.1 * (y - 0.625) * np.exp(-((x - 0.5) ** 2 + (y - 0.625) ** 2) / 0.02)
+
+    states = (solve(mhd([n, n], stream, 0.5, boundary={"x_lower": side}))[1] for n in (32, 64))
+    coarse, fine = (l1_error(state, "magnetic_x", exact) for state in states)
+    assert fine < min(coarse / 3.3, 2e-5)
+
+
+def test_open_sides_keep_the_field_of_a_potential(solve):
+    sheet = {"density": 1, "pressure": "1 - tanh(5 * y)^2 / 2", "vector_potential_z": "log(cosh(5 * y)) / 5"}
+    _, last = solve(mhd([16, 64], sheet, 2, lower=[0, -1], boundary={"default": {"kind": "open"}}))
+    assert l1_error(last, "magnetic_x", lambda x, y: np.tanh(5 * y)) < 3e-3
+
+
+@pytest.mark.long
+def test_an_atmosphere_that_the_field_holds_up_stays_under_an_open_top(solve):
+    gas = {"density": "exp(-x / 2)", "pressure": "exp(-x / 2)", "magnetic_y": "sqrt(2) * exp(-x / 4)"}
+    first, last = solve(mhd([64], gas, 40, upper=8, boundary={"x_lower": "wall"}, equations={"gravity": [-1]}))
+    assert last.range("speed")[1] < 1e-3
+    assert last.integral("magnetic_pressure") == pytest.approx(first.integral("magnetic_pressure"), rel=1e-3)
+
+
 @pytest.mark.long
 def test_orszag_and_tangs_vortex_has_athenas_energies(solve):
     _, last = solve("orszag_tang", mesh__cells=[256, 256], mesh__max_level=0, **SHARED)
-    print(energies := [last.integral("density * speed^2 / 2"), last.integral("magnetic_pressure")])
+    energies = [last.integral("density * speed^2 / 2"), last.integral("magnetic_pressure")]
     assert energies == pytest.approx([0.04549, 0.06152], rel=0.01)
 
 
-@pytest.mark.parametrize(("cells", "levels"), [([128, 64], 0), pytest.param([64, 32], 2, marks=pytest.mark.long)])
+@pytest.mark.parametrize(("cells", "levels"), [([128, 64], 0), pytest.param([64, 32], 2, marks=pytest.mark.exhaustive)])
 def test_a_field_loop_keeps_its_energy_and_stays_in_its_plane(solve, cells, levels):
     first, last = solve("field_loop", mesh__cells=cells, mesh__max_level=levels, **SHARED)
-    print(kept := last.integral("magnetic_pressure") / first.integral("magnetic_pressure"), last.range("magnetic_z"))
+    kept = last.integral("magnetic_pressure") / first.integral("magnetic_pressure")
     assert (0.84, 0.91)[levels > 0] < kept < 1
     assert max(map(abs, last.range("magnetic_z"))) < (1e-12, 1e-4)[levels > 0] * 1e-3
     assert_solenoidal(last)
     assert_conserved(first, last, CONSERVED)
 
 
-@pytest.mark.parametrize("riemann", ["hlld", pytest.param("hll", marks=pytest.mark.long)])
+@pytest.mark.parametrize("riemann", ["hlld", pytest.param("hll", marks=pytest.mark.exhaustive)])
 def test_a_rotor_is_braked_and_keeps_its_totals_its_flux_and_its_symmetry(run, riemann):
     changes = {"mesh__cells": [32, 32], "mesh__max_level": 2, "boundary__default": "periodic"}
     outcome = run("rotor", scheme__riemann=riemann, **changes, **SHARED)
@@ -166,7 +216,7 @@ BLASTS = {
 
 
 @pytest.mark.parametrize("beta", BLASTS)
-@pytest.mark.parametrize("dimensions", [2, pytest.param(3, marks=pytest.mark.long)])
+@pytest.mark.parametrize("dimensions", [2, pytest.param(3, marks=pytest.mark.exhaustive)])
 def test_a_blast_at_low_beta_survives_on_levels_and_its_floors_are_booked(run, beta, dimensions):
     inside, outside, field, end, most = BLASTS[beta]
     radius = f"hypot({', '.join(AXES[:dimensions])})"
@@ -176,7 +226,6 @@ def test_a_blast_at_low_beta_survives_on_levels_and_its_floors_are_booked(run, b
     box = {"lower": -0.5, "upper": 0.5, "boundary": "periodic", "levels": 4 - dimensions}
     last, summary, history = run(mhd([32] * dimensions, initial, end, equations={"gamma": 1.4}, **box))
     total, fix = history["total_energy"], history["fix_energy"]
-    print(f"\nfloors added {fix[-1] / total[0]:.2g}")
     assert last.range("pressure")[0] > 1e-10
     assert 0 <= fix[-1] < most * total[0]
     assert abs(last.integral("energy") - total[0] - fix[-1]) < 1e-12 * total[0]
@@ -214,7 +263,7 @@ def test_the_default_refinement_finds_a_force_free_current_sheet(solve):
     assert last.sample("level", [[0.5, 0.4], [0.5, 0.95]]).tolist() == [2, 0]
 
 
-@pytest.mark.long
+@pytest.mark.exhaustive
 def test_an_isothermal_fast_wave_has_its_speed(solve):
     wave = "1e-5 * sin(2 * pi * x)"
     initial = {"density": f"1 + {wave}", "velocity_x": f"5 * {wave}", "magnetic_z": f"4 * (1 + {wave})"}
@@ -250,11 +299,10 @@ def decay_error(make_case, cells, resistivity):
     assert heat == pytest.approx(first.integral("magnetic_pressure") * (1 - np.exp(-1.4)), rel=0.05)
     before, after = (state.leaf_cells(*FIELD) for state in (first, last))
     error = norm([after[name] - np.exp(-0.7) * before[name] for name in FIELD]) / norm([after[name] for name in FIELD])
-    print(f"\n{cells}: {error:.3g} after {simulation._stepper.step} steps")
     return error, simulation._stepper.engine.control["stages"] > 0
 
 
-@pytest.mark.long
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(("resistivity", "super_steps"), [(0.002, False), (1, True)])
 @pytest.mark.parametrize("dimensions", [2, 3])
 def test_resistivity_turns_a_field_into_heat_at_second_order(make_case, dimensions, resistivity, super_steps):
@@ -266,7 +314,7 @@ def test_resistivity_turns_a_field_into_heat_at_second_order(make_case, dimensio
     assert dimensions == 3 or stiff == super_steps
 
 
-@pytest.mark.long
+@pytest.mark.exhaustive
 def test_hartmann_flow_has_its_profile(solve):
     """Between conducting walls, at a Hartmann number of 10. Gravity drives it."""
     equations = {"sound_speed": 1, "viscosity": 0.05, "resistivity": 0.05, "gravity": [0, 0.001]}

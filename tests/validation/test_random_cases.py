@@ -43,14 +43,18 @@ MAGNETIC += [
     Family("mhd", 2, "float32", terms=("isothermal",), domain=("padded",)),
     Family("mhd", 3, domain=("padded",)),
 ]
-EVERY = [*WATER, *GAS, *OTHERS, *UNEVEN, *STEERED, *SHAPED, RIVERS, *MAGNETIC]
+HEAVY = [Family("euler", 2, terms=("gravitating",)), Family("mhd", 3, "float32", terms=("gravitating",))]
+HEAVY += [Family("euler", 2, terms=("gravitating", "rates", "diffusion", "weno"), domain=("cylindrical",))]
+EVERY = [*WATER, *GAS, *OTHERS, *UNEVEN, *STEERED, *SHAPED, RIVERS, *MAGNETIC, *HEAVY]
+SLOWEST = [MAGNETIC[0], *MAGNETIC[2:], *HEAVY[1:]]
 QUICK = [WATER[0], *DYED[:2]]
 ROUNDED = 1e-3  # where other rounding can move a shore or a regrid by a cell
 
 
 def families(chosen):
     """Each family has kernels of its own, so only a few are quick."""
-    marked = [pytest.param(family, marks=[] if family in QUICK else pytest.mark.long) for family in chosen]
+    marks = dict.fromkeys(QUICK, ()) | dict.fromkeys(SLOWEST, pytest.mark.exhaustive)
+    marked = [pytest.param(family, marks=marks.get(family, pytest.mark.long)) for family in chosen]
     return pytest.mark.parametrize("family", marked, ids=str)
 
 
@@ -347,7 +351,9 @@ def test_a_regrid_makes_no_divergence(begin, family, seed):
 DOUBLE = [family for family in EVERY if family.precision == "float64"]
 
 
-@families([family for family in DOUBLE if (family.is_water or family.is_gas) and family not in STEERED + SHAPED])
+@families(
+    [family for family in DOUBLE if (family.is_water or family.is_gas) and family not in STEERED + SHAPED + HEAVY]
+)
 def test_a_wall_equals_its_mirror_image(last_state, family, seed):
     """Vorticity is judged against the range of the velocity, which a mirror image widens."""
     drawn = Dealer(family, seed).case()
@@ -360,7 +366,7 @@ def test_a_wall_equals_its_mirror_image(last_state, family, seed):
     assert_same_flow(drawn, last_state(drawn), last_state(drawn, view), view)
 
 
-@families([family for family in DOUBLE if family.dimensions > 1 and family not in CURVED])
+@families([family for family in DOUBLE if family.dimensions > 1 and family.coordinates == "cartesian"])
 def test_swapping_the_axes_swaps_the_answer(last_state, family, seed):
     dealer = Dealer(family, seed)
     drawn, view = dealer.case(), View(order=dealer.one_of((1, 0, 2), (1, 2, 0), (2, 1, 0)))

@@ -46,6 +46,10 @@ PICTURES = {
     "low_beta_blast": Picture("magnetic_pressure", {"mesh": False, "field_lines": True}),
     "mhd_blast2d": Picture("density", {}),
     "mhd_blast3d": Picture("density", {"mesh": False, "field_lines": True}),
+    "rotating_cloud": Picture(
+        "density",
+        {"slice": {"z": 0}, "window": dict.fromkeys("xy", (-4e15, 4e15)), "log": True, "cmap": "magma", "mesh": False},
+    ),
     "dam_break": Picture("surface", {}),
     "river_flood": Picture("depth", {}),
     "island_tsunami": Picture("surface", {"limits": (-5, 5), "cmap": "RdBu_r"}, time=300),

@@ -58,7 +58,7 @@ class Gravity(GasPart):
 
     @ti.func
     def worked(self, before: State, w: State, after: State, held: Real, spacing: Real, axis: Static) -> Real:
-        """The part of gravity whose work is taken from the fluxes. A collapse's energy needs that at the foot of a shock."""
+        """The part of gravity whose work is taken from the fluxes. A collapse needs that at the foot of a shock too."""
         if ti.static(self.gas.terms.self_gravity):
             p = ti.static(self.pressure)
             g = self.along(axis)

@@ -110,7 +110,7 @@ class MagneticBoundaries(Magnetism, GasBoundaries):
 
 
 class MagneticAtmosphereBoundaries(MagneticBoundaries, AtmosphereBoundaries):
-    pass
+    continued = AtmosphereBoundaries.continued
 
 
 class MagneticRecords(Records):

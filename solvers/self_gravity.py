@@ -18,6 +18,12 @@ def record_names(dimensions: int, does_work: bool = True) -> tuple[str, ...]:
     return POTENTIAL, RATE, *PULLS[:dimensions], *TIDES[: dimensions * does_work]
 
 
+def gauged_fields(equations: Any) -> list[str]:
+    """Of the records, a gauge reads the potential alone."""
+    hidden = set(equations.record_fields) - {POTENTIAL}
+    return [name for name in equations.shown_fields if name not in hidden]
+
+
 class SelfGravityRecords(GasPart, Records):
     def __init__(self, gas: Any) -> None:
         super().__init__(gas)

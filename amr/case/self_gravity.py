@@ -36,7 +36,7 @@ def self_gravity(value: Any, scope: Scope) -> dict[str, Any]:
         raise ValueError(f"does not work with a class that has its own {listed(own)}.")
     if taken := set(record_names(3)) & set(physics.primitive_fields):
         raise ValueError(f"needs the name {min(taken)} for itself. Rename that tracer.")
-    readers = {
+    readers: dict[str, Any] = {
         "constant": partial(real, above=0),
         "boundary": partial(choice, among=("isolated", "periodic")),
         "symmetry": side_names,
@@ -49,17 +49,19 @@ def blocks_for_multigrid(dimensions: int) -> list[int]:
     return [size for size in (16, 8, 32, 4, 64) if size <= WIDEST_BLOCK[dimensions]]
 
 
+def walls_of(case: Any) -> list[str]:
+    return [
+        name
+        for name, side in case.boundary.by_name().items()
+        if all(part.kind in ("wall", "no_slip") for part in side) and not side[-1].where
+    ]
+
+
 def mirrors_of(case: Any) -> list[str]:
     """The sides of a case that are planes of symmetry, or an axis. A wall around the axis is none."""
     given, is_curved = case.equations.terms["self_gravity"], case.mesh.coordinates != "cartesian"
-    sides = case.boundary.by_name()
-    walls = [
-        name
-        for name, side in sides.items()
-        if all(part.kind in ("wall", "no_slip") for part in side) and not side[-1].where
-    ]
     inner = ["x_lower"] * (is_curved and (case.mesh.lower[0] == 0 or case.mesh.dimensions == 1))
-    return inner + [name for name in given.get("symmetry", walls) if not (is_curved and name[0] == "x")]
+    return inner + [name for name in given.get("symmetry", walls_of(case)) if not (is_curved and name[0] == "x")]
 
 
 def mesh_faults(mesh: Any) -> Iterator[tuple[Location, str]]:
@@ -68,7 +70,7 @@ def mesh_faults(mesh: Any) -> Iterator[tuple[Location, str]]:
         yield ("mesh", "solid"), f"does not work with {KEY}."
     elif math.gcd(*cells) % blocks[0]:
         nearest = [max(blocks[0], round(count / blocks[0]) * blocks[0]) for count in cells]
-        yield ("mesh", "cells"), f"must be multiples of {blocks[0]} with {KEY}. The nearest that work are {nearest}."
+        yield ("mesh", "cells"), f"must be multiples of {blocks[0]} with {KEY}. The nearest that works is {nearest}."
     elif mesh.block not in blocks or math.gcd(*cells) % mesh.block:
         working = [str(size) for size in blocks if math.gcd(*cells) % size == 0]
         yield ("mesh", "block"), f"must be {listed(working, 'or')} with {KEY} on these cells, not {mesh.block}."
@@ -81,17 +83,23 @@ def mesh_faults(mesh: Any) -> Iterator[tuple[Location, str]]:
         cause = (
             f"gives cells {spacing.max() / spacing.min():.3g} times as long as wide, and {KEY} allows {MOST_ASPECT:g}."
         )
-        yield ("mesh", "cells"), f"{cause} The nearest that work are {nearest}."
+        yield ("mesh", "cells"), f"{cause} The nearest that works is {nearest}."
 
 
 def side_faults(case: Any) -> Iterator[str]:
     given, mirrors = case.equations.terms["self_gravity"], mirrors_of(case)
+    closed = walls_of(case) + ["x_lower"] * (case.mesh.coordinates != "cartesian")
     for axis, periodic in zip("xyz", case.boundary.periodic, strict=False):
         mirrored = [f"{axis}_{end}" in mirrors for end in ENDS]
         if periodic and any(mirrored):
             yield f"has a plane of symmetry on {axis}, which is periodic."
+        elif leaky := [name for name in given.get("symmetry", ()) if name[0] == axis and name not in closed]:
+            yield f"has {leaky[0]} as a plane of symmetry, so that side must be a wall."
         elif given["boundary"] == "periodic" and not (periodic or all(mirrored)):
-            yield f'is periodic, so each axis must be periodic or have two walls, and {axis} has neither. Use "isolated".'
+            yield (
+                f"is periodic, so each axis must be periodic or have two walls as planes of symmetry, and {axis} has "
+                'neither. Use "isolated".'
+            )
         elif given["boundary"] == "isolated" and all(mirrored):
             yield (
                 f"is isolated, but both walls across {axis} would be planes of symmetry, with images without end. "

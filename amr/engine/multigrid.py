@@ -32,7 +32,7 @@ class Multigrid(SuperSteps):
 
     @ti.func
     def after_step(self) -> None:
-        """What the guess has missed, it has missed over the coarsest level's step, since that gave the others their edges.
+        """What the guess has missed, it has missed over the coarsest level's step, which gave the others their edges.
 
         Laid on a finer level's last step alone, it would grow wherever that level reaches a side.
         """
@@ -41,7 +41,8 @@ class Multigrid(SuperSteps):
 
     @ti.func
     def at_same_time(self) -> None:
-        self.gravity.haste = 0.0
+        """A periodic potential's mean has been taken away already."""
+        self.gravity.haste, self.gravity.mean_potential = 0.0, 0.0
         self.begin_solve()
 
     @ti.func

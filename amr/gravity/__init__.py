@@ -1,8 +1,8 @@
 """Self-gravity: Poisson's equation on the levels that stand at one time, by multigrid.
 
 The defect is that of the composite operator: each level's second differences, with a parent's mean beside a coarse leaf
-and a parabola beside a fine one, which pass the same flux. A cycle restricts the defect to the coarsest of those levels,
-and on within each of its blocks until that is one cell. It solves there, and smooths the correction on its way back.
+and a parabola beside a fine one, which pass the same flux. A cycle restricts the defect to the coarsest of those
+levels, and on within each of its blocks until that is one cell. It solves there, and smooths on its way back.
 
 | Module | Job |
 |---|---|

@@ -1,7 +1,7 @@
 """The potential in a block's cells, and beyond its faces.
 
-Its values are means over cells. Beside a coarser level they continue as the parabola through two fine cells and the coarse
-one, and at a free side as the line through the side's own value.
+Its values are means over cells. Beside a coarser level they continue as the parabola through two fine cells and the
+coarse one, and at a free side as the line through the side's own value.
 """
 
 from typing import Any
@@ -23,7 +23,7 @@ def along(axis: Int, axes: Static) -> Index:
 
 
 class Potential(Traced):
-    """A `block` is a row of the block table. `ahead` is a time from now, to which the potential is carried by its rate."""
+    """A `block` is a row of the block table. `ahead` is a time from now, to which the rate carries the potential."""
 
     def __init__(self, mesh: Mesh, arrays: Any, clock: Record) -> None:
         self.mesh, self.layout, self.worker, self.clock, self.arrays = mesh, mesh.layout, mesh.worker, clock, arrays

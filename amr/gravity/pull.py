@@ -27,7 +27,7 @@ class Pull(Traced):
 
     @ti.func
     def differentiate(self, slot: Int, level: Int) -> None:
-        """Also note the speeds that hold dt to the time of a free fall, and to that in which gas falls through a cell."""
+        """Also note the speeds that hold dt to the time of a free fall, and to that of a fall through a cell."""
         mesh, worker, potential = self.mesh, self.worker, self.potential
         width, aspect = mesh.geometry.spacing(level, 0), mesh.geometry.aspect.load()
         strength = ti.cast(potential.settings.strength * (FALLS * ti.f64(width)) ** 2, float)

@@ -93,14 +93,15 @@ class BoundaryFill(Traced):
         physics = Magnetism(self.mesh.system)
         field, gives = physics.field(whole), ti.cast((kinds == PRESCRIBED) | (kinds == OPEN), ti.i32)
         for axis in ti.static(range(side.n)):
-            if gives.sum() > gives[axis]:
-                whole[self.layout.first_slope + axis] = 0.0
-            elif side[axis] != 0:
+            is_along_given = gives.sum() > gives[axis]
+            if side[axis] != 0:
                 inner = self.batch.address(entry, ti.select(unit(axis, side.n), last, source))
                 face = on_face(self.mesh.field_along(axis, inner).load(), side[axis])
                 field[axis] = ti.select(kinds[axis] == WALL, 2 * face - field[axis], field[axis])
-                field[axis] = ti.select(gives[axis], face, field[axis])
+                field[axis] = ti.select((gives[axis] != 0) & (not is_along_given), face, field[axis])
                 whole[self.layout.first_slope + axis] = side[axis] * (field[axis] - face)
+            if is_along_given:
+                whole[self.layout.first_slope + axis] = 0.0
         return physics.with_field(whole, field)
 
     @ti.func

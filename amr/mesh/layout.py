@@ -13,7 +13,7 @@ import numpy as np
 from amr.device import Traced, record
 from amr.mesh.fields import FieldGroup, Role, field_groups
 from solvers.hydrology import HELD_SIDES
-from solvers.self_gravity import TIDES
+from solvers.self_gravity import TIDES, gauged_fields
 from solvers.system import Domain, System
 
 MAX_LEVELS = 21
@@ -83,7 +83,7 @@ class BlockLayout(Traced):
         if any(group.places for group in groups if group.role is Role.AUXILIARY):
             # Such a field pushes on the momentum, which is then not booked, and `post_step` counts as a source.
             booked, accounts = 1, 2 + sources.makes_first_field + len(sources.ledgers)
-        gauged, files = len(set(shown) - set(system.record_fields)), len(shown) + sources.is_stiff + system.domain.solid
+        gauged, files = len(gauged_fields(system)), len(shown) + sources.is_stiff + system.domain.solid
         files += system.is_magnetic  # its divergence
         features = system.predictor.can_rest, sources.is_stiff, bool(system.terms.diffusion), system.domain
         apart = sources.ledgers, system.terms.sides, HELD_SIDES in system.terms.forcing

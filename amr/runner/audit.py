@@ -98,8 +98,8 @@ class Audit:
         if jeans and clock["jeans_excess"]:
             yield (
                 f"From t = {clock['jeans_time']:.6g} the finest level had fewer than refine.jeans = {jeans:g} cells to "
-                f"the Jeans length, and at worst {jeans / clock['jeans_excess']:.3g}. Below 4, gas can fragment falsely. "
-                "Raise mesh.max_level, or stop sooner."
+                f"the Jeans length, and at worst {jeans / clock['jeans_excess']:.3g}. Below 4, gas can fragment "
+                "falsely. Raise mesh.max_level, or stop sooner."
             )
         if self.thinnest < THIN:
             yield (

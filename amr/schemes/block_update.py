@@ -256,7 +256,7 @@ class BlockUpdate(Traced):
 
     @ti.func
     def with_tides(self, tile: Static, place: Index, system: Static, pull: Point) -> State:
-        """The gas's own gravity works with its value on each face, or energy would be lost wherever the density jumps."""
+        """The gas's own gravity works with its value on each face, or a jump in density would lose energy."""
         if ti.static(self.layout.tides):
             axes = ti.static(self.layout.dimensions)
             tide = self.mesh.records[self.batch.address(tile.entry, tile.cell(place, 0))].only(2 + axes, axes).load()

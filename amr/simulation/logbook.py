@@ -18,7 +18,7 @@ from amr.simulation.pyramid import Heights
 from solvers import ShallowWater
 from solvers.euler import ANGULAR_MOMENTUM
 from solvers.hydrology import DRAINED
-from solvers.self_gravity import POTENTIAL_ENERGY
+from solvers.self_gravity import POTENTIAL_ENERGY, gauged_fields
 from solvers.system import MAGNETIC, System, is_magnetic
 
 Rows = list[list[float]]
@@ -42,8 +42,7 @@ class Logbook:
         self.audited = tuple(field for field in self.booked if field not in unbooked_field(case))
         self.floored = System(equations).bounds.floored_field
         self.accounts = ACCOUNTS[:-1] if self.has_terrain else ACCOUNTS  # water's cures are its regrid_volume
-        self.gauged = [field for field in equations.shown_fields if field not in equations.record_fields]
-        self.gauged *= len(case.output.gauges)
+        self.gauged = gauged_fields(equations) * len(case.output.gauges)
 
         levels = [f"blocks_{level}" for level in range(case.mesh.max_level + 1)]
         self.amount_columns = [f"total_{field}" for field in self.fields] + ["regrid_volume"] * self.has_terrain

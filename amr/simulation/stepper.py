@@ -201,8 +201,8 @@ class Stepper:
         when, effort = f"at t = {self.time:.6g}", f", after {retries} retries" * (retries > 0)
         if self.engine.monitor["unsolved"] == NO_POTENTIAL:
             defect, scale = self.engine.monitor["defect"].view("f4").tolist()
-            cause = f"The potential did not converge {when}: after {MOST_CYCLES} cycles its defect is {defect / (scale or 1):.2g}"
-            return StepError(f"{cause} of its source.", POTENTIAL_ADVICE)
+            found = f"after {MOST_CYCLES} cycles its defect is {defect / (scale or 1):.2g} of its source"
+            return StepError(f"The potential did not converge {when}: {found}.", POTENTIAL_ADVICE)
         if bad and self.engine.monitor["unsolved"]:
             state = (f"{name} = {self.units.from_device(name, value):.6g}" for name, value in bad.values.items())
             where = f"near {place(bad.position)} on level {bad.level}, from {', '.join(state)}"

@@ -19,10 +19,11 @@ GAS = {"density": 1, "pressure": 1}
         ({"equations__tracers": ["potential"]}, "needs the name potential"),
         ({"equations__equilibrium": GAS}, "does not work with equations.equilibrium"),
         ({"boundary__y": "wall"}, r'symmetry = \["y_lower"\]'),
+        ({"equations__self_gravity__symmetry": ["x_lower"]}, "that side must be a wall"),
         ({"mesh__solid": "x < 0.1"}, "mesh.solid does not work"),
-        ({"mesh__cells": [30, 33, 32]}, r"nearest that work are \[32, 32, 32\]"),
+        ({"mesh__cells": [30, 33, 32]}, r"nearest that works is \[32, 32, 32\]"),
         ({"mesh__cells": [24, 24, 24], "mesh__block": 12}, "mesh.block must be 4 or 8"),
-        ({"mesh__upper": [8, 1, 1]}, r"nearest that work are \[64, 32, 32\]"),
+        ({"mesh__upper": [8, 1, 1]}, r"nearest that works is \[64, 32, 32\]"),
         ({"refine__jeans": 0}, "refine.jeans must be"),
     ],
 )

@@ -96,7 +96,8 @@ def test_defaults_are_filled_in():
     ]
     assert [part.kind for pair in case.boundary.sides for (part,) in pair] == ["outflow"] * 4
     assert (case.scheme.riemann, case.scheme.limiter, case.scheme.reconstruction) == ("hllc", "mc", "linear")
-    assert dict(case.refine) == {"tolerance": 0.01, "fields": ("density", "pressure"), "every": 4, "regions": ()}
+    refine = {"tolerance": 0.01, "fields": ("density", "pressure"), "every": 4, "jeans": None, "regions": ()}
+    assert dict(case.refine) == refine
     assert dict(case.time) == {"end": 0.3, "start": None, "cfl": 0.8, "max_steps": None, "max_minutes": None}
     assert (case.output.keep_checkpoints, case.output.precision, case.output.gauges) == (2, None, {})
     assert dict(case.compute) == {"precision": "float64", "device": "auto", "workers": None, "memory_limit": None}

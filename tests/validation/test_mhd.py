@@ -10,6 +10,8 @@ from flows import AXES, assert_conserved, assert_solenoidal, case_text, fixed, l
 import amr
 from amr.errors import InputError
 
+pytestmark = pytest.mark.long
+
 GAMMA, ROOT_2, ROOT_5 = 5 / 3, np.sqrt(2), np.sqrt(5)
 CONSERVED = ["density", *(f"momentum_{axis}" for axis in AXES), "energy"]
 FIELD = [f"magnetic_{axis}" for axis in AXES]
@@ -78,7 +80,6 @@ def test_linear_waves_cross_a_levels_edge_at_second_order(solve, wave):
     assert fine < coarse / 3.6
 
 
-@pytest.mark.long
 @pytest.mark.parametrize(("wave", "allowed"), list(zip(WAVES, (4.5e-8, 4.0e-8, 5.0e-8), strict=True)))
 def test_linear_waves_cross_a_refined_box_in_3d_within_athenas_bounds(solve, wave, allowed):
     box = {"levels": 1, "refine": fixed("0.75 < x < 1.5 and y < 0.75 and z < 0.75")}
@@ -169,7 +170,6 @@ def test_open_sides_keep_the_field_of_a_potential(solve):
     assert l1_error(last, "magnetic_x", lambda x, y: np.tanh(5 * y)) < 3e-3
 
 
-@pytest.mark.long
 def test_an_atmosphere_that_the_field_holds_up_stays_under_an_open_top(solve):
     gas = {"density": "exp(-x / 2)", "pressure": "exp(-x / 2)", "magnetic_y": "sqrt(2) * exp(-x / 4)"}
     first, last = solve(mhd([64], gas, 40, upper=8, boundary={"x_lower": "wall"}, equations={"gravity": [-1]}))
@@ -177,7 +177,6 @@ def test_an_atmosphere_that_the_field_holds_up_stays_under_an_open_top(solve):
     assert last.integral("magnetic_pressure") == pytest.approx(first.integral("magnetic_pressure"), rel=1e-3)
 
 
-@pytest.mark.long
 def test_orszag_and_tangs_vortex_has_athenas_energies(solve):
     _, last = solve("orszag_tang", mesh__cells=[256, 256], mesh__max_level=0, **SHARED)
     energies = [last.integral("density * speed^2 / 2"), last.integral("magnetic_pressure")]

@@ -46,7 +46,7 @@ MAGNETIC += [
 HEAVY = [Family("euler", 2, terms=("gravitating",)), Family("mhd", 3, "float32", terms=("gravitating",))]
 HEAVY += [Family("euler", 2, terms=("gravitating", "rates", "diffusion", "weno"), domain=("cylindrical",))]
 EVERY = [*WATER, *GAS, *OTHERS, *UNEVEN, *STEERED, *SHAPED, RIVERS, *MAGNETIC, *HEAVY]
-SLOWEST = [MAGNETIC[0], *MAGNETIC[2:], *HEAVY[1:]]
+SLOWEST = [*MAGNETIC[:2], MAGNETIC[3], *HEAVY[1:]]
 QUICK = [WATER[0], *DYED[:2]]
 ROUNDED = 1e-3  # where other rounding can move a shore or a regrid by a cell
 

@@ -30,7 +30,7 @@ def swirl(gas: "Euler") -> int:
 @ti.func
 def evolved(gas: Static, q: State) -> State:
     """A stored state without the equilibrium or the potential that follows it."""
-    if ti.static(System(gas).terms.equilibrium or System(gas).terms.self_gravity):
+    if ti.static(System(gas).terms.follow_fields):
         return q[: ti.static(len(gas.fields))]
     else:
         return q

@@ -11,6 +11,7 @@ from solvers.types import Real, State, Static
 POTENTIAL, RATE = "potential", "potential_rate"
 PULLS = ("self_gravity_x", "self_gravity_y", "self_gravity_z")  # the acceleration in the middle of the last step
 TIDES = tuple(f"{name}_slope" for name in PULLS)  # its rise from a cell's centre to the upper face
+FIRST_PULL = 2  # among the records
 POTENTIAL_ENERGY = "potential_energy"
 
 
@@ -42,7 +43,7 @@ class SelfGravityRecords(GasPart, Records):
 
     @ti.func
     def mirrored(self, stored: State, axis: Static) -> State:
-        stored[self.potential + 2 + axis] *= -1
+        stored[self.potential + FIRST_PULL + axis] *= -1
         return stored
 
     @ti.func

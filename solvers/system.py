@@ -31,6 +31,11 @@ class Terms:
     sides: bool = False  # whether the books tell the domain's sides apart
     records: tuple[str, ...] = ()  # that follow the class's own: see `solvers.flood_records`
 
+    @property
+    def follow_fields(self) -> bool:
+        """Whether a gas's stored state has records after its fields."""
+        return self.equilibrium or self.self_gravity
+
 
 @dataclass(frozen=True)
 class Domain:

@@ -66,11 +66,6 @@ class TracerBounds(GasPart, Bounds):
         return bool(self.gas.replaces("source") or self.gas.sources.is_stiff)
 
     @property
-    def keeps_records(self) -> bool:
-        """Whether they are left out when cells are mixed."""
-        return bool(self.gas.terms.equilibrium or self.gas.terms.self_gravity)
-
-    @property
     def passive(self) -> int:
         """A user's class may let its tracers act on the gas, or on one another."""
         return len(self.gas.tracers) * (type(self.gas.equations) is built_in(self.gas.equations))
@@ -175,6 +170,6 @@ class TracerBounds(GasPart, Bounds):
                 new = q
                 for field in ti.static(range(self.first_tracer, len(self.gas.fields))):
                     new[field] = q[0] * ((coarse[field] + fine[field]) / (coarse[0] + fine[0]))
-        for record in ti.static(range(len(self.gas.fields), q.n) if self.keeps_records else ()):
+        for record in ti.static(range(len(self.gas.fields), q.n) if self.gas.terms.follow_fields else ()):
             new[record] = q[record]
         return new

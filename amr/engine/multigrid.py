@@ -8,6 +8,7 @@ from amr.engine.super_steps import SuperSteps
 from amr.gravity.bottom import iterations_for
 from amr.gravity.correction import STAGES
 from amr.gravity.settings import MIRROR
+from amr.schemes.new_cells import SOURCE
 from solvers.types import Bool
 
 MOST_CYCLES = 100
@@ -114,6 +115,12 @@ class Multigrid(SuperSteps):
         if (excess > 1) & (clock.jeans_excess == 0):
             clock.jeans_time = clock.time
         clock.jeans_excess = ti.max(clock.jeans_excess, excess)
+
+    @ti.func
+    def find_recoil(self) -> None:
+        """From the books. Truncation errors let a gas pull itself along, and the next root step takes that back."""
+        impulse = self.state.ledger.running.sums.part(SOURCE * self.layout.booked + 1, self.layout.dimensions).load()
+        self.gravity.recoil.store(self.gravity.balanced.load() * impulse / self.state.arrays.sums[0])
 
     @ti.func
     def begin_gravity(self) -> None:

@@ -28,6 +28,8 @@ class RootStep(Multigrid):
         control.saved_newest, control.level, control.turn[0] = tree.newest, 0, 0
         if ti.static(self.layout.stiff or self.layout.gravitates):
             alarms.unsolved, alarms.unresolved = 0, 0
+        if ti.static(self.layout.gravitates):  # a retry may follow a finer level's solve
+            self.solve.base = 0
         if ti.static(self.layout.diffuses):
             self.choose_diffusion()
         for digit in range(DIGITS):

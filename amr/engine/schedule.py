@@ -144,6 +144,7 @@ SCHEDULE = [
     Reduce,
     repeat_while(step.has_sums_left, step.widen_stride, Reduce),
     step.count_row,
+    only_with("self-gravity", step.find_recoil),
     Jump(BEGIN),
 
     REJECT,

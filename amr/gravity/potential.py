@@ -13,6 +13,7 @@ from amr.gravity.far_field import FarField
 from amr.gravity.settings import FREE, MIRROR, MULTIGRID, WRAPPED, gravity_record
 from amr.mesh.indexing import flatten, locate, unflatten
 from amr.mesh.view import Mesh
+from solvers.self_gravity import FIRST_PULL
 from solvers.types import Index, Int, Pair, Point, Real, State, Static
 
 
@@ -36,7 +37,7 @@ class Potential(Traced):
         self.far_field = FarField(mesh, arrays, self.settings)
 
     def with_rate(self, address: Int) -> Any:
-        return self.mesh.records[address].only(0, 2)
+        return self.mesh.records[address].only(0, FIRST_PULL)
 
     def page(self, slot: Int, level: Int) -> Int:
         return self.mesh.page(slot, self.mesh.newest(level))

@@ -33,14 +33,16 @@ class Pull(Traced):
         strength = ti.cast(potential.settings.strength * (FALLS * ti.f64(width)) ** 2, float)
         page, square, excess = potential.page(slot, level), 0.0, 0.0
         watched = (potential.settings.jeans > 0) & (level == mesh.tree.max_level)
+        recoil = potential.settings.recoil.load()
+        brake = ti.cast(ti.select(recoil == 0, recoil, recoil / potential.clock.trial_dt), float)
         for turn in range(worker.turns(self.layout.cells)):
             cell, address = unflatten(worker.item(turn), self.layout.block, self.axes), page + worker.item(turn)
             below, above = potential.rises(self.grids.in_tile(0, cell))
             fall = -0.5 * aspect * (below + above)
-            mesh.records[address].only(2, self.axes).store(fall * worker.reciprocal(width))
+            mesh.pull(address).store(fall * worker.reciprocal(width) - brake)
             if ti.static(self.layout.tides):
                 tide = 0.5 * aspect * (below - above)
-                mesh.records[address].only(2 + self.axes, self.axes).store(tide * worker.reciprocal(width))
+                mesh.tide(address).store(tide * worker.reciprocal(width))
             square = ti.max(square, strength * mesh.data[address].load()[0], 2 * abs(aspect * fall).sum())
             if watched:
                 excess = ti.max(excess, potential.excess(level, mesh.system.primitive(mesh.data[address].load())))

@@ -47,6 +47,8 @@ def gravity_record(dimensions: int) -> np.dtype:
         "haste",  # the share of a correction that goes into the rate, per root step
         sides=2 * dimensions,
         intervals=dimensions,
+        balanced=dimensions,  # 1 along an axis where the sources of momentum should add up to nothing
+        recoil=dimensions,  # the mean velocity that they have given the gas all the same
     )
 
 
@@ -62,6 +64,7 @@ class SelfGravity:
     tolerance: float
     jeans: float
     sides: Sequence[int]  # lower x, upper x, lower y...
+    balanced: Sequence[bool]
 
     def members(self, layout: BlockLayout, cells: Sequence[int], spacing: Sequence[float]) -> dict[str, Any]:
         """Of the device's record."""
@@ -72,6 +75,7 @@ class SelfGravity:
         members = {"strength": 4 * math.pi * self.constant, "tolerance": self.tolerance, "jeans": self.jeans}
         members |= {"isolated": self.isolated, "bin": min(size, layout.block) if self.isolated else layout.block}
         members |= {"root_reach": self.reach(np.divide(cells, layout.block), np.divide(spacing[0], spacing) ** 2)}
+        members |= {"balanced": self.balanced}
         return members | {"pitch": intervals.max() + 1, "sides": self.sides, "intervals": intervals}
 
     def reach(self, blocks: np.ndarray, weights: np.ndarray) -> float:

@@ -300,8 +300,8 @@ class BlockLayout(Traced):
             "level",
             cell=self.dimensions,
             values=self.fields,
-            defect=2
-            * self.gravitates,  # not of that cell: the greatest in Poisson's equation, and what it is judged by
+            # Not of that cell: the greatest defect in Poisson's equation, and what it is judged by.
+            defect=2 * self.gravitates,
         )
 
     @cached_property

@@ -15,6 +15,7 @@ from amr.mesh.geometry import Geometry
 from amr.mesh.layout import SWEEP, BlockLayout
 from amr.mesh.site import Forms, Site
 from amr.mesh.volumes import Volumes
+from solvers.self_gravity import FIRST_PULL
 from solvers.system import System
 
 
@@ -64,6 +65,14 @@ class Mesh(Traced):
     def field_along(self, axis: int, address: Any) -> Places:
         """A cell's magnetic field along one of the mesh's axes, and its slope."""
         return Places([*self.data[address].only(self.layout.magnetic + axis).items, self.slopes[address].items[axis]])
+
+    def pull(self, address: Any) -> Places:
+        """Of the gas's own gravity in a cell."""
+        return self.records[address].only(FIRST_PULL, self.layout.dimensions)
+
+    def tide(self, address: Any) -> Places:
+        """Its rise from the cell's centre to the upper faces."""
+        return self.records[address].only(FIRST_PULL + self.layout.dimensions, self.layout.dimensions)
 
     def page(self, slot: Any, number: Any) -> Any:
         """Where a slot's page starts: 0 and 1 are the time levels, 2 the saved state and 3 the registers."""

@@ -78,7 +78,7 @@ class BlockUpdate(Traced):
         """The equations in a cell at the middle of the step, with the pull of the gas's own gravity."""
         pull = None
         if self.layout.gravitates:
-            pull = self.mesh.records[self.batch.address(tile.entry, tile.cell(place, 0))].only(2, 3).load()
+            pull = self.mesh.pull(self.batch.address(tile.entry, tile.cell(place, 0))).load()
         return self.mesh.at(tile.entry, tile.cell(place, 0), 0.5, pull)
 
     def first_gain(self, tile: Static, place: Index) -> State:
@@ -259,7 +259,7 @@ class BlockUpdate(Traced):
         """The gas's own gravity works with its value on each face, or a jump in density would lose energy."""
         if ti.static(self.layout.tides):
             axes = ti.static(self.layout.dimensions)
-            tide = self.mesh.records[self.batch.address(tile.entry, tile.cell(place, 0))].only(2 + axes, axes).load()
+            tide = self.mesh.tide(self.batch.address(tile.entry, tile.cell(place, 0))).load()
             whole = ti.Vector([Gravity(system).along(axis) for axis in ti.static(range(axes))])
             tide *= ti.select(whole == 0, 0.5 * tile.dt, pull / whole)
             return ti.Vector([pull[n] for n in ti.static(range(axes))] + [tide[n] for n in ti.static(range(axes))])

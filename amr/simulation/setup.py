@@ -202,7 +202,7 @@ class Setup:
         case, grid, finest = self.case, grid_of(self.case), self.case.mesh.max_level
         as_postfix = partial(postfix_of, case=case)
         coefficients = {name: as_postfix(source) for name, source in case.equations.coefficients.items()}
-        if gravity := gravity_of(case, self.units):
+        if gravity := gravity_of(case, self.system, self.units):
             coefficients |= with_own_pull(coefficients, grid.dimensions)
         longest, first = self.longest_steps()
         coefficients |= TermFormulas(case, self.system, self.units).all(as_postfix)

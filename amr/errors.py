@@ -5,6 +5,7 @@ class AmrError(Exception):
     """Base of every error that the commands print without a traceback."""
 
     exit_status = 1
+    is_echo = False  # whether another rank has the same to print
 
 
 class InputError(AmrError, ValueError):

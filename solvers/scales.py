@@ -47,6 +47,10 @@ class Scales(Part):
             given = [abs(end) for end in boundaries.get(field, ()) if np.isfinite(end)]
             self.update(**{size: max(float(abs(state[field]).max()), *given, 0.0)})
 
+    def measures(self, state: Mapping[str, np.ndarray]) -> list[np.ndarray]:
+        """The values by cell whose extremes are all that `calibrate` looks at."""
+        return list(state.values())
+
     def signature(self) -> tuple[Any, ...]:
         """Systems with equal signatures compile to the same device code."""
         system = self.system

@@ -28,13 +28,22 @@ class WaterScales(Scales):
             | {"wave_height": math.inf, "thin_depth": THIN, "flat": 0.0}
         )
 
+    def measures(self, state: Mapping[str, np.ndarray]) -> list[np.ndarray]:
+        wet = state["depth"] > self.system.dry_depth
+        surfaces = [np.where(wet, state["surface"], end) for end in (-np.inf, np.inf)]
+        return [*super().measures(state), *surfaces, self.stirring(state)]
+
+    def stirring(self, state: Mapping[str, np.ndarray]) -> np.ndarray:
+        """The height of a wave in which the water moves as fast as it does."""
+        return state["max_speed"] * np.sqrt(state["depth"] / self.system.gravity)
+
     def calibrate(self, state: Mapping[str, np.ndarray], boundaries: Ranges) -> None:
         """Errors are judged against the depth, but in deep water against the height of the problem's waves."""
         water = self.system
         depth, wet = state["depth"], state["depth"] > water.dry_depth
         levels = [*filter(np.isfinite, boundaries.get("surface", ()))]
         levels += [state["surface"][wet].min(), state["surface"][wet].max()] if wet.any() else []
-        moving = float((state["max_speed"] * np.sqrt(depth / water.gravity)).max())
+        moving = float(self.stirring(state).max())
         height = max(float(np.ptp(levels)) if levels else 0.0, moving)
         noise = NOISE * np.finfo(depth.dtype).eps * (abs(state["bed"]).max() + depth.max())
         height = height if height > noise else math.inf

@@ -7,11 +7,13 @@ import atexit
 import gc
 import io
 import sys
+import warnings
 
 import typer
 
 from amr.cli import export, inspect, plot, run, study
 from amr.errors import AmrError
+from amr.ranks.launcher import speaks
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command()(run.run)
@@ -35,13 +37,16 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name with an accent, in a job with an ASCII locale
     arguments = [argument for argument in sys.argv[1:] if argument != "--debug"]
+    if not speaks():
+        warnings.simplefilter("ignore")
     try:
         app(arguments, prog_name="amr")
     except Exception as error:
         if "--debug" in sys.argv:
             raise
         if isinstance(error, AmrError):
-            print(error, file=sys.stderr)
+            if not error.is_echo:
+                print(error, file=sys.stderr)
             sys.exit(error.exit_status)
         print(f"{type(error).__name__}: {error}\nAdd --debug to see where this happened.", file=sys.stderr)
         sys.exit(1)

@@ -38,8 +38,8 @@ class Screen:
 
 
 class Display(Observer):
-    def __init__(self, chosen_by_us: bool) -> None:
-        self.chosen_by_us = chosen_by_us
+    def __init__(self, chosen_by_us: bool, ranks: int = 1) -> None:
+        self.chosen_by_us, self.ranks = chosen_by_us, ranks
         self.console = Console(file=cast(IO[str], Screen()), markup=False, highlight=False, emoji=False, soft_wrap=True)
         self.bar = Progress(
             SpinnerColumn("dots" if self.console.encoding.startswith("utf") else "line"),
@@ -62,7 +62,8 @@ class Display(Observer):
     def compiling(self, device: Device) -> None:
         reason = device.why_no_card
         why = f" (chosen by --device auto{f': {reason[0].lower()}{reason[1:]}' if reason else ''})"
-        self.say(f"Device: {device.kind}, {device.name}{why * self.chosen_by_us}")
+        ranks = f", on the first of {self.ranks} ranks" * (self.ranks > 1)
+        self.say(f"Device: {device.kind}, {device.name}{ranks}{why * self.chosen_by_us}")
         if not self.bar.disable:
             self.bar.update(self.task, description="Setting up")
             self.bar.start()

@@ -14,6 +14,7 @@ import typer
 
 from amr.cli.clock import PROCESS_BEGAN
 from amr.errors import InputError
+from amr.ranks.launcher import launched
 from amr.support.cores import usable_cores
 from amr.support.painter import Painter
 from amr.support.wording import rate, size
@@ -70,9 +71,9 @@ def run(
 ) -> None:
     """Run a case."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # what a second Ctrl-C falls back on
-    with ExitStack() as stack:
+    with launched() as team, ExitStack() as stack:
         with no_collections():
-            painter = stack.enter_context(closing(Painter())) if usable_cores() > 1 else None
+            painter = stack.enter_context(closing(Painter())) if usable_cores() > 1 and team.size == 1 else None
             case = load(source, settings, device, start)
 
             from amr.device.cuda import warm_up
@@ -81,12 +82,13 @@ def run(
                 if case.compute.device != "cpu":
                     beside.submit(warm_up)
                 from amr.cli.progress import Display
-                from amr.runner import Run
+                from amr.runner import run_on
 
-        display = stack.enter_context(closing(Display(case.compute.device == "auto")))
-        job = Run(case, output, resume=resume, overwrite=overwrite, trace=trace, observer=display, painter=painter)
+        job = run_on(team, case, output, resume=resume, overwrite=overwrite, trace=trace, painter=painter)
+        if job.team.leads:
+            job.observer = stack.enter_context(closing(Display(case.compute.device == "auto", job.team.size)))
         result = job.execute(PROCESS_BEGAN)
-    display.say(ending(result))
+    job.observer.say(ending(result))
     if result.signal:
         raise typer.Exit(128 + result.signal)
 
@@ -124,6 +126,9 @@ def accounts(summary: dict[str, Any]) -> Iterator[str]:
         retries, repairs = summary["retries"], summary["fallbacks"]
         effort = f"{retries} {'retry' if retries == 1 else 'retries'}, {repairs} cell repair{'s' * (repairs != 1)}"
         yield f"The balance is out by {max(balance.values()):.1g} at most; {effort}."
+    if (sharing := summary.get("sharing")) and summary["loop_seconds"]:
+        waiting, packing = (duration(sharing[f"{name}_seconds"]) for name in ("waiting", "packing"))
+        yield f"The {summary['ranks']} ranks each spent {waiting} waiting and {packing} packing, in the mean."
     if volume := summary.get("volume"):
         amounts = {name: f"{amount:.6g}" for name, amount in volume.items()}
         terms = "{start} at the start, {inflow} in, {outflow} out, {source} from sources, {regrids} from regrids"

@@ -6,6 +6,7 @@ from amr.device.budget import host_slots
 from amr.device.fingerprint import fingerprint, obstacle
 from amr.device.kernel import Kernel
 from amr.device.lanes import LaneGroup
+from amr.device.mailbox import Mailbox
 from amr.device.memory import MAX_ELEMENTS, Buffer, Mirror
 from amr.device.occupancy import Occupancy
 from amr.device.runtime import Device, Span, start
@@ -34,6 +35,7 @@ __all__ = [
     "HostCopy",
     "Kernel",
     "LaneGroup",
+    "Mailbox",
     "Mirror",
     "Occupancy",
     "Record",

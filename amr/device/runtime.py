@@ -59,6 +59,11 @@ class Device:
         if self.card:
             self.card.enter()
 
+    def finish(self) -> None:
+        """Wait for the kernels that have been launched, but not for copies beside them."""
+        if self.card:
+            cuda.call("cuStreamSynchronize", 0)
+
     def span(self, began: cuda.Event, ended: cuda.Event) -> Span:
         start = self.origin_time + began.seconds_since(self.origin)
         return Span(start, start + ended.seconds_since(began))

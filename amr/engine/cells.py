@@ -122,8 +122,8 @@ class CellAccess:
 
     def check_conversions(self, slots: Integers) -> None:
         """Raise InputError if a user's `primitive` and `conserved` do not undo each other, in some of these blocks."""
-        system, some = self.problem.system, slots[:: -(-len(slots) // CONVERTED_BLOCKS)]
-        if system.replaces("primitive", "conserved") and not self.layout.has_auxiliary:
+        system, some = self.problem.system, slots[:: max(1, -(-len(slots) // CONVERTED_BLOCKS))]
+        if len(some) and system.replaces("primitive", "conserved") and not self.layout.has_auxiliary:
             flat = [
                 Buffer(self.device, self.problem.real, len(some) * self.layout.cells)
                 for _ in 2 * system.conserved_fields

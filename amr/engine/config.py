@@ -101,6 +101,7 @@ class KernelConfig:
         values += 2 * bool(self.layout.integrals) + bool(named(self.model.forms, RANGED))
         values += 3 * self.layout.domain.solid + 2 * bool(self.layout.domain.curvature) + 2 * self.layout.domain.padded
         values += 4 * self.layout.domain.geographic + 3 * self.has_culverts + 6 * self.layout.gravitates
+        values += 4 * self.layout.shared
         at_hand = AT_HAND + 8 * values + passes.at_hand + PROBES_AT_HAND * self.probes
         return Workspace(tiling.lanes, reals, groups * flags, notes, private, groups, at_hand, registers)
 

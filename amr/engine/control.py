@@ -57,6 +57,7 @@ CONTROL = record(
     "crawl",  # root steps in a row that a stiff source has made far shorter than the flow needs
     "saved_newest",
     # The host's orders.
+    "holds",  # among ranks: end the launch with its phase, and choose no other
     "stop_step",
     "fixed_shares",  # workers take every n-th ticket, rather than the next one that is free
     "timed",  # a GPU clocks its phases

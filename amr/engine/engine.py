@@ -28,10 +28,11 @@ from amr.gravity.settings import MULTIGRID, gravity_record, table_sizes
 from amr.mesh.cell_formulas import RANGED, named
 from amr.mesh.layout import PERIODIC
 from amr.mesh.monitor import DIGITS
-from amr.mesh.pool import Listing, Pool
+from amr.mesh.pool import Integers, Listing, Pool
 from amr.mesh.walls import wall_values
 from amr.physics.stiff import CELL_QUEUE
 from amr.physics.super_step import MEASURES, STAGE
+from amr.ranks import ALONE
 from amr.support.progress import report
 from solvers import EQUATIONS
 from solvers.hydrology import INLETS
@@ -44,6 +45,8 @@ CROWDED = 0.8  # the pool doubles when it is this full, so that few root steps a
 
 
 class Engine:
+    team = ALONE
+
     def __init__(self, device: Device, problem: Problem, blocks: int) -> None:
         """Make room for at least `blocks`. Raises MemoryError, with the reason, if there is none."""
         self.device, self.problem = device, problem
@@ -60,6 +63,7 @@ class Engine:
             "self-gravity": layout.gravitates,
             "solves": layout.stiff or layout.gravitates,
             "floors": bool(layout.magnetic) and problem.system.bounds.has_floor,
+            "ranks": layout.shared,
             "inlets": INLETS in problem.coefficients,
             "culverts": problem.culverts is not None,
         }
@@ -83,8 +87,8 @@ class Engine:
             (config.has_books or problem.max_level > 0 or layout.copies) * self.config.batch * layout.scratch_per_block
         )
         most = max(1, SCRATCH_VALUES // scratch) if scratch else math.inf
-        self.workers = int(min(problem.workers or self.solver.workers, most))
-        self.pool = pool = Pool(device, layout, problem.real, self.workers * scratch, problem.memory_limit)
+        self.workers = int(min(problem.workers or self.usual_workers(), most))
+        self.pool = pool = self.make_pool(self.workers * scratch)
         pool.lay_out(problem.root_blocks, problem.max_level)
         pool.tree.update(entries=config.has_books * layout.entries, far=programs.far)
         pool.reserve(
@@ -156,6 +160,30 @@ class Engine:
         self.profile: PhaseProfile | None = None
         self.calibrated = self.workers * 2**18 / layout.cells
 
+    def usual_workers(self) -> int:
+        return self.solver.workers
+
+    def make_pool(self, scratch: int) -> Pool:
+        return Pool(self.device, self.layout, self.problem.real, scratch, self.problem.memory_limit)
+
+    def owners(self, slots: Integers) -> Integers:
+        """The ranks that step some blocks."""
+        return np.zeros(len(slots), int)
+
+    def owns(self, slots: Integers) -> NDArray[np.bool_]:
+        return self.owners(slots) == self.team.rank
+
+    def sharing(self) -> dict[str, Any]:
+        """What sharing the mesh among ranks has cost."""
+        return {}
+
+    def latest_waits(self) -> list[float]:
+        """The seconds for which each rank waited for others in the last launch, if there are any."""
+        return []
+
+    def refresh_halos(self) -> None:
+        """Between root steps, let each block's neighbours be read."""
+
     def shape_domain(self) -> None:
         problem, pool = self.problem, self.pool
         pool.describe = problem.shape_of
@@ -220,6 +248,11 @@ class Engine:
         """The one that the next launch starts with, or None between root steps."""
         return self.schedule.phases[self.control["phase"]] if self.control["line"] else None
 
+    def records(self) -> list[Mirror]:
+        """Those that both the host and the kernel change."""
+        records = [self.control, self.clock, self.monitor, self.running, self.pool.tree, self.pool.sweep]
+        return records + ([self.samples.record] if self.samples else [])
+
     def launch(self) -> tuple[Status, Span]:
         """Let the schedule run on until it has a reason to stop, or has spent the budget."""
         self.control.update(status=Status.RUNNING, waking=1, first_ticket=0, tasks=1)
@@ -228,8 +261,7 @@ class Engine:
             budget = -1  # only choose the phase, so that the next launch knows which one it times
         self.clock.update(work=0, budget=budget)
         pending = self.phase if self.control["pending"] else None
-        records = [self.control, self.clock, self.monitor, self.running, self.pool.tree, self.pool.sweep]
-        records += [self.samples.record] if self.samples else []
+        records = self.records()
         for mirror in (*records, self.queue):
             mirror.push()
         try:
@@ -246,12 +278,15 @@ class Engine:
         elif self.profile and pending:
             self.profile.add({pending: span.seconds - self.empty_launch()})
         status = Status(self.control["status"])
-        if self.monitor["stuck"]:
-            name = self.schedule.phases[self.control["phase"]].__name__.upper()
-            raise RunError(f"A worker waited in vain during the phase {name}.")
+        self.check_workers()
         if status == Status.PAUSED or span.seconds > LAUNCH_SECONDS:
             self.calibrated = self.clock["work"] * min(4, LAUNCH_SECONDS / max(span.seconds, 1e-6))
         return status, span
+
+    def check_workers(self) -> None:
+        if self.monitor["stuck"]:
+            name = self.schedule.phases[self.control["phase"]].__name__.upper()
+            raise RunError(f"A worker waited in vain during the phase {name}.")
 
     def empty_launch(self) -> float:
         """The seconds that it takes to launch the kernel with nothing to do."""

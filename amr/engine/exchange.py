@@ -114,7 +114,7 @@ class Exchange(Traced):
     def counted(self, slot: Int, cell: Int, values: State) -> State:
         """With the cell's substeps, if it has any."""
         if ti.static(self.layout.stiff):
-            return joined(values, self.substeps[slot * self.layout.cells + cell])
+            return joined(values, self.substeps[self.mesh.first_cell(slot) + cell])
         else:
             return values
 
@@ -160,7 +160,7 @@ class Exchange(Traced):
         values = self.flat[row * self.layout.cells + cell].load()
         self.put(slot, cell, address, values[: self.layout.stored])
         if ti.static(self.layout.stiff):
-            self.substeps[slot * self.layout.cells + cell] = values[self.layout.stored]
+            self.substeps[self.mesh.first_cell(slot) + cell] = values[self.layout.stored]
 
     @ti.func
     def checkpoint(self, row: Int, slot: Int, cell: Int, address: Int) -> None:

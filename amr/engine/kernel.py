@@ -159,13 +159,30 @@ class PersistentKernel(Traced):
         if ti.static(self.worker.parallel):  # noqa: SIM102
             if control.timed != 0:
                 clock_phase(self.state)
-        if control.pending == 0:
-            self.sequencer.advance()
-        control.waking, control.pending = 0, 0
-        if (control.status == Status.RUNNING) & (clock.work > clock.budget):
-            control.status, control.pending = Status.PAUSED, 1
+        if ti.static(self.config.layout.shared):
+            self.leave_to_host()
+        else:
+            if control.pending == 0:
+                self.sequencer.advance()
+            control.waking, control.pending = 0, 0
+            if (control.status == Status.RUNNING) & (clock.work > clock.budget):
+                control.status, control.pending = Status.PAUSED, 1
         if control.status == Status.RUNNING:
             count = control.count
             clock.work = clock.work + ti.cast(count + workers, ti.f64)
             control.first_ticket = control.first_ticket + control.tasks
             control.tasks = ti.select(self.is_among(self.batched), self.partition.tasks(count), ti.min(count, workers))
+
+    @ti.func
+    def leave_to_host(self) -> None:
+        """Among ranks, a launch runs the phase that the host has made ready, and stops before the next."""
+        control = self.control
+        if control.pending != 0:
+            control.pending = 0
+        elif control.holds != 0:
+            control.status = Status.PAUSED
+        else:
+            self.sequencer.advance()
+            if control.status == Status.RUNNING:
+                control.status, control.pending = Status.PAUSED, 1
+        control.waking = 0

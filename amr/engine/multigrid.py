@@ -96,6 +96,8 @@ class Multigrid(SuperSteps):
         blocks, is_bottom = self.tree.start[solve.level + 1] - self.tree.start[solve.level], solve.depth == layout.depth
         solve.stage, solve.stages = 0, ti.select(is_bottom, solve.iterations, STAGES)
         solve.alone = ti.i32(blocks <= ALONE >> layout.dimensions * (layout.depth - solve.depth))
+        if ti.static(layout.shared):  # ranks exchange values between the stages
+            solve.alone = 0
 
     def has_multigrid_stages_left(self) -> Bool:
         return self.solve.stage < self.solve.stages

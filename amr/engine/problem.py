@@ -80,6 +80,7 @@ class Problem:
     unit_length: float = 1.0  # of a coordinate, which on the globe is a degree
     culverts: CulvertTable | None = None  # each also has a section without pieces, after the others
     gravity: SelfGravity | None = None
+    shared: bool = False  # among ranks
 
     @property
     def root_blocks(self) -> list[int]:
@@ -96,7 +97,8 @@ class Problem:
 
     @property
     def layout(self) -> BlockLayout:
-        return replace(BlockLayout.of(self.system, self.block), integrals=len(named(self.coefficients, INTEGRAND)))
+        integrals = len(named(self.coefficients, INTEGRAND))
+        return replace(BlockLayout.of(self.system, self.block), integrals=integrals, shared=self.shared)
 
     def tolerances(self) -> list[float]:
         return [self.tolerance.get(name, math.inf) for name in self.system.primitive_fields]

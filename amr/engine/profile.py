@@ -9,6 +9,7 @@ from solvers.types import Static
 
 # A phase lasts from the end of the one before, so it includes being chosen and handed over.
 PURPOSES = ("update", "reflux and restrict", "estimate", "subdivide", "save and restore", "totals")
+METHODS = ("timed with a launch per phase, less the time of an empty launch", "clocked within the running kernel")
 
 
 @ti.func
@@ -23,15 +24,9 @@ def clock_phase(state: Static) -> None:
 class PhaseProfile:
     """A GPU's kernel clocks its own phases. On the CPU, each phase gets a launch of its own, which the host times."""
 
-    def __init__(self, clocked: bool) -> None:
-        self.clocked = clocked
+    def __init__(self, clocked: bool, method: str = "") -> None:
+        self.clocked, self.method = clocked, method or METHODS[clocked]
         self.by_purpose = dict.fromkeys(PURPOSES, 0.0)
-
-    @property
-    def method(self) -> str:
-        if self.clocked:
-            return "clocked within the running kernel"
-        return "timed with a launch per phase, less the time of an empty launch"
 
     def add(self, seconds: Mapping[type[Phase], float]) -> None:
         for phase, spent in seconds.items():

@@ -10,12 +10,12 @@ from typing import Any
 from amr.engine.control import Status
 from amr.engine.phases.gravity import Accelerate, Correct, Enclose, FindDefect, Weigh
 from amr.engine.phases.measures import FindRanges, ReadProbes, SumIntegrands
-from amr.engine.phases.regrid import ClearTags, Estimate, Prolong, Subdivide
+from amr.engine.phases.regrid import ClearTags, Estimate, Merge, Prolong, Subdivide
 from amr.engine.phases.stiff import BookRates, Integrate, React
 from amr.engine.phases.structures import PassCulverts, ReadDischarges
 from amr.engine.phases.super_step import Assess, BookSides, Diffuse, SynchroniseStage
 from amr.engine.phases.totals import Reduce, Sum
-from amr.engine.phases.transaction import Restore, Rewind, Save
+from amr.engine.phases.transaction import Restore, Rewind, Save, SaveTree
 from amr.engine.phases.update import ClearMarks, Floor, HandOnSurplus, Redistribute, Synchronise, Update
 from amr.engine.root_step import RootStep as step
 from amr.engine.sequencer import Jump, Label, only_with, repeat_while, when
@@ -32,6 +32,10 @@ def stiff_sources(half: Any, *more: Any) -> Any:
 
 def probes(reading: Any) -> Any:
     return only_with("probes", reading, ReadProbes)
+
+
+def subdivide() -> Any:
+    return [Subdivide, only_with("ranks", Merge)]
 
 
 def solve(begin: Any) -> Any:
@@ -70,6 +74,7 @@ SCHEDULE = [
     only_with("probes", when(step.lacks_room_for_samples, Status.BACKLOG)),
     only_with("ranges", FindRanges),
     only_with("inlets", ReadDischarges),
+    only_with("ranks", SaveTree),
     Save,
 
     only_with("diffusion", when(step.takes_super_steps,
@@ -98,8 +103,8 @@ SCHEDULE = [
         repeat_while(step.wants_sweep,
             SWEEP,  # from coarse to fine
             step.begin_sweep,
-            Subdivide,
-            repeat_while(step.sweep_goes_on, step.sweep_finer, Prolong, step.note_prolonged, Subdivide),
+            subdivide(),
+            repeat_while(step.sweep_goes_on, step.sweep_finer, Prolong, step.note_prolonged, subdivide()),
             when(step.pool_is_full, Jump(REJECT)),
             when(step.is_seeding, Status.REACHED),
             step.end_sweep,

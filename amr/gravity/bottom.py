@@ -30,7 +30,7 @@ class Bottom(Traced):
         shrink = (reach - 1) / (reach + 1)  # of the error, in each iteration
         weight = (1 + shrink**2) * (1 + shrink ** (2 * iteration)) / (1 + shrink ** (2 * iteration + 2))
         for turn in range(self.worker.turns(count)):
-            self.iterate(self.mesh.blocks[first + self.worker.item(turn)].listed, iteration, weight, 1 + 1 / reach**2)
+            self.iterate(self.mesh.listed(first + self.worker.item(turn)), iteration, weight, 1 + 1 / reach**2)
         self.worker.barrier()
 
     @ti.func

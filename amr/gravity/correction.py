@@ -22,9 +22,6 @@ class Correction(Traced):
         self.grids, self.potential, self.values = grids, grids.potential, grids.corrections
         self.mesh, self.layout, self.worker, self.axes = grids.mesh, grids.layout, grids.worker, grids.axes
 
-    def slot(self, row: Int) -> Int:
-        return self.mesh.blocks[row].listed
-
     @ti.func
     def run(self, first: Int, count: Int, level: Int, depth: Int, stage: Int) -> None:
         """One stage, on a stretch of the list of blocks."""
@@ -46,7 +43,7 @@ class Correction(Traced):
         rise, weight = 0.0, 1.0
         if cell[axis] == (face % 2) * (width - 1):
             other, tie = block.link[self.layout.centre + side * 3**axis], grids.tie(slot, face, depth)
-            beside += (other - slot) * self.layout.pyramid - width * stride
+            beside += (self.mesh.berth(other) - self.mesh.berth(slot)) * self.layout.pyramid - width * stride
             if (other == COARSER) & (depth == 0) & (abs(tie) != 1):  # as the potential has it
                 rise = 0.5 * self.coarser(block, cell + side * unit(axis, self.axes)) - 0.25 * values[at - stride]
                 tie = 0.75
@@ -71,7 +68,7 @@ class Correction(Traced):
         grids, worker, width = self.grids, self.worker, self.grids.width(depth)
         for turn in range(worker.turns(count * grids.cells(depth + 1))):
             number, n = grids.in_blocks(worker.item(turn), depth + 1)
-            slot, cell = self.slot(first + number), grids.cell(n, depth + 1)
+            slot, cell = self.mesh.listed(first + number), grids.cell(n, depth + 1)
             target, coarse_depth = grids.start(slot, depth) + flatten(2 * cell, width), depth + 1
             if from_parent:
                 cell += (self.mesh.blocks[slot].index.load() & 1) * (self.layout.block // 2)
@@ -92,7 +89,7 @@ class Correction(Traced):
         haste = ti.cast(self.potential.settings.haste * (1 << grids.solve.base), float)
         for turn in range(worker.turns(count * grids.cells(depth) >> 1)):
             number, n = grids.in_blocks(2 * worker.item(turn), depth)
-            cell, slot = grids.cell(n, depth), self.slot(first + number)
+            cell, slot = grids.cell(n, depth), self.mesh.listed(first + number)
             shift = (cell.sum() + colour) & 1
             cell[0] += shift
             at, couplings = grids.start(slot, depth) + n + shift, grids.couplings(slot, cell, depth)
@@ -113,7 +110,7 @@ class Correction(Traced):
         grids, potential, width = self.grids, self.potential, self.layout.block
         for turn in range(self.worker.turns(count * grids.cells(1))):
             number, n = grids.in_blocks(self.worker.item(turn), 1)
-            slot, cell = self.slot(first + number), grids.cell(n, 1)
+            slot, cell = self.mesh.listed(first + number), grids.cell(n, 1)
             block, pair = self.mesh.blocks[slot], potential.page(slot, level) + flatten(2 * cell, width)
             children = [
                 potential.with_rate(pair + flatten(unflatten(child, 2, self.axes), width)).load()

@@ -37,7 +37,7 @@ class Defect(Traced):
         strength = ti.cast(settings.strength * (self.mesh.space.spacing[0] / (1 << level)) ** 2, float)
         mean, worst, scale = settings.mean_density, 0.0, 0.0
         for number in range(count):
-            slot = self.mesh.blocks[first + number].listed
+            slot = self.mesh.listed(first + number)
             page, start = self.potential.page(slot, level), grids.start(slot, 0)
             for turn in range(worker.turns(ti.select(self.mesh.blocks[slot].children == 0, self.layout.cells, 0))):
                 cell = unflatten(worker.item(turn), self.layout.block, self.axes)
@@ -67,7 +67,7 @@ class Defect(Traced):
         grids = self.grids
         for turn in range(self.worker.turns(count * grids.cells(depth + 1))):
             number, n = grids.in_blocks(self.worker.item(turn), depth + 1)
-            slot, cell = self.mesh.blocks[first + number].listed, grids.cell(n, depth + 1)
+            slot, cell = self.mesh.listed(first + number), grids.cell(n, depth + 1)
             block, target = self.mesh.blocks[slot], grids.start(slot, depth + 1) + n
             if to_parent:
                 over = (block.index.load() & 1) * (self.layout.block // 2) + cell

@@ -34,8 +34,11 @@ class FarField(Traced):
         return self.bins.part(number * self.moments, self.moments)
 
     @ti.func
+    def bins_in_block(self) -> Int:
+        return divide(self.layout.block, ti.i32(self.settings.bin))[0] ** self.axes
+
     def bin_count(self) -> Int:
-        return self.mesh.tree.roots * divide(self.layout.block, ti.i32(self.settings.bin))[0] ** self.axes
+        return self.mesh.tree.roots * self.bins_in_block()
 
     @ti.func
     def node_count(self) -> Int:

@@ -38,7 +38,7 @@ class Grids(Traced):
     def start(self, slot: Int, depth: Int) -> Int:
         """Of a grid among the defects, and among the corrections."""
         finer = (self.layout.cells - self.cells(depth)) * self.layout.family
-        return slot * self.layout.pyramid + divide(finer, self.layout.family - 1)[0]
+        return self.mesh.berth(slot) * self.layout.pyramid + divide(finer, self.layout.family - 1)[0]
 
     @ti.func
     def cell(self, n: Int, depth: Int) -> Index:

@@ -135,7 +135,7 @@ class Potential(Traced):
         """Put the potential of a stretch of the list of blocks into shared tiles, with what lies across their faces."""
         worker, layout, blocks = self.worker, self.layout, self.mesh.blocks
         for number in range(count):
-            slot = blocks[first + number].listed
+            slot = self.mesh.listed(first + number)
             page = self.page(slot, blocks[slot].level)
             for turn in range(worker.turns(layout.cells)):
                 cell = unflatten(worker.item(turn), layout.block, self.axes)
@@ -143,7 +143,7 @@ class Potential(Traced):
         for turn in range(worker.turns(count * layout.surface)):
             number, face, cell = grids.on_surface(worker.item(turn))
             across = cell + (2 * (face & 1) - 1) * along(face >> 1, self.axes)
-            value = self.beyond(blocks[first + number].listed, face, cell, ahead)
+            value = self.beyond(self.mesh.listed(first + number), face, cell, ahead)
             worker.reals[grids.in_tile(number, across)] = value
         worker.barrier()
 

@@ -19,7 +19,7 @@ class Pull(Traced):
     @ti.func
     def run(self, first: Int, count: Int) -> None:
         for row in range(first, first + count):
-            slot = self.mesh.blocks[row].listed
+            slot = self.mesh.listed(row)
             level = self.mesh.blocks[slot].level
             self.potential.load_tiles(self.grids, row, 1, ti.cast(0.5 * self.mesh.space.dt[level], float))
             self.differentiate(slot, level)

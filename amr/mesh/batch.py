@@ -95,8 +95,7 @@ class Batch(Traced):
         mesh = self.mesh
         for turn in range(self.worker.turns(share.count * self.layout.directions)):
             number, direction = divide(self.worker.item(turn), self.layout.directions)
-            row = mesh.blocks[share.first + number * share.stride]
-            slot = ti.select(fresh, row.fresh, row.listed)
+            slot = self.slot_in(share.first + number * share.stride, fresh)
             block = mesh.blocks[slot]
             level, children, index, other = block.level, block.children, block.index.load(), block.link[direction]
             neighbour, parent = mesh.blocks[ti.max(other, 0)], mesh.blocks[block.parent]
@@ -146,6 +145,12 @@ class Batch(Traced):
                     self.notes.outside = 1
             if flags != 0:
                 ti.atomic_or(entry.flags, flags)
+
+    def slot_in(self, row: Int, fresh: Bool) -> Int:
+        if self.layout.shared:
+            return self.mesh.listed(row)
+        lists = self.mesh.blocks[row]
+        return ti.select(fresh, lists.fresh, lists.listed)
 
     @ti.func
     def faces_toward(self, direction: Int) -> Int:

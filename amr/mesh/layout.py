@@ -75,6 +75,7 @@ class BlockLayout(Traced):
     gravitates: bool = False
     tides: bool = False  # whether the records hold the slope of that gravity too, for its work
     integrals: int = 0  # of the case's own
+    shared: bool = False  # among ranks, so that only some slots have cells here: see `amr.sharing`
 
     @classmethod
     def of(cls, system: System, block: int) -> "BlockLayout":

@@ -12,6 +12,7 @@ from amr.device import MAX_ELEMENTS, Buffer, Device, Mirror, host_slots
 from amr.mesh.layout import OUTSIDE, PERIODIC, SWEEP, BlockLayout
 
 Integers = NDArray[np.integer]
+Sizes = dict[str, tuple[Any, int]]  # each buffer's type and length
 HEADROOM = 0.95  # the share of the device's free memory that the pool may take
 
 
@@ -49,6 +50,11 @@ class Pool:
         self.describe: Callable[[Integers, Integers], dict[str, Any]] = lambda level, index: {}  # `shape_members`
         self.copies_bytes: Callable[[], int] = lambda: 0  # of the host's memory, that copies for files have taken
 
+    @property
+    def berths(self) -> int:
+        """The blocks whose cells there is room for."""
+        return self.slots
+
     def lay_out(self, root_blocks: Sequence[int], max_level: int) -> None:
         self.roots, self.refined = math.prod(root_blocks), max_level > 0 or self.layout.splits
         self.slot_size = self.layout.slot_size(self.refined)
@@ -67,7 +73,7 @@ class Pool:
     def most_slots(self) -> tuple[int, str]:
         """How far the pool can grow, and what stops it there."""
         held = sum(buffer.taken_bytes() for buffer in self.buffers.values())
-        moving = self.slots * self.slot_size * self.real.itemsize  # a field is held twice while it is copied
+        moving = self.berths * self.slot_size * self.real.itemsize  # a field is held twice while it is copied
         room = HEADROOM * min(self.device.free_bytes(), 2**60) + held - moving
         by_bytes = {"the device's free memory": room, "compute.memory_limit": self.limit or math.inf}
         bounds = {name: (size - self.bytes_for(0)) / self.slot_bytes for name, size in by_bytes.items()}
@@ -87,36 +93,51 @@ class Pool:
         most, reason = self.most_slots()
         if not (self.slots or self.device.has_own_memory):
             wanted = min(wanted, most // 2)  # the compiler has yet to take its share of the same memory
-        families = (min(max(needed, wanted) + self.layout.family - 1, most) - self.roots) // self.layout.family
-        slots = self.roots + families * self.layout.family
+        slots = self.whole_families(needed, wanted, most)
         if slots < needed:
             raise MemoryError(reason)
-        if slots <= self.slots:
-            return
-        sizes: dict[str, tuple[Any, int]] = {
+        if slots > self.slots:
+            self.grow(self.table_sizes(slots) | self.cell_sizes(slots))
+            self.count_slots(slots)
+
+    def whole_families(self, needed: int, wanted: int, most: int) -> int:
+        families = (min(max(needed, wanted) + self.layout.family - 1, most) - self.roots) // self.layout.family
+        return self.roots + families * self.layout.family
+
+    def count_slots(self, slots: int) -> None:
+        self.slots = slots
+        self.tree.update(roots=self.roots, families=(slots - self.roots) // self.layout.family)
+
+    def table_sizes(self, slots: int) -> Sizes:
+        """Of the buffers that say something of each block."""
+        sizes: Sizes = {
             "blocks": (self.layout.block_record, slots),
             "saved_blocks": (self.layout.block_record, slots * self.refined),
             "sums": ("f8", slots * self.layout.fields),
             "books": ("f8", slots * 2 * self.tree["entries"]),
+        }
+        return sizes | ({"integrals": ("f8", slots * self.layout.integrals)} if self.layout.integrals else {})
+
+    def cell_sizes(self, slots: int) -> Sizes:
+        sizes: Sizes = {
             "inflows": (self.real, self.scratch * (1 + 2 * self.layout.holds_sides)),
             "marks": ("u1", slots * self.layout.cells),
         }
         sizes |= {f"field_{n}": (self.real, self.scratch + slots * self.slot_size) for n in range(self.layout.stored)}
-        if self.layout.integrals:
-            sizes["integrals"] = "f8", slots * self.layout.integrals
         if self.layout.gravitates:
             sizes |= dict.fromkeys(("defects", "corrections"), (self.real, slots * self.layout.pyramid))
         if self.layout.stiff:  # as `amr.physics.stiff` has them
             names = "substeps", *(f"gain_{n}" for n in range(self.layout.booked))
             sizes |= dict.fromkeys(names, (self.real, slots * self.layout.cells))
             sizes["cell_queue"] = "i4", slots * self.layout.cells
+        return sizes
+
+    def grow(self, sizes: Sizes) -> None:
         for name, (dtype, length) in sizes.items():
             if name not in self.buffers:
                 self.buffers[name] = Buffer(self.device, dtype, length)
             elif self.buffers[name].length < length:
                 self.buffers[name] = self.buffers[name].grown(length)
-        self.slots = slots
-        self.tree.update(roots=self.roots, families=families)
 
     def plant(self, level: Integers, index: Integers, children: Integers) -> Integers:
         """Fill an empty pool with a tree whose rows are sorted by level, and return each row's slot.

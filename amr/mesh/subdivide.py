@@ -26,14 +26,21 @@ class Subdivider(Traced):
         deciding = ti.select(level < self.mesh.tree.max_level, count, 0)
         for turn in range(self.worker.turns(deciding)):
             self.decide(blocks[first + self.worker.item(turn)].listed, may_merge)
+        if ti.static(not self.layout.shared):
+            self.merge(first, deciding, level)
+
+    @ti.func
+    def merge(self, first: Int, count: Int, level: Int) -> None:
+        """See to the cells of the blocks whose children have just been dropped."""
+        blocks = self.mesh.blocks
         if ti.static(self.layout.has_auxiliary):
             self.worker.barrier()
-            for number in range(deciding):
-                self.account(blocks[first + number].listed, level)
+            for number in range(count):
+                self.account(self.mesh.listed(first + number), level)
         elif ti.static(self.layout.magnetic and self.mesh.system.bounds.has_floor):  # a parent may have no pressure
             self.worker.barrier()
-            for number in range(deciding):
-                slot = blocks[first + number].listed
+            for number in range(count):
+                slot = self.mesh.listed(first + number)
                 page = self.mesh.page(slot, self.mesh.newest(level))
                 self.monitor.settle_block(blocks[slot], page, blocks[slot].dropped > 0)
 

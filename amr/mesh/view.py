@@ -7,6 +7,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+import taichi as ti
 
 from amr.device import Fields, Record, Segment, Table, Traced, Worker, fingerprint
 from amr.device.views import Places
@@ -40,6 +41,7 @@ class Mesh(Traced):
     def __init__(self, worker: Worker, arrays: Any, model: Model, constants: Segment) -> None:
         """`constants` holds the spacing along x over that along each axis, then the equations' parameters."""
         self.worker, self.forms, self.programs = worker, model.forms, arrays.programs
+        self.arrays = arrays
         self.layout = layout = model.layout
         self.system = model.system.varied(values=SimpleNamespace(**vars(model.system.values)))
         for n, (holder, name) in enumerate(self.system.variables()):
@@ -74,9 +76,25 @@ class Mesh(Traced):
         """Its rise from the cell's centre to the upper faces."""
         return self.records[address].only(FIRST_PULL + self.layout.dimensions, self.layout.dimensions)
 
+    def berth(self, slot: Any) -> Any:
+        """Where a slot's cells lie in the arrays. Blocks of which a rank has no copy all have the first."""
+        return self.arrays.berths[ti.max(slot, 0)] if self.layout.shared else slot
+
+    def tenant(self, berth: Any) -> Any:
+        """The slot whose cells lie there."""
+        return self.arrays.tenants[berth] if self.layout.shared else berth
+
+    def listed(self, row: Any) -> Any:
+        """A slot in the list of the blocks whose cells a phase works on. A rank has a list of its own."""
+        return self.arrays.assigned[row] if self.layout.shared else self.blocks[row].listed
+
+    def first_cell(self, slot: Any) -> Any:
+        """In the arrays that have one value for each cell."""
+        return self.berth(slot) * self.layout.cells
+
     def page(self, slot: Any, number: Any) -> Any:
         """Where a slot's page starts: 0 and 1 are the time levels, 2 the saved state and 3 the registers."""
-        return self.tree.first_page + slot * self.tree.slot_size + number * self.layout.cells
+        return self.tree.first_page + self.berth(slot) * self.tree.slot_size + number * self.layout.cells
 
     def newest(self, level: Any) -> Any:
         return (self.tree.newest >> level) & 1

@@ -87,7 +87,7 @@ class StiffSources(Traced):
         for turn in range(self.worker.turns(count * self.layout.cells)):
             number, at = divide(self.worker.item(turn), self.layout.cells)
             entry, cell = self.batch[number], unflatten(at, self.layout.block, self.layout.dimensions)
-            index, done = entry.slot * self.layout.cells + at, True
+            index, done = self.mesh.first_cell(entry.slot) + at, True
             if self.is_due(entry, cell, reach):
                 address = entry.page[self.layout.centre] + at
                 new, done = self.integrator(entry, cell).at_once(self.mesh.data[address].load(), self.span(entry))
@@ -151,7 +151,8 @@ class StiffSources(Traced):
                 if index < 0:
                     break
                 substeps, time, h = 0, 0.0, 0.0
-            slot, at = divide(index, layout.cells)
+            berth, at = divide(index, layout.cells)
+            slot = mesh.tenant(berth)
             block, cell = mesh.blocks[slot], unflatten(at, layout.block, layout.dimensions)
             address, span = mesh.page(slot, mesh.newest(block.level)) + at, self.span(block)
             if substeps == 0:
@@ -171,7 +172,7 @@ class StiffSources(Traced):
     @ti.func
     def gain(self, entry: Static, at: Int) -> State:
         """Of a cell in both halves, for each field whose books are kept."""
-        gain, values = ti.Vector([0.0] * self.layout.booked), self.gains[entry.slot * self.layout.cells + at].load()
+        gain, values = ti.Vector([0.0] * self.layout.booked), self.gains[self.mesh.first_cell(entry.slot) + at].load()
         for n, field in ti.static(enumerate(self.booked)):
             gain[field] = values[n]
         return gain
@@ -186,12 +187,12 @@ class StiffSources(Traced):
             corner = 2 * unflatten(at, layout.block, layout.dimensions)
             for n in ti.static(range(layout.family)):
                 child, fine = locate_child(corner + unflatten(n, 2, layout.dimensions), layout.block)
-                count = self.substeps[(entry.children + child) * layout.cells + fine]
+                count = self.substeps[self.mesh.first_cell(entry.children + child) + fine]
                 if ti.static(layout.copies):
                     place = unflatten(fine, layout.block, layout.dimensions)
                     count *= ti.i32(self.mesh.volumes.holds_fluid(self.mesh.blocks[entry.children + child], place))
                 total += count
-            self.substeps[entry.slot * layout.cells + at] = total * self.mesh.geometry.child_volume
+            self.substeps[self.mesh.first_cell(entry.slot) + at] = total * self.mesh.geometry.child_volume
 
 
 @ti.func

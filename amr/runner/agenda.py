@@ -1,9 +1,10 @@
 """When a checkpoint is due, and when a run must stop. Neither changes the length of a step."""
 
 import math
+import signal
 import time
 
-from amr.runner.signals import Signals
+from amr.runner.signals import NAMES, Signals
 from amr.simulation.stepper import LAST_STEP, SAME_TIME, Stepper
 
 
@@ -29,9 +30,16 @@ class Agenda:
 
     def checkpoint_due(self) -> bool:
         due = self.stepper.time >= self.pause or time.perf_counter() >= self.overdue
-        return due and self.stepper.step > self.planned_at
+        return self.stepper.team.any(due) and self.stepper.step > self.planned_at
 
     def reason_to_stop(self) -> str:
+        """One rank's is that of all."""
+        reason = next(filter(None, self.stepper.team.allgather(self.own_reason())), "")
+        if reason in NAMES:
+            self.signals.caught = signal.Signals[reason]
+        return reason
+
+    def own_reason(self) -> str:
         """Empty if there is none. Even if compiling used up the minutes a step is taken, so that resumes get on."""
         if self.signals.caught:
             return self.signals.caught.name

@@ -26,14 +26,15 @@ class Extremes:
     thinnest: float = 1.0  # a cell's share of the equilibrium, in density or in energy, whichever is more
 
     def note(self, frame: Frame, stepper: Stepper) -> None:
-        fields, case = frame.fields, stepper.case
+        """On the thread that writes."""
+        fields, case, team = frame.fields, stepper.case, stepper.team.writers
         if stepper.setup.water:
-            self.top_speed = float(fields["max_speed"].max())
+            self.top_speed = max(team.allgather(float(fields["max_speed"].max(initial=0))))
         if frame.kind == "checkpoint" and "equilibrium" in case.equations.terms and case.mesh.max_level:
             share = fields["density"] / fields["equilibrium_density"]
             if "energy" in fields:
                 share = np.maximum(share, fields["energy"] / fields["equilibrium_pressure"])
-            self.thinnest = min(self.thinnest, float(share.min()))
+            self.thinnest = min(self.thinnest, *team.allgather(float(share.min(initial=1))))
 
 
 class Audit:

@@ -12,6 +12,7 @@ from amr import analysis
 from amr.case import Case
 from amr.device import start
 from amr.errors import InputError, RunError
+from amr.ranks import ALONE, Team
 from amr.runner.agenda import Agenda
 from amr.runner.loop import Callback, Loop
 from amr.runner.observer import Observer
@@ -41,6 +42,10 @@ class Result:
 
 
 class Run:
+    """Of one process, or of the first of some ranks."""
+
+    outputs_class = Outputs
+
     def __init__(
         self,
         case: Case,
@@ -53,6 +58,7 @@ class Run:
         observer: Observer | None = None,
         painter: Painter | None = None,
         callback: Callback | None = None,
+        team: Team = ALONE,
     ) -> None:
         """Without `overlap`, the solver waits for each file, which shows what the overlap saves."""
         if resume and overwrite:
@@ -67,22 +73,14 @@ class Run:
             )
         self.observer, self.timeline, self.signals = observer or Observer(), Timeline(trace), Signals()
         self.painter, self.callback, self.began = painter, callback, time.perf_counter()
+        self.team = team
 
     def execute(self, since: float | None = None) -> Result:
         """The summary's times count from `since` on the clock of `time.perf_counter`, by default the run's making."""
-        output = self.case.output
-        flows = bool(output.sections or self.case.equations.terms.get("culverts"))
-        extras = [GAUGES] * bool(output.gauges) + [SECTIONS] * flows + [TRACE] * self.timeline.enabled
-        with (
-            self.signals,
-            closing(RunFolder(self.path, self.case.name, self.resume or self.overwrite, extras)) as folder,
-            closing(Writer()) as writer,
-        ):
-            if not folder.guarded:
-                self.observer.say(f"The file system of {self.path} has no locks. Keep other runs out of that folder.")
+        with self.signals, closing(self.take_folder()) as folder, closing(Writer(self.team)) as writer:
             checkpoint = self.choose_start(folder) if self.resume else None
-            earlier = earlier_summary(folder, checkpoint.frame) if checkpoint else {}
-            if checkpoint and self.is_complete(checkpoint, earlier):
+            earlier = self.team.broadcast(earlier_summary(folder, checkpoint.frame) if checkpoint else {})
+            if checkpoint and self.team.broadcast(self.is_complete(checkpoint, earlier)):
                 return self.result(earlier)
             self.set_up(folder, writer, checkpoint)
             del checkpoint  # it can be most of the host's memory
@@ -92,12 +90,24 @@ class Run:
                 reason = self.loop.run()
                 self.write_last_picture()
                 self.write_trace()
-                summary = self.write_summary("stopped" if reason else "finished", reason)
+                summary = self.team.broadcast(self.write_summary("stopped" if reason else "finished", reason))
             except Exception as error:
                 raise self.fail(error) from error
+            except BaseException as error:  # or the writer would wait for other ranks without end
+                self.team.revoke(error)
+                raise
         if self.loop.callback_error:
             raise self.loop.callback_error
         return self.result(summary)
+
+    def take_folder(self) -> RunFolder:
+        output = self.case.output
+        flows = bool(output.sections or self.case.equations.terms.get("culverts"))
+        extras = [GAUGES] * bool(output.gauges) + [SECTIONS] * flows + [TRACE] * self.timeline.enabled
+        folder = RunFolder(self.path, self.case.name, self.resume or self.overwrite, extras)
+        if not folder.guarded:
+            self.observer.say(f"The file system of {self.path} has no locks. Keep other runs out of that folder.")
+        return folder
 
     def result(self, summary: Summary) -> Result:
         findings = tuple(warning for warning in summary.get("warnings", ()) if warning not in self.case.warnings)
@@ -105,7 +115,8 @@ class Run:
         return Result(*ending, self.path, summary, self.signals.caught, findings)
 
     def choose_start(self, folder: RunFolder) -> Start | None:
-        say, checkpoint = self.observer.say, find_start(folder, self.case, self.observer.say)
+        say, checkpoint = self.observer.say, find_start(folder, self.case, self.observer.say, self.team.size == 1)
+        self.team.broadcast(checkpoint and (checkpoint.path.absolute(), checkpoint.number))
         if checkpoint is None:
             if (self.path / PICTURE).exists():  # which is drawn from a checkpoint
                 raise InputError(
@@ -132,10 +143,12 @@ class Run:
     def set_up(self, folder: RunFolder, writer: Writer, checkpoint: Start | None) -> None:
         """The folder is changed only once nothing more can be refused."""
         device = start(self.case.compute.device)
+        if len(set(self.team.allgather(device.kind))) > 1:
+            raise InputError("Some ranks have a GPU and others have none. Give each one, or use --device cpu.")
         self.observer.compiling(device)
         with reporting_to(self.observer.preparing):
-            self.stepper = Stepper(self.case, checkpoint.frame if checkpoint else None)
-        self.outputs = Outputs(folder, self.stepper, writer, self.timeline, self.overlap)
+            self.stepper = Stepper(self.case, checkpoint.frame if checkpoint else None, self.team)
+        self.outputs = self.outputs_class(folder, self.stepper, writer, self.timeline, self.overlap)
         try:
             self.stepper.prepare_captures()
             if checkpoint:
@@ -149,15 +162,18 @@ class Run:
         """Save what can be saved, and say where it is. No later fault may hide the first."""
         (cause, advice), outputs = self.explain(error), self.outputs
         lines = [cause]
+        if not isinstance(error, StepError):  # which all ranks have at once
+            self.team.revoke(RunError(cause))
         try:
             if isinstance(error, StepError):
                 outputs.checkpoint()
             outputs.writer.wait()
         except Exception as later:
-            if later is not error:
+            self.team.revoke(later)
+            if self.explain(later)[0] != cause:
                 lines.append(self.explain(later)[0])
         summarise = partial(self.write_summary, "failed", cause)  # first in case the disk fills, and last for its time
-        for write in (summarise, self.write_trace, self.write_picture, summarise):
+        for write in (summarise, self.write_trace, self.write_picture, summarise, self.team.barrier):
             with suppress(Exception):
                 write()
         path = outputs.last_checkpoint
@@ -188,7 +204,7 @@ class Run:
     def write_last_picture(self) -> None:
         """Draw the last checkpoint while it is being written. The picture appears only once all files are on disk."""
         outputs, frame = self.outputs, self.outputs.checkpoint_in_memory()
-        if frame is None:  # a resume that took no step
+        if frame is None:  # a resume that took no step, or a mesh that ranks share
             outputs.writer.wait()
             self.write_picture()
             return

@@ -74,6 +74,8 @@ class Loop:
         for launch in stepper.launches():
             self.last_launched = time.perf_counter()
             self.outputs.timeline.add(SOLVER, "launch", launch.span, step=stepper.step, time=stepper.time)
+            if waits := stepper.engine.latest_waits():
+                self.outputs.timeline.add_waits(launch.span, waits)
             self.outputs.tables.log(launch.log, launch.samples)
             if self.last_launched - self.attended >= ATTEND_SECONDS:
                 self.attend()

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from amr import analysis
 from amr.analysis import Snapshot
 from amr.device import HostCopy, Span
 from amr.runner.audit import Extremes
@@ -24,7 +25,7 @@ class Outputs:
     def __init__(self, folder: RunFolder, stepper: Stepper, writer: Writer, timeline: Timeline, overlap: bool) -> None:
         self.folder, self.stepper, self.writer, self.timeline = folder, stepper, writer, timeline
         self.overlap = overlap
-        self.case, self.tables = stepper.case, Tables(folder, stepper, writer)
+        self.case, self.team, self.tables = stepper.case, stepper.team, self.make_tables()
         self.snapshots, self.checkpoints = 0, 0  # the next one's number
         self.snapshot_time = -math.inf  # of the latest
         self.saved: tuple[int, int] | None = None  # the step and the count of snapshots in the latest checkpoint
@@ -33,17 +34,24 @@ class Outputs:
         self.written = -math.inf  # when the latest file had been written
         self.extremes = Extremes()
 
+    def make_tables(self) -> Tables:
+        return Tables(self.folder, self.stepper, self.writer)
+
     def begin(self) -> None:
         self.folder.clear()
         self.tables.start(self.stepper.engine.take_log())
         self.folder.write_case(self.case.to_toml())
 
-    def rewind(self, start: Start, say: Callable[[str], None]) -> None:
-        """Put the folder back as it was when a checkpoint was written."""
-        frame, folder = start.frame, self.folder
+    def carry_on(self, start: Start) -> None:
+        frame = start.frame
         self.snapshots, self.snapshot_time = int(frame.resume["snapshots"]), frame.resume["snapshot_time"]
         self.checkpoints, self.last_checkpoint = start.number + 1, start.path
         self.saved = frame.step, self.snapshots
+
+    def rewind(self, start: Start, say: Callable[[str], None]) -> None:
+        """Put the folder back as it was when a checkpoint was written."""
+        frame, folder = start.frame, self.folder
+        self.carry_on(start)
         folder.remove_partial_files()
         folder.write_case(self.case.to_toml())  # first: if the disk is still full, nothing has changed
         folder.remove_conclusion()
@@ -91,7 +99,7 @@ class Outputs:
             copy = host_copy.wait()
             self.folder.hold()
             began = time.perf_counter()
-            write_frame(path, frame, await_turn)
+            write_frame(path, frame, await_turn, self.team.writers)
             began, self.written = max(began, self.written), time.perf_counter()  # a track's events may not overlap
             if copy:
                 self.timeline.add(COPIES, path.name, copy, bytes=size)
@@ -103,15 +111,19 @@ class Outputs:
             self.writer.wait()
 
     def snapshot_in_memory(self) -> Snapshot:
-        """A copy of the snapshot that has just been sent."""
+        """A copy of the snapshot that has just been sent. Ranks read its file instead."""
+        if self.team.size > 1:
+            self.writer.wait()
+            self.team.barrier()
+            return analysis.open(self.folder.path / snapshot_name(self.case.name, self.snapshots - 1))
         assert self.latest is not None
         frame, host_copy = self.latest
         host_copy.wait()
         return Snapshot(replace(frame, fields={name: values.copy() for name, values in frame.fields.items()}))
 
     def checkpoint_in_memory(self) -> Frame | None:
-        """The latest capture if it was a checkpoint, which may not be on disk yet. It lasts until the next capture."""
-        if self.latest is None or self.latest[0].kind != "checkpoint":
+        """The latest capture if it was a whole checkpoint, which may not be on disk yet. It lasts until the next one."""
+        if self.latest is None or self.latest[0].kind != "checkpoint" or self.team.size > 1:
             return None
         frame, host_copy = self.latest
         host_copy.wait()

@@ -8,7 +8,7 @@ from amr.case import Case
 from amr.errors import InputError
 from amr.runner.changes import RecordedCase, changed_cut_cells, changed_inputs, changed_settings, fixed_settings
 from amr.simulation.stepper import SAME_TIME
-from amr.storage import BrokenFileError, Frame, checkpoint_name, list_frames, read_frame
+from amr.storage import BrokenFileError, Frame, checkpoint_name, list_frames, open_frame, read_frame
 from amr.storage.folder import RunFolder
 
 
@@ -20,7 +20,7 @@ class Start:
     skipped: list[Path]  # newer checkpoints, which are damaged
 
 
-def find_start(folder: RunFolder, case: Case, say: Callable[[str], None]) -> Start | None:
+def find_start(folder: RunFolder, case: Case, say: Callable[[str], None], in_memory: bool = True) -> Start | None:
     """The newest intact checkpoint, or None if the run wrote none. This changes nothing."""
     if folder.earlier not in (None, case.name):
         raise InputError(f"Cannot resume: name was {folder.earlier!r} in {folder.path}, and is now {case.name!r}.")
@@ -28,7 +28,7 @@ def find_start(folder: RunFolder, case: Case, say: Callable[[str], None]) -> Sta
     for _, number, path in reversed(list_frames(folder.path)):
         if path.name == checkpoint_name(case.name, number):
             try:
-                frame = read_frame(path)
+                frame = read_frame(path) if in_memory else open_frame(path, verify=True)
             except BrokenFileError as error:
                 say(f"Skipping a checkpoint. {str(error).rpartition('. ')[0]}.")
                 skipped.append(path)

@@ -55,13 +55,14 @@ class Account:
             "version": VERSION,
             "device": stepper.device.kind,
             "device_name": stepper.device.name,
+            "ranks": stepper.team.size,
             "workers": stepper.engine.workers,
             "time": stepper.time,
             "steps": stepper.step,
             **counts,
             "blocks_per_level": stepper.blocks_per_level,
-            "pool_blocks": pool.slots,
-            "pool_bytes": pool.bytes_for(pool.slots),
+            "pool_blocks": pool.berths,
+            "pool_bytes": pool.bytes_for(pool.berths),
             "wall_seconds": time.perf_counter() - self.began,
             "setup_seconds": self.setup_seconds,
             "compile_seconds": stepper.compile_seconds,
@@ -74,6 +75,8 @@ class Account:
         updates = summary["timed_cell_updates"]
         summary["cells_per_second"] = updates / summary["loop_seconds"] if updates else 0.0
         summary |= Audit(stepper, extremes).findings()
+        if sharing := stepper.engine.sharing():
+            summary["sharing"] = sharing
         if self.profile:
             summary |= {"seconds_by_phase": self.profile.seconds(), "phase_method": self.profile.method}
         return summary

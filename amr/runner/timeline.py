@@ -8,6 +8,7 @@ from typing import Any
 from amr.device import Span
 
 SOLVER, COPIES, WRITES = TRACKS = ("solver", "copy to host", "file writes")
+WAITS = "waiting for other ranks"
 MOST_EVENTS = 10_000  # on a track. Past that, neighbours are joined in pairs
 
 
@@ -52,6 +53,12 @@ class Timeline:
     def add(self, track: str, name: str, span: Span, **details: Any) -> None:
         if self.enabled:
             self.tracks[track].add(TraceEvent(name, details, span.start, span.end, span.seconds))
+
+    def add_waits(self, launch: Span, seconds: list[float]) -> None:
+        """The ranks' waits within a launch, as one span at its end that is as long as their mean."""
+        self.tracks.setdefault(WAITS, Track())
+        mean = min(sum(seconds) / len(seconds), launch.seconds)
+        self.add(WAITS, "wait", Span(launch.end - mean, launch.end), least=min(seconds), most=max(seconds))
 
     def to_json(self) -> str:
         events: list[dict[str, Any]] = []

@@ -26,7 +26,7 @@ class Marks(Traced):
     @ti.func
     def mark(self, entry: Static, cell: Int, w: State, admissible: Bool, repair: Int) -> None:
         """Ask for a cell to be redone. If it has been, and no floor can cure it either, the root step fails."""
-        at = entry.slot * self.layout.cells + cell
+        at = self.mesh.first_cell(entry.slot) + cell
         mark = ti.cast(self.marks[at], ti.i32)
         if (repair > 0) & (not admissible) & self.mesh.system.bounds.defies_repairs(w):  # only the floor need find it
             self.mesh.blocks[entry.slot].troubled[(repair + 1) & 1] = repair + 1
@@ -53,7 +53,7 @@ class Marks(Traced):
             direction, at = locate(other, block)
             slot = entry.link[direction]
             if slot >= 0:
-                mark = ti.cast(self.marks[slot * self.layout.cells + at], ti.i32)
+                mark = ti.cast(self.marks[self.mesh.first_cell(slot) + at], ti.i32)
                 if 0 < mark <= repair:
                     here, beside = here | (n == 2 * axes), beside | (n < 2 * axes)
         return here, beside
@@ -65,7 +65,7 @@ class Marks(Traced):
         for row in range(first, first + count):
             slot = blocks[row].listed
             for turn in range(self.worker.turns(ti.select(blocks[slot].troubled.load().any(), self.layout.cells, 0))):
-                self.marks[slot * self.layout.cells + self.worker.item(turn)] = ti.u8(0)
+                self.marks[self.mesh.first_cell(slot) + self.worker.item(turn)] = ti.u8(0)
         self.worker.barrier()
         for turn in range(self.worker.turns(count)):
             blocks[blocks[first + self.worker.item(turn)].listed].troubled.store(ti.Vector([0, 0]))

@@ -42,6 +42,8 @@ class Books:
         self.note(engine.last_row()[None] if resume is None else engine.take_log())
 
         audited = self.logbook.audited
+        self.weighed: list[float] = []
+        self.weigh_together()
         self.opening = {field: kept.get(f"books.opening.{field}", self.unexplained(field)) for field in audited}
         self.first_sizes = {
             field: kept[key] for field in booked if (key := f"books.size.{field}") in kept
@@ -51,8 +53,15 @@ class Books:
         if len(log):
             self.now = dict(zip(self.logbook.amount_columns, self.logbook.amounts(log[-1:])[0].tolist(), strict=True))
 
+    def weigh_together(self) -> None:
+        """Ranks do that at each checkpoint, so that one of them can close the books alone."""
+        system = self.engine.problem.system
+        if self.engine.team.size > 1 and not (isinstance(system.equations, Euler) or system.has_terrain):
+            self.weighed = self.weigh_roots()
+
     def carried(self) -> dict[str, float]:
         """For a checkpoint."""
+        self.weigh_together()
         kept = {f"books.opening.{field}": total for field, total in self.opening.items()}
         kept |= {f"books.size.{field}": size for field, size in self.first_sizes.items()}
         for member in RUNNING:
@@ -85,9 +94,16 @@ class Books:
             for field, lowest, _ in system.bounds.ranges:
                 totals[field] += 2 * mass * max(-lowest, 0) * (lowest > -1e29)
         elif not system.has_terrain:
-            roots = self.cells.read(np.arange(self.engine.pool.roots), "checkpoint")
-            totals = [self.logbook.volume * float(abs(roots[name]).sum(dtype=float)) for name in self.logbook.booked]
+            totals = self.weighed or self.weigh_roots()
         return dict(zip(self.logbook.booked, map(abs, totals), strict=True))
+
+    def weigh_roots(self) -> list[float]:
+        """The integral of each field's size, whichever ranks hold them."""
+        engine, booked = self.engine, self.logbook.booked
+        slots = np.flatnonzero(engine.owns(np.arange(engine.pool.roots)))
+        roots = self.cells.read(slots, "checkpoint")
+        own = [abs(roots[name]).reshape(-1, engine.layout.cells).sum(axis=1, dtype=float) for name in booked]
+        return [self.logbook.volume * math.fsum(sums) for sums in np.hstack(engine.team.allgather(own))]
 
     def balance(self) -> dict[str, float]:
         """For each field, what is unexplained, relative to the largest of the terms."""

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
@@ -17,6 +17,7 @@ from amr.engine.engine import Engine
 from amr.engine.sampler import Formula, Lattice, Sampler, Values
 from amr.errors import InputError
 from amr.mesh.pool import Listing
+from amr.ranks import Team
 from amr.simulation import smooth
 from amr.simulation.cell_values import Fields, as_in_files, by_level, centres_of, exact_arrays
 from amr.simulation.earthquakes import Sum, uplift_of
@@ -144,16 +145,19 @@ class InitialData:
     def keeps_water(self) -> bool:
         return self.transplant is not None and self.transplant.keeps_water
 
-    def batches(self, blocks: Listing, samples_at_once: float) -> Iterator[Batch]:
-        if len(self.sampled) == len(self.sources):
-            yield from self.sampled_batches(blocks, samples_at_once)
+    def batches(self, blocks: Listing, samples_at_once: float, total: int) -> Iterator[Batch]:
+        """All ranks together have the `total` of blocks."""
+        if not len(blocks):
             return
-        for some, lattice, given in self.sampled_batches(blocks, min(samples_at_once, SAMPLES_AT_ONCE)):
+        if len(self.sampled) == len(self.sources):
+            yield from self.sampled_batches(blocks, samples_at_once, total)
+            return
+        for some, lattice, given in self.sampled_batches(blocks, min(samples_at_once, SAMPLES_AT_ONCE), total):
             for name, values in by_level(some, self.cell_values).items():
                 given[name] = np.broadcast_to(as_in_files(values), (math.prod(lattice.samples), *values.shape))
             yield some, lattice, given
 
-    def sampled_batches(self, blocks: Listing, samples_at_once: float) -> Iterator[Batch]:
+    def sampled_batches(self, blocks: Listing, samples_at_once: float, total: int) -> Iterator[Batch]:
         """A block where the data are provably constant takes one sample to a cell."""
         constant = {name: np.equal(*ends) for name, ends in self.bounds(blocks).items()}
         plain = np.all([np.ones(len(blocks), bool), *constant.values()], axis=0)
@@ -161,7 +165,7 @@ class InitialData:
             yield some, self.lattice(some, [MIDPOINTS[:1]] * self.grid.dimensions), {}
         if self.functions:
             samples_at_once = min(samples_at_once, SAMPLES_AT_ONCE)
-            if self.grid.dimensions > 1 and len(blocks) * self.samples > FEW_SAMPLES:
+            if self.grid.dimensions > 1 and total * self.samples > FEW_SAMPLES:
                 continuous = [isinstance(one, Function) or smooth.is_continuous(one) for one in self.sampled.values()]
                 hopeful = np.all(
                     [flat | sure for flat, sure in zip(constant.values(), continuous, strict=True)], axis=0
@@ -185,9 +189,10 @@ class InitialData:
         found = np.all([smooth.is_smooth(field, block) for field in values.values()], axis=0)
         return found, {name: smooth.by_pairs(values[name][found], [block] * axes) for name in self.functions}
 
-    def cautions(self) -> Iterator[str]:
+    def cautions(self, team: Team) -> Iterator[str]:
         """A narrow spot is found in an expression by its bounds, which a function does not have."""
         for name in self.functions:
+            self.seen[name] = self.seen[name].union(*team.allgather(self.seen[name]))
             if len(self.seen[name]) == 1 and isinstance(self.sources[name], Function):
                 yield (
                     f"{self.case.name}: the function initial.{name} is {min(self.seen[name]):g} at every sample. If it "
@@ -238,6 +243,18 @@ def plant_first_leaves(case: Case, engine: Engine) -> Listing:
     return Listing(slots, tree.level, tree.index)[tree.leaf]
 
 
+def telling_state(cells: CellAccess, blocks: Listing) -> Mapping[str, Reals]:
+    """The fluid cells of some blocks, for the scales. Ranks pool those of theirs that have an extreme."""
+    engine = cells.engine
+    state = cells.read_fluid(blocks.slot[engine.owns(blocks.slot)])
+    if engine.team.size == 1:
+        return state
+    measures = [one for one in cells.problem.system.scales.measures(state) if len(one)]
+    extremes = np.array([find(one) for one in measures for find in (np.argmin, np.argmax)], int)
+    every = engine.team.allgather({name: values[extremes] for name, values in state.items()})
+    return {name: np.concatenate([one[name] for one in every]) for name in state}
+
+
 def set_initial_state(case: Case, cells: CellAccess, units: Units, terrain: Sequence[Reals]) -> list[str]:
     """Sample the first leaves, then split and sample in rounds, since finer samples may show more. Returns warnings.
 
@@ -248,9 +265,9 @@ def set_initial_state(case: Case, cells: CellAccess, units: Units, terrain: Sequ
     sampler, ranges, volume = Sampler(cells.device), given_ranges(case, units), 0.0
     is_whole = data.transplant is not None and data.transplant.is_whole
     while len(blocks):
-        done, level = 0, blocks.level.max()
-        for some, lattice, given in data.batches(blocks, sampler.values_at_once / len(data.sources)):
-            report(f"Setting up level {level}: {done} of {len(blocks)} blocks")
+        done, level, own = 0, blocks.level.max(), blocks[engine.owns(blocks.slot)]
+        for some, lattice, given in data.batches(own, sampler.values_at_once / len(data.sources), len(blocks)):
+            report(f"Setting up level {level}: {done} of {len(own)} blocks")
             done += len(some)
             samples, faulty = sampler.evaluate(lattice, list(data.formulas(lattice, given, units)), averaged=False)
             if faulty:
@@ -262,13 +279,13 @@ def set_initial_state(case: Case, cells: CellAccess, units: Units, terrain: Sequ
                     f"as conserved values in {case.compute.precision}. Rescale the problem, or raise small values."
                 )
         if data.magnetic:
-            data.magnetic.magnetise(blocks, cells, units)
+            data.magnetic.magnetise(own, cells, units)
         if blocks is first:
-            cells.check_conversions(blocks.slot)
-            volume = data.transplant.volume if data.transplant else 0.0
+            cells.check_conversions(own.slot)
+            volume = sum(engine.team.allgather(data.transplant.volume)) if data.transplant else 0.0
         if equations.scales.measured:
             equations.scales.calibrate(
-                cells.read_fluid((first if blocks is first else engine.pool.listing()).slot), ranges
+                telling_state(cells, first if blocks is first else engine.pool.listing()), ranges
             )
             if uplift_of(case):  # whose waves spread, and still matter when they are far lower than it
                 equations.scales.update(wave_height=SPREADING * equations.scales.wave_height)
@@ -277,9 +294,9 @@ def set_initial_state(case: Case, cells: CellAccess, units: Units, terrain: Sequ
     corrected = data.magnetic is not None and data.magnetic.settle(cells, units)
     while case.mesh.max_level and (is_whole or corrected) and len(engine.sweep()):
         pass
-    cautions = list(data.cautions()) if case.mesh.max_level else []
+    cautions = list(data.cautions(engine.team)) if case.mesh.max_level else []
     if data.magnetic:
-        cautions += data.magnetic.cautions()
+        cautions += data.magnetic.cautions(engine.team)
     if data.transplant:
         cautions += [f"{case.name}: {caution}" for caution in data.transplant.cautions(volume, cells)]
     for caution in cautions:

@@ -10,6 +10,7 @@ from amr.device import Buffer
 from amr.engine.cells import CellAccess
 from amr.errors import InputError
 from amr.mesh.pool import Listing
+from amr.ranks import Team
 from amr.simulation.cell_values import as_in_files
 from amr.simulation.divergence import check_field, examine, subject
 from amr.simulation.face_field import Faces, batches, centres, no_field, slopes
@@ -60,22 +61,30 @@ class MagneticStart:
             self.load(*self.held[-1], cells, units)
 
     def settle(self, cells: CellAccess, units: Units) -> bool:
-        """Take out any divergence above round-off. Returns whether that changed the leaves, and outdated parents."""
-        blocks = cells.engine.pool.listing()
+        """Take out any divergence above round-off. Returns whether that changed the leaves, and outdated parents.
+
+        The first rank does that for all.
+        """
+        engine, team = cells.engine, cells.engine.team
+        blocks = engine.pool.listing()
         tree, order = Tree.sort(self.grid, blocks.level, blocks.index)
-        blocks, row = blocks[order], np.empty(blocks.slot.max() + 1, int)
-        row[blocks.slot] = np.arange(len(blocks))
-        faces = no_field(self.grid, len(tree))
-        while self.held:
-            some, parts = self.held.pop()
-            for whole, part in zip(faces, parts, strict=True):
-                whole[row[some.slot]] = part
+        blocks, faces = blocks[order], no_field(self.grid, len(tree) * team.leads)
+        for _ in range(max(team.allgather(len(self.held)))):
+            for some, parts in filter(None, team.gather(self.held.pop() if self.held else None)):
+                for whole, part in zip(faces, parts, strict=True):
+                    whole[tree.find(int(some.level[0]), some.index)] = part
         report("Removing the field's divergence")
-        if not project(tree, faces, self.walls, max(ROUND_OFF, float(np.finfo(cells.problem.real).eps) / 16)):
+        tolerance = max(ROUND_OFF, float(np.finfo(cells.problem.real).eps) / 16)
+        if not team.broadcast(team.leads and project(tree, faces, self.walls, tolerance)):
             return False
         leaves = np.flatnonzero(tree.leaf)
-        for _, rows in batches(self.grid, tree.level[leaves]):
-            self.load(blocks[leaves[rows]], [one[leaves[rows]] for one in faces], cells, units)
+        for rows in (leaves[some] for _, some in batches(self.grid, tree.level[leaves])):
+            owners = engine.owners(blocks.slot[rows])
+            parts = team.scatter(
+                [[one[rows[owners == rank]] for one in faces] for rank in range(team.size * team.leads)]
+            )
+            if len(own := rows[owners == team.rank]):
+                self.load(blocks[own], parts, cells, units)
         return True
 
     def load(self, blocks: Listing, faces: Faces, cells: CellAccess, units: Units) -> None:
@@ -89,8 +98,8 @@ class MagneticStart:
                 f"held beside it in {self.case.compute.precision}. Weaken the field, or raise the pressure."
             )
 
-    def cautions(self) -> Iterator[str]:
-        if not (keys := sorted(self.values.rebuilt)):
+    def cautions(self, team: Team) -> Iterator[str]:
+        if not (keys := sorted(set().union(*team.allgather(self.values.rebuilt)))):
             return
         if all(is_as_stored(self.sources[key]) for key in keys):
             source, way = "initial.file", "Only a checkpoint with the same cells has the faces themselves."

@@ -12,15 +12,17 @@ from numpy.typing import NDArray
 
 from amr.case import Case
 from amr.case.document import tomllib
-from amr.device import Buffer, HostCopy, Span, Stager, solver_arithmetic, start
+from amr.device import Buffer, Device, HostCopy, Span, Stager, solver_arithmetic, start
 from amr.engine.cells import CellAccess
 from amr.engine.control import SAME_TIME, Status
 from amr.engine.engine import Engine
 from amr.engine.multigrid import MOST_CYCLES, NO_POTENTIAL
+from amr.engine.problem import Problem
 from amr.engine.timestep import LONGEST_CRAWL
 from amr.errors import InputError, RunError
 from amr.mesh.monitor import INFINITY
 from amr.physics.stiff import MOST_SUBSTEPS
+from amr.ranks import ALONE, Team
 from amr.simulation.body import cautions_of
 from amr.simulation.books import Books
 from amr.simulation.grid import grid_of
@@ -73,8 +75,8 @@ class Stepper:
     """Compiles the solver for a case, and sets up its initial state or the state of a checkpoint."""
 
     @solver_arithmetic()
-    def __init__(self, case: Case, checkpoint: Frame | None = None) -> None:
-        self.case = case
+    def __init__(self, case: Case, checkpoint: Frame | None = None, team: Team = ALONE) -> None:
+        self.case, self.team = case, team
         self.device = start(case.compute.device)
         self.grid, self.snapshot_times, self.case_text = grid_of(case), case.snapshot_times(), case.to_toml(hashes=True)
         self.max_levels = max_levels_of(case, checkpoint)
@@ -95,18 +97,20 @@ class Stepper:
         self.loop_seconds, self.warnings = 0.0, list(case.warnings)
         try:
             blocks = len(checkpoint.tree) if checkpoint else math.prod(self.grid.root_blocks.tolist())
-            self.engine = Engine(self.device, self.setup.problem(), blocks)
+            self.engine = engine_for(team, self.device, self.setup.problem(), blocks)
             self.warnings += cautions_of(case, self.setup.body)
             self.engine.pool.copies_bytes = self.stager.taken_bytes
             self.system, self.cells = self.engine.problem.system, CellAccess(self.engine)
             began = time.perf_counter()
-            self.engine.compile()
-            self.cells.compile(self.precisions["checkpoint"], self.precisions["snapshot"])
+            with team.first_of_node():  # whose kernels the others then find in the cache
+                self.engine.compile()
+                self.cells.compile(self.precisions["checkpoint"], self.precisions["snapshot"])
             self.compile_seconds = time.perf_counter() - began
             if checkpoint:
                 self.restore(checkpoint)
             else:
                 self.warnings += set_initial_state(case, self.cells, self.units, terrain)
+            self.engine.clock.update(speed=max(team.allgather(self.engine.clock["speed"])))
             if self.engine.layout.gravitates:
                 self.engine.gravitate()
                 if self.engine.monitor["unsolved"]:
@@ -186,8 +190,9 @@ class Stepper:
             yield Launch(span, log, samples)
             if shortage:
                 pool = engine.pool
-                cause = f"At t = {self.time:.6g} the mesh outgrew {pool.slots} blocks"
-                cause += f" ({size(pool.bytes_for(pool.slots))}), and more do not fit in {shortage}."
+                most = max(self.team.allgather(pool.berths))
+                cause = f"At t = {self.time:.6g} the mesh outgrew {most} blocks{' on a rank' * (self.team.size > 1)}"
+                cause += f" ({size(pool.bytes_for(most))}), and more do not fit in {shortage}."
                 raise StepError(cause, memory_advice(shortage))
             if status == Status.FAILED:
                 raise self.failure()
@@ -231,7 +236,7 @@ class Stepper:
         """Make the staging arrays and pin the host's memory now, rather than when the first file is due."""
         layout = self.engine.layout
         self.stager.prepare(
-            self.precisions["checkpoint"], max(layout.kept, layout.shown), self.engine.pool.slots * layout.cells
+            self.precisions["checkpoint"], max(layout.kept, layout.shown), self.engine.pool.berths * layout.cells
         )
 
     def capture(self, kind: Kind, **resume: float) -> tuple[Frame, HostCopy]:
@@ -241,15 +246,18 @@ class Stepper:
         engine, names = self.engine, self.cells.names(kind)
         blocks, cells = engine.pool.listing(), engine.layout.cells
         tree, order = Tree.sort(self.grid, blocks.level, blocks.index)
+        rows = np.flatnonzero(engine.owns(blocks.slot[order]))
+        if kind == "snapshot" and self.system.is_magnetic:  # for its divergence
+            engine.refresh_halos()
         units = [(self.units.scale(name, kind == "checkpoint"), self.units.offset(name)) for name in names]
         if self.grid.has_solid:
             units[-1] = 1.0, 0.0
         copy = self.stager.send(
-            lambda flat: self.cells.exchange(kind, blocks.slot[order], flat, units=units),
+            lambda flat: self.cells.exchange(kind, blocks.slot[order[rows]], flat, units=units),
             self.precisions[kind],
             len(names),
-            count=len(tree) * cells,
-            room=engine.pool.slots * cells,
+            count=len(rows) * cells,
+            room=engine.pool.berths * cells,
         )
         arrays = [flat.reshape(-1, *self.grid.block_shape) for flat in copy.arrays]
         if kind == "checkpoint":
@@ -261,7 +269,9 @@ class Stepper:
             resume |= {TILED: self.setup.terrain.tiles.checksum()} if self.setup.terrain.tiles else {}
             resume |= {f"equations.{name}": getattr(self.system.scales, name) for name in self.system.scales.measured}
         fields = dict(zip(names, arrays, strict=True))
-        return Frame(kind, self.time, self.step, tree, fields, self.case_text, resume), copy
+        return Frame(
+            kind, self.time, self.step, tree, fields, self.case_text, resume, rows if self.team.size > 1 else None
+        ), copy
 
     def restore(self, checkpoint: Frame) -> None:
         engine, tree = self.engine, checkpoint.tree
@@ -271,8 +281,8 @@ class Stepper:
         slots = engine.pool.plant(tree.level, tree.index, tree.children)
         engine.link()
         names, step = self.cells.names("checkpoint"), max(1, RESTORED_AT_ONCE // engine.layout.cells)
-        for first in range(0, len(tree), step):
-            rows = slice(first, first + step)
+        own = np.flatnonzero(engine.owns(slots))
+        for rows in (own[first : first + step] for first in range(0, len(own), step)):
             fields = [self.units.to_device(name, checkpoint.fields[name][rows], True) for name in names]
             with np.errstate(over="ignore"):
                 flat = [Buffer.holding(self.device, np.asarray(field, engine.problem.real)) for field in fields]
@@ -289,6 +299,14 @@ class Stepper:
         engine.control.update(step=checkpoint.step)
         if engine.samples:
             engine.samples.start_at(checkpoint.time)
+
+
+def engine_for(team: Team, device: Device, problem: Problem, blocks: int) -> Engine:
+    if team.size == 1:
+        return Engine(device, problem, blocks)
+    from amr.sharing.engine import SharedEngine  # which needs mpi4py
+
+    return SharedEngine(device, problem, blocks, team)
 
 
 def with_records_of(checkpoint: Frame, case: Case) -> Case:

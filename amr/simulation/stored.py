@@ -105,7 +105,7 @@ class Transplant:
                 f"initial.file has a volume of {had:.7g} here, and the run starts with {has:.7g}: deep and standing "
                 "water keeps its level where the bed or the shore differs."
             )
-        if self.keeps_water and self.water and self.water.coarsened_shore:
+        if self.keeps_water and self.water and cells.engine.team.any(self.water.coarsened_shore):
             yield (
                 "initial.file has standing water whose shore lies in coarser cells here. They keep its volume and not "
                 "its level, which stirs it. Raise mesh.max_level to hold the file's cells."
@@ -119,12 +119,14 @@ class Transplant:
         blocks = cells.engine.pool.listing()
         tree, order = Tree.sort(self.grid, blocks.level, blocks.index)
         leaves = blocks[order[tree.leaf]]
+        leaves = leaves[cells.engine.owns(leaves.slot)]
         depths = cells.read(leaves.slot)["depth"].reshape(len(leaves), *[self.grid.block] * self.grid.dimensions)
         levels = {level: leaves.level == level for level in np.unique(leaves.level).tolist()}
-        return sum(
+        own = sum(
             integral_of(self.grid, level, leaves.index[rows].astype(np.int64), as_in_files(depths[rows]))
             for level, rows in levels.items()
         )
+        return sum(cells.engine.team.allgather(own))
 
 
 def stored_terrain(source: Stored, grid: Grid, level: int) -> Reals:

@@ -3,7 +3,7 @@
 from amr.storage.frame import Frame
 from amr.storage.layout import FORMAT_VERSION
 from amr.storage.names import checkpoint_name, list_frames, snapshot_name
-from amr.storage.read import BrokenFileError, DamagedFileError, FrameFile, read_frame
+from amr.storage.read import BrokenFileError, DamagedFileError, FrameFile, open_frame, read_frame
 from amr.storage.tree import Grid, Tree
 from amr.storage.write import write_frame
 
@@ -17,6 +17,7 @@ __all__ = [
     "Tree",
     "checkpoint_name",
     "list_frames",
+    "open_frame",
     "read_frame",
     "snapshot_name",
     "write_frame",

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from amr.storage.tree import Reals, Tree
+import numpy as np
+
+from amr.storage.tree import Integers, Reals, Tree
 
 Kind = Literal["snapshot", "checkpoint"]
 
@@ -20,3 +22,7 @@ class Frame:
     fields: Mapping[str, Reals] = field(repr=False)  # each (block, z, y, x), in the tree's order
     case: str = field(repr=False)  # TOML, with defaults filled in
     resume: Mapping[str, int | float] = field(default_factory=dict)  # what a checkpoint needs to continue
+    rows: Integers | None = None  # those of the tree that the fields hold, in order, if ranks share the frame
+
+    def held(self) -> Integers:
+        return np.arange(len(self.tree)) if self.rows is None else self.rows

@@ -4,8 +4,9 @@ import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
@@ -40,6 +41,24 @@ def read_frame(path: str | os.PathLike[str], verify: bool = True) -> Frame:
     if verify:
         source.verify(source.tables)
     return replace(source.frame, fields={name: source.read(name, verify) for name in source.fields})
+
+
+def open_frame(path: str | os.PathLike[str], verify: bool) -> Frame:
+    """A frame whose fields stay on disk. They give the blocks that they are indexed by."""
+    source = FrameFile(path)
+    if verify:
+        source.verify(source.tables + source.fields)
+    fields: dict[str, Any] = {name: _OnDisk(source, name) for name in source.fields}
+    return replace(source.frame, fields=fields)
+
+
+@dataclass(frozen=True)
+class _OnDisk:
+    source: "FrameFile"
+    name: str
+
+    def __getitem__(self, rows: Integers) -> Reals:
+        return self.source.read_blocks(self.name, rows)
 
 
 class FrameFile:

@@ -1,6 +1,6 @@
 """What lets other programs open our files: tables that yt reads as FLASH, and a VTKHDF group for ParaView."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import h5py
@@ -76,10 +76,10 @@ def add_gas_names(file: h5py.File, gas: GasView) -> None:
         _add_constant(file, name, file["density"].shape, file["density"].dtype.type(value))
 
 
-def add_vtk_group(file: h5py.File, frame: Frame, level_checksums: Mapping[str, Sequence[int]]) -> None:
+def add_vtk_group(file: h5py.File, frame: Frame, checksums: Mapping[str, Callable[[slice], int]]) -> None:
     """An OverlappingAMR whose arrays are virtual: they point into the fields and take no space.
 
-    The magnetic field is also given as a vector, if there are checksums for that.
+    `checksums` are of each dataset's rows. The magnetic field is also given as a vector, if it has any.
     """
     tree, grid = frame.tree, frame.tree.grid
     shape = np.array(grid.block_shape[::-1])
@@ -91,10 +91,7 @@ def add_vtk_group(file: h5py.File, frame: Frame, level_checksums: Mapping[str, S
     across = int(grid.root_blocks.max()) * grid.block
     levels = [rows for level, rows in enumerate(tree.level_rows()) if across << level < 2**31]
     shown = [int(tree.leaf[rows].sum()) for rows in levels[:-1]] + [levels[-1].stop - levels[-1].start]
-    if grid.has_voids:
-        flags = _void_flags(frame)
-        file.create_dataset(VTK_HIDDEN, data=flags).attrs["crc32"] = np.uint32(crc32(flags))
-    else:
+    if not grid.has_voids:
         zeros = _add_constant(file, VTK_ZEROS, (max(shown) * cells,), np.uint8(0))
 
     for level, rows in enumerate(levels):
@@ -108,30 +105,30 @@ def add_vtk_group(file: h5py.File, frame: Frame, level_checksums: Mapping[str, S
         size, visible = len(boxes) * cells, shown[level] * cells
         for name, values in frame.fields.items():
             view = _timeless_layout((size,), values.dtype)
-            _point(view, size, name, values.shape, rows)
-            arrays.create_virtual_dataset(name, view).attrs["crc32"] = np.uint32(level_checksums[name][level])
-        if VTK_VECTOR in level_checksums:
+            _point(view, size, name, file[name].shape, rows)
+            arrays.create_virtual_dataset(name, view).attrs["crc32"] = np.uint32(checksums[name](rows))
+        if VTK_VECTOR in checksums:
             view = _timeless_layout((size, 3), frame.fields[MAGNETIC[0]].dtype)
             for column, name in enumerate(MAGNETIC):
-                _point(view, size, name, frame.fields[name].shape, rows, column)
+                _point(view, size, name, file[name].shape, rows, column)
             vector = arrays.create_virtual_dataset(VTK_VECTOR, view)
-            vector.attrs["crc32"] = np.uint32(level_checksums[VTK_VECTOR][level])
+            vector.attrs["crc32"] = np.uint32(checksums[VTK_VECTOR](rows))
         view = _timeless_layout((size,), "u1")
         start, leaves = crc32_repeated(np.uint8(0), visible), slice(rows.start, rows.start + shown[level])
         if visible and grid.has_voids:
-            _point(view, visible, VTK_HIDDEN, flags.shape, leaves)
-            start = crc32(flags[leaves])
+            _point(view, visible, VTK_HIDDEN, file[VTK_HIDDEN].shape, leaves)
+            start = checksums[VTK_HIDDEN](leaves)
         elif visible:
             _point(view, visible, VTK_ZEROS, zeros.shape, slice(0, visible))
         ghosts = arrays.create_virtual_dataset("vtkGhostType", view, fillvalue=HIDDEN_CELL)
         ghosts.attrs["crc32"] = np.uint32(crc32_repeated(np.uint8(HIDDEN_CELL), size - visible, start))
 
 
-def _void_flags(frame: Frame) -> NDArray[np.uint8]:
+def void_flags(frame: Frame) -> NDArray[np.uint8]:
     """HIDDEN_CELL in the cells that are wholly solid or lie outside the domain, and 0 in all others."""
-    tree, grid = frame.tree, frame.tree.grid
-    void = frame.fields[SOLID] >= 1 if grid.has_solid else np.zeros((len(tree), *grid.block_shape), bool)
-    for axis, inside in enumerate(grid.cells_inside(tree.level, tree.index).T):
+    tree, grid, rows = frame.tree, frame.tree.grid, frame.held()
+    void = frame.fields[SOLID] >= 1 if grid.has_solid else np.zeros((len(rows), *grid.block_shape), bool)
+    for axis, inside in enumerate(grid.cells_inside(tree.level[rows], tree.index[rows]).T):
         cut = np.flatnonzero(inside < grid.block)
         np.moveaxis(void, 3 - axis, 1)[cut] |= (np.arange(grid.block) >= inside[cut, None])[..., None, None]
     return void.view(np.uint8) * np.uint8(HIDDEN_CELL)

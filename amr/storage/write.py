@@ -2,14 +2,16 @@
 
 HDF5 only lays the file out, in memory, with gaps for the fields. The bytes then go to disk in plain writes,
 which copy nothing, release the GIL and h5py's lock, and fail cleanly on a full disk, as HDF5's own do not.
-Threads share out the checksums and the fields' bytes.
+Threads share out the checksums and the fields' bytes. Where ranks share the frame, each writes its own rows.
 """
 
 import errno
 import io
+import math
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor, wait
+from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -17,43 +19,61 @@ from typing import Any
 import h5py
 import numpy as np
 
-from amr.storage import layout, views
-from amr.storage.checksum import crc32, crc32_joined, raw_bytes
+from amr.ranks import ALONE, Team
+from amr.storage import layout, pieces, views
+from amr.storage.checksum import crc32, raw_bytes
 from amr.storage.frame import Frame
-from amr.storage.gas import MAGNETIC, Formula, gas_view
-from amr.storage.tree import SOLID, Reals
+from amr.storage.gas import GasView, gas_view
+from amr.storage.pieces import Checksums, Piece, Source
+from amr.storage.tree import SOLID
 from amr.support.atomic import replacing
 
 # From version 1.8 on, HDF5 checksums its own structures. Virtual datasets need 1.10.
 _HDF5_VERSIONS = ("v108", "v110")
 _THREADS = 8
-_PIECE_BYTES = 32 << 20
-_PART_CELLS = 1 << 16  # of a computed field at a time, so that they stay in the cache
-
-_Piece = tuple[int, Iterable[memoryview]]  # an offset, and the bytes from there on
 
 
-def write_frame(path: str | os.PathLike[str], frame: Frame, before_naming: Callable[[], None] = lambda: None) -> None:
+def write_frame(
+    path: str | os.PathLike[str], frame: Frame, before_naming: Callable[[], None] = lambda: None, team: Team = ALONE
+) -> None:
     """Write a frame durably, or raise OSError and leave nothing behind.
 
     `before_naming` is called when the bytes are on disk. If it raises, the file never appears.
     """
-    target = Path(path)
+    target, gas = Path(path), _checked_view(frame)
+    sources, batches = pieces.sources(frame, gas), pieces.batches(frame)
+    count = max(1, _THREADS // team.sharers)
     try:
-        with replacing(target) as partial:
-            with partial.open("wb") as file, ThreadPoolExecutor(_THREADS, "amr-pieces") as threads:
-                image, gaps = _lay_out(frame, threads)
-                for offset, piece in image.pieces:
-                    file.seek(offset)
-                    file.write(piece)
-                file.truncate(image.size)
-                _fill(file.fileno(), gaps, threads)
+        with ExitStack() as stack:
+            threads = stack.enter_context(ThreadPoolExecutor(count, "amr-pieces"))
+            sums = {name: threads.map(source.sums, batches) for name, source in sources.items()}
+            every = team.gather({name: list(chain.from_iterable(found)) for name, found in sums.items()})
+            partial, offsets = target, {}
+            if team.leads:
+                checksums = {name: Checksums(chain.from_iterable(one[name] for one in every)) for name in sources}
+                partial = stack.enter_context(replacing(target))
+                offsets = _lay_out(partial, frame, gas, sources, checksums)
+            partial, offsets = team.broadcast((partial.absolute(), offsets))
+            with open(os.open(partial, os.O_WRONLY), "wb") as file:
+                _fill(file.fileno(), math.prod(frame.tree.grid.block_shape), offsets, sources, batches, threads)
                 os.fsync(file.fileno())
+            team.gather(None)
             before_naming()
-        _sync_folder(target.parent)
+        if team.leads:
+            _sync_folder(target.parent)
     except OSError as error:
         error.filename = error.filename or str(target)
         raise
+
+
+def _checked_view(frame: Frame) -> GasView:
+    shape = (len(frame.held()), *frame.tree.grid.block_shape)
+    for name, values in frame.fields.items():
+        if values.shape != shape:
+            raise ValueError(f"field {name} has shape {values.shape}, but the tree needs {shape}")
+    if frame.tree.grid.has_solid and SOLID not in frame.fields:
+        raise ValueError(f"the grid has a solid, but the frame has no field {SOLID}")
+    return gas_view(frame)
 
 
 class _Image(io.RawIOBase):
@@ -90,98 +110,63 @@ class _Image(io.RawIOBase):
         return self.size
 
 
-def _lay_out(frame: Frame, threads: Executor) -> tuple[_Image, list[_Piece]]:
-    """The file without its fields, and the pieces that fill the gaps."""
-    shape = (len(frame.tree), *frame.tree.grid.block_shape)
-    for name, values in frame.fields.items():
-        if values.shape != shape:
-            raise ValueError(f"field {name} has shape {values.shape}, but the tree needs {shape}")
-    if frame.tree.grid.has_solid and SOLID not in frame.fields:
-        raise ValueError(f"the grid has a solid, but the frame has no field {SOLID}")
-    levels, gas = frame.tree.level_rows(), gas_view(frame)
-    checksums = threads.map(lambda values: [crc32(values[rows]) for rows in levels], frame.fields.values())
-    computed = {name: _Computed(formula, frame.fields["density"], threads) for name, formula in gas.computed.items()}
-    level_checksums = dict(zip(frame.fields, checksums, strict=True))
-    if gas.is_magnetised:
-        vectors = ([frame.fields[name][rows].reshape(-1) for name in MAGNETIC] for rows in levels)
-        level_checksums[views.VTK_VECTOR] = [_vector_checksum(components, threads) for components in vectors]
-
-    image = _Image()
-    gaps: list[_Piece] = []
+def _lay_out(
+    path: Path, frame: Frame, gas: GasView, sources: Mapping[str, Source], checksums: Mapping[str, Checksums]
+) -> dict[str, int]:
+    """Write the file without its large datasets, and return where each of those starts."""
+    image, offsets, shape = _Image(), {}, (len(frame.tree), *frame.tree.grid.block_shape)
     with h5py.File(image, "w", libver=_HDF5_VERSIONS) as file:
         version = layout.version_for(frame.tree.grid)
         file.attrs.update(format_version=version, time=float(frame.time), step=int(frame.step))
         for name, table in (layout.encode(frame) | views.flash_tables(frame, gas)).items():
             file.create_dataset(name, data=table).attrs["crc32"] = np.uint32(crc32(table))
-        for name, values in frame.fields.items():
-            checksum = crc32_joined(zip(level_checksums[name], (values[rows].nbytes for rows in levels), strict=True))
-            offset, data = _reserve(file, name, values, checksum), raw_bytes(values)
-            gaps += [(offset + n, [data[n : n + _PIECE_BYTES]]) for n in range(0, len(data), _PIECE_BYTES)]
-        for name, field in computed.items():
-            gaps[:0] = field.pieces(_reserve(file, name, field.like, field.checksum()))  # the slowest go first
+        for name, source in sources.items():
+            if source.is_stored:
+                offsets[name] = _reserve(file, name, shape, source.dtype, checksums[name](slice(0, shape[0])))
         views.add_gas_names(file, gas)
-        views.add_vtk_group(file, frame, level_checksums)
-    return image, gaps
+        views.add_vtk_group(file, frame, checksums)
+    with path.open("wb") as disk:
+        for offset, piece in image.pieces:
+            disk.seek(offset)
+            disk.write(piece)
+        disk.truncate(image.size)
+    return offsets
 
 
-def _vector_checksum(components: Sequence[Reals], threads: Executor) -> int:
-    """Of an array with a column for each, which is never whole in memory."""
+def _fill(
+    descriptor: int,
+    cells: int,
+    offsets: Mapping[str, int],
+    sources: Mapping[str, Source],
+    batches: Sequence[Sequence[Piece]],
+    threads: Executor,
+) -> None:
+    """Each full batch is synced at once, so that the disk works while the next are still being copied."""
 
-    def part(first: int) -> tuple[int, int]:
-        rows = np.stack([values[first : first + _PART_CELLS] for values in components], axis=1)
-        return crc32(rows), rows.nbytes
-
-    return crc32_joined(threads.map(part, range(0, components[0].size, _PART_CELLS)))
-
-
-class _Computed:
-    """A field that is never whole in memory. It is worked out twice: for its checksum, and as it is written."""
-
-    def __init__(self, formula: Formula, like: Reals, threads: Executor) -> None:
-        self.formula, self.like = formula, like
-        self.starts = range(0, like.size, _PIECE_BYTES // like.itemsize)
-        self.checksums = threads.map(
-            lambda start: [(crc32(part), part.nbytes) for part in self.parts(start)], self.starts
-        )
-
-    def parts(self, start: int) -> Iterator[Reals]:
-        """The piece that starts at a cell. Each part overwrites the last."""
-        stop = min(start + self.starts.step, self.like.size)
-        buffer = np.empty(min(_PART_CELLS, stop - start))
-        for first in range(start, stop, _PART_CELLS):
-            out = buffer[: stop - first]
-            with np.errstate(all="ignore"):
-                part = self.formula(slice(first, first + len(out)), out).astype(self.like.dtype, copy=False)
-            yield part
-
-    def checksum(self) -> int:
-        return crc32_joined(chain.from_iterable(self.checksums))
-
-    def pieces(self, offset: int) -> list[_Piece]:
-        return [(offset + start * self.like.itemsize, map(raw_bytes, self.parts(start))) for start in self.starts]
-
-
-def _fill(descriptor: int, gaps: list[_Piece], threads: Executor) -> None:
-    """Each full piece is synced at once, so that the disk works while the next are still being copied."""
-
-    def write(offset: int, parts: Iterable[memoryview]) -> None:
-        done = 0
-        for part in parts:
-            while part:
-                count = os.pwrite(descriptor, part, offset + done)
-                part, done = part[count:], done + count
-        if done == _PIECE_BYTES:
+    def write(name: str, batch: Sequence[Piece]) -> None:
+        source = sources[name]
+        for row, rows in batch:
+            offset = offsets[name] + row * cells * source.dtype.itemsize
+            for part in map(raw_bytes, source.parts(rows)):
+                while part:
+                    count = os.pwrite(descriptor, part, offset)
+                    part, offset = part[count:], offset + count
+        if batch is not batches[-1]:
             os.fsync(descriptor)
 
-    list(threads.map(lambda piece: write(*piece), gaps))
+    jobs = [(name, batch) for name in reversed([*offsets]) for batch in batches]  # the slowest go first
+    started = [threads.submit(write, *job) for job in jobs]
+    wait(started)  # for all, before a failure closes the file
+    for job in started:
+        job.result()
 
 
-def _reserve(file: h5py.File, name: str, values: Reals, checksum: int) -> int:
+def _reserve(file: h5py.File, name: str, shape: tuple[int, ...], dtype: np.dtype, checksum: int) -> int:
     """Make a contiguous dataset without writing its values, and return where they belong."""
     properties = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
     properties.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
     properties.set_fill_time(h5py.h5d.FILL_TIME_NEVER)
-    dataset = file.create_dataset(name, values.shape, values.dtype, dcpl=properties)
+    dataset = file.create_dataset(name, shape, dtype, dcpl=properties)
     dataset.attrs["crc32"] = np.uint32(checksum)
     return dataset.id.get_offset()
 

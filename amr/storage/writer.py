@@ -6,6 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
 
 from amr.errors import RunError
+from amr.ranks import ALONE, Team
 
 BACKLOG = 64  # jobs. A slow disk then holds the solver back
 ABREAST = 2  # a snapshot and a checkpoint are often due together
@@ -16,8 +17,10 @@ Action = Callable[[], None]
 class Writer:
     """Once a job has failed, later ones only release what they hold: no file may claim that a lost one exists."""
 
-    def __init__(self) -> None:
-        self.in_turn, self.early = ThreadPoolExecutor(1, "amr-writer"), ThreadPoolExecutor(ABREAST, "amr-writer-early")
+    def __init__(self, team: Team = ALONE) -> None:
+        """Ranks write one file at a time, so that all are at the same."""
+        self.team, self.in_turn = team, ThreadPoolExecutor(1, "amr-writer")
+        self.early = ThreadPoolExecutor(ABREAST if team.size == 1 else 1, "amr-writer-early")
         self.jobs: deque[Future[None]] = deque()
         self.failure: BaseException | None = None
 
@@ -52,6 +55,7 @@ class Writer:
                     await_turn()  # so that a failure here costs no earlier file, and hides no earlier failure
             except BaseException as error:
                 self.failure = self.failure or (write_error(path, error) if isinstance(error, OSError) else error)
+                self.team.revoke(self.failure)
             finally:
                 release()
 

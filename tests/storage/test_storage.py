@@ -98,7 +98,7 @@ def test_the_same_frame_gives_the_same_bytes(tmp_path):
 def test_a_file_written_in_pieces_and_short_writes_has_the_same_bytes(tmp_path, monkeypatch):
     write_frame(tmp_path / "whole", gas_frame(2))
     pwrite = os.pwrite
-    monkeypatch.setattr("amr.storage.write._PIECE_BYTES", 1001)
+    monkeypatch.setattr("amr.storage.pieces.PIECE_BYTES", 1001)
     monkeypatch.setattr(os, "pwrite", lambda descriptor, data, offset: pwrite(descriptor, data[:300], offset))
     write_frame(tmp_path / "pieces", gas_frame(2))
     assert (tmp_path / "pieces").read_bytes() == (tmp_path / "whole").read_bytes()

@@ -27,10 +27,16 @@ class Weigh(GravityPhase):
     """Gather the root cells into bins."""
 
     def choose(self) -> None:
-        self.on_items(0, self.far_field.bin_count(), False)
+        self.on_items(0, self.tree.roots if self.layout.shared else self.far_field.bin_count(), False)
 
+    @ti.func
     def run(self, share: Static) -> None:
-        self.far_field.weigh(share.first, share.count)
+        if ti.static(self.layout.shared):
+            each = self.far_field.bins_in_block()
+            for row in range(share.first, share.first + share.count):
+                self.far_field.weigh(self.mesh.listed(row) * each, each)
+        else:
+            self.far_field.weigh(share.first, share.count)
 
 
 class Enclose(GravityPhase):

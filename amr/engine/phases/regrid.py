@@ -52,6 +52,13 @@ class Subdivide(Phase):
         Subdivider(self.state.monitor).run(share.first, share.count, control.level, control.base, may_merge)
 
 
+class Merge(Subdivide):
+    """The end of `Subdivide`, which reads cells. Among ranks it stands apart, and the finer level is then dealt out."""
+
+    def run(self, share: Static) -> None:
+        Subdivider(self.state.monitor).merge(share.first, share.count, self.control.level)
+
+
 class Prolong(Phase):
     """Give the level's new blocks their cells."""
 

@@ -43,6 +43,8 @@ class Integrate(React):
         waiting = self.state.stiff.queue.length[0]
         enough = (waiting + CELLS_PER_TASK - 1) // CELLS_PER_TASK
         tasks = ti.select(self.control.fixed_shares != 0, self.worker.count, enough)
+        if ti.static(self.layout.shared):  # every rank has the same phases
+            tasks = ti.max(tasks, 1)
         self.clock.work = self.clock.work + ti.f64(waiting) * (SUBSTEP / self.layout.cells)
         self.on_items(0, ti.min(tasks, self.worker.count), False)
 

@@ -22,7 +22,8 @@ class Save(Phase):
         self.on_levels(0, ti.select(changes, self.tree.max_level + 1, 0))
 
     def run(self, share: Static) -> None:
-        self.copy_rows(True)
+        if not self.layout.shared:
+            self.copy_rows(True)
         self.copy_cells(share, True)
 
     @ti.func
@@ -44,6 +45,15 @@ class Save(Phase):
             live, saved = self.batch[number].page[self.layout.centre], mesh.page(self.batch[number].slot, SAVED_PAGE)
             source, target = ti.select(saving, live, saved), ti.select(saving, saved, live)
             mesh.store[target + cell].store(mesh.store[source + cell].load())
+
+
+class SaveTree(Save):
+    """Among ranks, since one that owns no block has the tree too."""
+
+    reads = Reads.LIST
+
+    def run(self, share: Static) -> None:
+        self.copy_rows(True)
 
 
 class Rewind(Save):

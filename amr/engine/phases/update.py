@@ -77,7 +77,7 @@ class Floor(Phase):
     def run(self, share: Static) -> None:
         mesh = self.mesh
         for row in range(share.first, share.first + share.count):
-            slot = mesh.blocks[row].listed
+            slot = mesh.listed(row)
             block = mesh.blocks[slot]
             wanted = block.troubled.load().any() & (block.children == 0)
             self.state.monitor.settle_block(block, mesh.page(slot, 1 - mesh.newest(block.level)), wanted)

@@ -11,6 +11,7 @@ import typer
 from amr.cli.options import AsJson, parse_numbers
 from amr.cli.run import CaseArgument, DeviceOption, Settings, load
 from amr.errors import InputError
+from amr.ranks.launcher import APART, copies, launched
 
 
 def bench(
@@ -35,12 +36,14 @@ def bench(
     names = list(bench.ON_CPU) if everything else names
     overrides = dict(map(parse_override, settings or [])) | ({"compute.device": device.value} if device else {})
     results = {}
-    try:
-        for name, figures in bench.bench(names or [], overrides, repeats, check, _say):
-            results[name] = figures
-    finally:  # a case that fails or is interrupted does not lose those before it
-        if results:
-            print(json.dumps(results, indent=2) if as_json else bench_text(results))
+    with launched() as team:
+        say = _say if team.leads else lambda message: None
+        try:
+            for name, figures in bench.bench(names or [], overrides, repeats, check, say, team):
+                results[name] = figures
+        finally:  # a case that fails or is interrupted does not lose those before it
+            if results and team.leads:
+                print(json.dumps(results, indent=2) if as_json else bench_text(results))
 
 
 def study(
@@ -77,6 +80,8 @@ def study(
     sweep: Annotated[bool, typer.Option(help="Sweep the meshes. Leave that out for the mechanisms alone.")] = True,
 ) -> None:
     """Measure what refinement buys a case: error against cost, where the time goes, and the settings to use."""
+    if copies() > 1:
+        raise InputError(f"A study cannot be shared among ranks. Start it without a launcher. {APART}")
     case = load(source, settings, device)
     output = output or Path("output", f"{case.name}_study")
     lists = parse_numbers("--tolerances", tolerances, float, "0.1,0.01"), parse_numbers("--blocks", blocks, int, "8,32")

@@ -59,11 +59,11 @@ class Module:
 
     def __init__(self, code: bytes) -> None:
         self.holder, self.body = load(code, "function_body")
-        _, self.serve = launcher()
+        (_, self.serve), self.cores = launcher(), usable_cores()
 
     def launch(self, workers: int, arguments: int) -> None:
         if workers:
-            threads = min(workers, max(usable_cores(), LEAST_THREADS))
+            threads = min(workers, max(self.cores, LEAST_THREADS))
             job = (ctypes.c_uint64 * 5)(arguments, self.body, workers, threads, 0)
             with solver_arithmetic():  # which the other threads inherit
                 self.serve(ctypes.addressof(job))

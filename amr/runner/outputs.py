@@ -122,7 +122,7 @@ class Outputs:
         return Snapshot(replace(frame, fields={name: values.copy() for name, values in frame.fields.items()}))
 
     def checkpoint_in_memory(self) -> Frame | None:
-        """The latest capture if it was a whole checkpoint, which may not be on disk yet. It lasts until the next one."""
+        """The latest capture if it was a whole checkpoint, which may not be on disk yet. It lasts until the next."""
         if self.latest is None or self.latest[0].kind != "checkpoint" or self.team.size > 1:
             return None
         frame, host_copy = self.latest

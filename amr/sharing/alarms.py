@@ -1,6 +1,7 @@
 """Making the records on which the schedule branches the same on every rank. They hold integers, so no order matters."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
@@ -11,6 +12,15 @@ COUNTED = ("marked", "broken")  # of the monitor's members. The rest are maxima,
 FIRST_BROKEN = ("level", "cell", "values")
 
 
+@cache
+def among(record: np.dtype, *members: str) -> np.ndarray:
+    """Which of a record's integers those are."""
+    flags = np.zeros(1, record)
+    for member in members:
+        flags[member] = 1
+    return flags.view("i4") > 0
+
+
 class Tally:
     """Made before a phase, in which tasks add to some buffers and raise others."""
 
@@ -18,15 +28,11 @@ class Tally:
         self.team, self.monitor, self.buffers = team, monitor, [monitor, *counts, *maxima]
         self.before, self.was_broken = self.read(), monitor["broken"]
         self.counted = np.concatenate(
-            [self.among(COUNTED), *(np.full(len(one), n < len(counts)) for n, one in enumerate(self.before[1:]))]
+            [
+                among(monitor.dtype, *COUNTED),
+                *(np.full(len(one), n < len(counts)) for n, one in enumerate(self.before[1:])),
+            ]
         )
-
-    def among(self, members: Sequence[str]) -> np.ndarray:
-        """Which of the monitor's integers those are."""
-        flags = np.zeros(1, self.monitor.dtype)
-        for member in members:
-            flags[member] = 1
-        return flags.view("i4") > 0
 
     def read(self) -> list[np.ndarray]:
         self.monitor.pull()
@@ -38,8 +44,8 @@ class Tally:
         every = self.team.stack(own)
         common = np.where(self.counted, before + (every[:, :-1] - before).sum(axis=0), every[:, :-1].max(axis=0))
         monitors = every[:, : len(self.before[0])]
-        if len(witnesses := np.flatnonzero(monitors[:, self.among(["broken"])] > self.was_broken)):
-            described = np.flatnonzero(self.among(FIRST_BROKEN))
+        if len(witnesses := np.flatnonzero(monitors[:, among(self.monitor.dtype, "broken")] > self.was_broken)):
+            described = np.flatnonzero(among(self.monitor.dtype, *FIRST_BROKEN))
             common[described] = monitors[witnesses[0], described]
         if not np.array_equal(common, own[:-1]):
             record, *others = np.split(common, np.cumsum([len(one) for one in self.before])[:-1])

@@ -192,7 +192,7 @@ class SharedEngine(Engine):
         sweep.push()
 
     def regrow(self, level: int) -> None:
-        """After a level's sweep: merge what it has dropped, deal the finer level out, and move blocks to their owners."""
+        """After a level's sweep: merge what it has dropped, deal the finer level out, and move its blocks."""
         pool, forest = self.pool, self.pool.forest
         if level == self.problem.max_level:
             return

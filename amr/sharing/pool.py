@@ -39,7 +39,7 @@ class SharedPool(Pool):
             self.count_slots(slots)
 
     def house(self, slots: Integers) -> None:
-        """Give a berth to each of some blocks that has none. Raises MemoryError, with the reason, if there is no room."""
+        """Give a berth to each of some blocks that has none. Raises MemoryError, with the reason, if it cannot."""
         forest = self.forest
         slots = np.unique(slots[forest.berth[slots] == 0])
         if (needed := len(slots) + int(self.taken.sum())) > self.berths:

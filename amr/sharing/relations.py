@@ -1,4 +1,4 @@
-"""Which cells of which blocks a rank's own must read. Each relation is a function of the forest and the readers' level."""
+"""Which cells of which blocks a rank's own must read. A relation is a function of the readers' level."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field

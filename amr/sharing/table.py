@@ -10,6 +10,7 @@ from amr.engine.engine import Engine
 from amr.engine.phase import Phase, Reads
 from amr.engine.phases import gravity, measures, regrid, stiff, structures, super_step, totals, transaction, update
 from amr.gravity.correction import STAGES
+from amr.mesh.cell_formulas import INTEGRAND, RANGED, named
 from amr.mesh.pool import Integers
 from amr.sharing import relations
 from amr.sharing.forest import NONE
@@ -52,7 +53,7 @@ class Planner:
         """For one that is not in the table, by what it says that it reads."""
         first, count, starts = self.control["first"], self.control["count"], self.pool.tree["start"].tolist()
         levels = [n for n in range(self.finest + 1) if first <= starts[n] < min(first + count, starts[n + 1])]
-        return TABLE.get(phase, Planner.halos if phase.reads is Reads.HALO else Planner.cells)(self, levels)
+        return TABLE.get(phase, USUAL[phase.reads])(self, levels)
 
     def own(self, levels: Iterable[int]) -> Integers:
         return np.concatenate([NONE, *map(self.pool.forest.own, levels)])
@@ -96,6 +97,16 @@ class Planner:
 
     def copies(self, levels: list[int]) -> Plan:
         return Plan(self.own(levels), quiet=True)
+
+    def links(self, levels: list[int]) -> Plan:
+        return Plan(self.own(levels), [line for n in levels for line in self.around(n, self.parts.state(n))])
+
+    def slopes(self, levels: list[int], kind: str) -> Lines:
+        """What the case's formulas of a kind need for their derivatives."""
+        forms = self.engine.config.model.forms
+        if not any(str(item).startswith("slope ") for name in named(forms, kind) for item in forms[name]):
+            return []
+        return [line for level in levels for line in self.across_faces(level, self.parts.state(level))]
 
     def halos(self, levels: list[int]) -> Plan:
         return Plan(self.own(levels), [line for level in levels for line in self.halo(level)])
@@ -151,14 +162,14 @@ class Planner:
         return Plan()
 
     def ranges(self, levels: list[int]) -> Plan:
-        return Plan(self.own(levels), maxima=["ranges"])
+        return Plan(self.own(levels), self.slopes(levels, RANGED), maxima=["ranges"])
 
     def sum(self, levels: list[int]) -> Plan:
         averages = self.engine.problem.system.transfer.averages
         return self.copies(levels) if averages else self.upward(levels[0], self.parts.sums())
 
     def sum_integrands(self, levels: list[int]) -> Plan:
-        return self.upward(levels[0], self.parts.integrals())
+        return self.upward(levels[0], self.parts.integrals(), self.slopes(levels, INTEGRAND))
 
     def reduce(self, levels: list[int]) -> Plan:
         """Each rank has the roots of some groups in the first pass, and the sums of all in the second."""
@@ -213,6 +224,12 @@ class Planner:
         return Plan(self.own(levels), [line for level in levels for line in self.potential(level, base)])
 
 
+USUAL = {
+    Reads.LIST: Planner.cells,
+    Reads.LINKS: Planner.links,
+    Reads.HALO: Planner.halos,
+    Reads.PARENT: Planner.prolong,
+}
 TABLE: dict[type[Phase], Callable[[Planner, list[int]], Plan]] = {
     transaction.SaveTree: Planner.tree,
     transaction.Save: Planner.copies,
@@ -221,7 +238,6 @@ TABLE: dict[type[Phase], Callable[[Planner, list[int]], Plan]] = {
     regrid.ClearTags: Planner.tree,
     regrid.Estimate: Planner.estimate,
     regrid.Subdivide: Planner.tree,
-    regrid.Prolong: Planner.prolong,
     update.Update: Planner.update,
     update.HandOnSurplus: Planner.surplus,
     update.ClearMarks: Planner.tree,
@@ -229,6 +245,7 @@ TABLE: dict[type[Phase], Callable[[Planner, list[int]], Plan]] = {
     update.Redistribute: Planner.redistribute,
     structures.ReadDischarges: Planner.tree,
     structures.PassCulverts: Planner.pass_culverts,
+    stiff.React: Planner.cells,
     stiff.Integrate: Planner.integrate,
     stiff.BookRates: Planner.copies,
     super_step.SynchroniseStage: Planner.synchronise_stage,

@@ -24,5 +24,10 @@ class Frame:
     resume: Mapping[str, int | float] = field(default_factory=dict)  # what a checkpoint needs to continue
     rows: Integers | None = None  # those of the tree that the fields hold, in order, if ranks share the frame
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of a whole field."""
+        return len(self.tree), *self.tree.grid.block_shape
+
     def held(self) -> Integers:
         return np.arange(len(self.tree)) if self.rows is None else self.rows

@@ -114,7 +114,7 @@ def _lay_out(
     path: Path, frame: Frame, gas: GasView, sources: Mapping[str, Source], checksums: Mapping[str, Checksums]
 ) -> dict[str, int]:
     """Write the file without its large datasets, and return where each of those starts."""
-    image, offsets, shape = _Image(), {}, (len(frame.tree), *frame.tree.grid.block_shape)
+    image, offsets, shape = _Image(), {}, frame.shape
     with h5py.File(image, "w", libver=_HDF5_VERSIONS) as file:
         version = layout.version_for(frame.tree.grid)
         file.attrs.update(format_version=version, time=float(frame.time), step=int(frame.step))

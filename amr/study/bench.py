@@ -10,6 +10,7 @@ from amr.case import Case, load_case
 from amr.device import start
 from amr.device.bandwidth import copy_bandwidth
 from amr.errors import InputError, RunError
+from amr.ranks import ALONE, Team
 from amr.simulation.grid import grid_of
 from amr.study.command import finds_gpu, warm_seconds
 from amr.study.meshes import cells_text, finest_cells, uniform
@@ -43,7 +44,7 @@ Say = Callable[[str], None]
 
 
 def bench(
-    names: Sequence[str], overrides: Mapping[str, Any], repeats: int, check: bool, say: Say
+    names: Sequence[str], overrides: Mapping[str, Any], repeats: int, check: bool, say: Say, team: Team = ALONE
 ) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each benchmark's name and figures, as it finishes. No names means the standard four."""
     for name in names:
@@ -51,16 +52,17 @@ def bench(
             raise InputError(f"There is no benchmark {name!r}. Choose from {', '.join(ON_CPU)}.")
     choice = {key: value for key, value in overrides.items() if key == "compute.device"}
     wanted = load_case("uniform2d", choice).compute.device
-    on_gpu = wanted != "cpu" and (finds_gpu() or start(wanted).has_own_memory)  # which refuses "cuda" with the reason
+    alone = team.size == 1  # ranks cannot start commands of their own
+    on_gpu = wanted != "cpu" and ((alone and finds_gpu()) or start(wanted).has_own_memory)  # which may refuse "cuda"
     changes = {name: {} if on_gpu else ON_CPU[name] for name in names or STANDARD}
     cases = {name: load_case(name, {**smaller, **overrides}) for name, smaller in changes.items()}
     for case in cases.values():
         require_steps(case)
-    walls = {name: time_command(case, say) for name, case in cases.items()}
+    walls = {name: time_command(case, say) if alone else None for name, case in cases.items()}
 
     device = start(wanted)
-    bandwidth = copy_bandwidth(device)
-    shared = {"version": VERSION, "device": device.kind, "device_name": device.name}
+    bandwidth = team.broadcast(team.leads and copy_bandwidth(device))
+    shared = {"version": VERSION, "device": device.kind, "device_name": device.name, "ranks": team.size}
     shared_settings = {key: str(value) for key, value in overrides.items() if key not in choice}
     for name, case in cases.items():
         say(f"{name}: timing {repeats} run{'s' * (repeats > 1)}")
@@ -68,12 +70,12 @@ def bench(
         if checked and ((grid := grid_of(case)).is_curved or grid.has_solid):
             say(f"{name}: the accuracy is not checked, since that needs a Cartesian mesh without a solid.")
             checked = False
-        figures, state = measure(case, repeats, bandwidth, keep_state=checked)
+        figures, state = measure(case, repeats, bandwidth, checked, team)
         figures["wall_seconds"] = walls[name]
         if "blast" in name:
             figures["accurate"] = None
         if state:
-            figures |= check_blast(case, state, say)
+            figures |= check_blast(case, state, say, team)
         yield name, figures | shared | {"overrides": shared_settings}
 
 
@@ -87,9 +89,11 @@ def time_command(case: Case, say: Say) -> float | None:
         return None
 
 
-def measure(case: Case, repeats: int, bandwidth: float, keep_state: bool) -> tuple[dict[str, Any], Snapshot | None]:
-    earlier = [Trial(case).run().seconds for _ in range(repeats - 1)]
-    trial = Trial(case).run()
+def measure(
+    case: Case, repeats: int, bandwidth: float, keep_state: bool, team: Team = ALONE
+) -> tuple[dict[str, Any], Snapshot | None]:
+    earlier = [Trial(case, team).run().seconds for _ in range(repeats - 1)]
+    trial = Trial(case, team).run()
     timing = Timing([*earlier, trial.seconds])
     rate = trial.updates / timing.median
     bytes_per_update = 2 * len(case.physics().conserved_fields) * np.dtype(case.compute.precision).itemsize
@@ -107,19 +111,21 @@ def measure(case: Case, repeats: int, bandwidth: float, keep_state: bool) -> tup
         "precision": case.compute.precision,
         "memory_bytes": trial.peak_bytes(),
         "copy_bytes_per_second": bandwidth,
-        "bandwidth_share": rate * bytes_per_update / bandwidth,
+        "bandwidth_share": rate / team.size * bytes_per_update / bandwidth,
     }
+    if sharing := trial.stepper.engine.sharing():
+        figures["sharing"] = sharing
     return figures, Snapshot(trial.state("density")) if keep_state else None
 
 
-def check_blast(case: Case, state: Snapshot, say: Say) -> dict[str, Any]:
+def check_blast(case: Case, state: Snapshot, say: Say, team: Team = ALONE) -> dict[str, Any]:
     """Whether the shock is on the finest level all round, and the density beats a uniform mesh one level coarser."""
     finest = case.mesh.max_level
     until_then = case.with_overrides({"time.end": state.time, "time.max_steps": None})
 
     def solve(level: int) -> tuple[Snapshot, float]:
         say(f"{case.name}: a uniform run on {cells_text(finest_cells(case, level))} cells, for the accuracy check")
-        trial = Trial(uniform(until_then, level)).run()
+        trial = Trial(uniform(until_then, level), team).run()
         return Snapshot(trial.state("density")), trial.seconds
 
     shock = find_shock(state, finest)

@@ -18,6 +18,11 @@ def percent(share: float | None) -> str:
 
 
 def bench_text(results: Mapping[str, Mapping[str, Any]]) -> str:
+    def command(figures: Mapping[str, Any]) -> str:
+        if sharing := figures.get("sharing"):
+            return percent(sharing["waiting_seconds"] / figures["loop_seconds_each"][-1])
+        return "failed" if figures["wall_seconds"] is None else f"{figures['wall_seconds']:.3g} s"
+
     def row(name: str, figures: Mapping[str, Any]) -> list[str]:
         levels = figures["max_level"]
         return [
@@ -29,7 +34,7 @@ def bench_text(results: Mapping[str, Mapping[str, Any]]) -> str:
             percent(figures["spread"]),
             rate(figures["cells_per_second"]),
             percent(figures["bandwidth_share"]),
-            "failed" if figures["wall_seconds"] is None else f"{figures['wall_seconds']:.3g} s",
+            command(figures),
             {True: "yes", False: "NO", None: "not checked", "": ""}[figures.get("accurate", "")],
         ]
 
@@ -41,6 +46,9 @@ def bench_text(results: Mapping[str, Mapping[str, Any]]) -> str:
         f"read plus written. {f'Loops are medians of {runs} runs' if runs > 1 else 'One run each'}.",
         "The command is one warm `amr run`, with its files.",
     ]
+    if "sharing" in first:
+        header[header.index("Command")] = "Waiting"
+        lines[1] = f"On {first['ranks']} ranks. Waiting is their mean share of the last loop."
     if first["overrides"]:
         lines.append("Changed by --set: " + ", ".join(f"{key}={value}" for key, value in first["overrides"].items()))
     lines += ["", *table(header, (row(*result) for result in results.items()))]

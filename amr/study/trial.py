@@ -5,6 +5,7 @@ import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from amr.analysis import Snapshot
 from amr.analysis.compare import diff
 from amr.case import Case
 from amr.errors import InputError, RunError
+from amr.ranks import ALONE, Team
 from amr.simulation.stepper import LAST_STEP, Stepper
 from amr.storage import Frame
 from amr.storage.tree import SOLID
@@ -20,9 +22,9 @@ from amr.storage.tree import SOLID
 class Trial:
     """Compiles and sets up a case. Until `run` is called, the engine may be told to work in another way."""
 
-    def __init__(self, case: Case) -> None:
+    def __init__(self, case: Case, team: Team = ALONE) -> None:
         gc.collect()  # an earlier trial's pool may be most of the device's memory
-        self.case, self.stepper = case, Stepper(case)
+        self.case, self.stepper = case, Stepper(case, team=team)
         self.logs = [self.stepper.engine.take_log()]
 
     def run(self) -> "Trial":
@@ -54,8 +56,12 @@ class Trial:
         return int(max(sum(row[1:]) for row in self.blocks()))
 
     def peak_bytes(self) -> int:
-        """The device memory for the most blocks that any root step ended with, without spare slots."""
-        return self.stepper.engine.pool.bytes_for(self.peak_blocks())
+        """The device memory for the most blocks that any root step ended with, without spare slots.
+
+        Of ranks, the most that one has taken.
+        """
+        pool, team = self.stepper.engine.pool, self.stepper.team
+        return pool.bytes_for(self.peak_blocks() if team.size == 1 else max(team.allgather(pool.berths)))
 
     def state(self, field: str) -> Frame:
         """The present state with one field and any solid, since all of a fine reference can fill the host's memory."""
@@ -64,7 +70,11 @@ class Trial:
             try:
                 copy.wait()
                 kept = (field, *[SOLID] * frame.tree.grid.has_solid)
-                return replace(frame, fields={name: frame.fields[name].copy() for name in kept})
+                every = self.stepper.team.allgather((frame.held(), {name: frame.fields[name] for name in kept}))
+                fields = {name: np.empty_like(frame.fields[name], shape=frame.shape) for name in kept}
+                for (rows, theirs), name in product(every, kept):
+                    fields[name][rows] = theirs[name]
+                return replace(frame, fields=fields, rows=None)
             finally:
                 copy.release()
         except MemoryError as reason:

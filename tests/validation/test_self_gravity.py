@@ -200,8 +200,16 @@ def test_a_polytrope_holds_for_ten_dynamical_times_across_levels(run, speed):
     tables["boundary"] = {"default": "outlet", "x": "periodic", "y_lower": "wall", "z_lower": "wall"}
     history = run(gravitating([128, 32, 32], initial, 10 * DYNAMICAL, **tables)).history
     assert history["potential_energy"] == pytest.approx(-0.75 * (4 / np.pi) ** 2 / 4, rel=0.03)
-    if (drift := np.ptp(history["total_momentum_x"]) / history["total_density"][0]) > 1e-3 * 0.25:
-        pytest.xfail(f"The edge of a level pulls on it, and its speed changes by {drift:.1e}.")
+    assert np.ptp(history["total_momentum_x"]) / history["total_density"][0] < 1e-3 * 0.25
+
+
+def test_a_slab_on_the_edge_of_a_level_does_not_pull_itself_along(run):
+    """Spitzer's, whose scale height is 1. Left to itself, it would reach a speed of 0.01."""
+    density = "1 / cosh(x)^2 + 1e-9"
+    tables = {"lower": -8, "upper": 8, "levels": 1, "refine": fixed("x > 0"), "boundary": "periodic"}
+    text = gravitating([128], {"density": density, "pressure": density}, 20, constant=1 / (2 * np.pi), **tables)
+    history = run(text).history
+    assert abs(history["total_momentum_x"] / history["total_density"]).max() < 1e-4
 
 
 def test_a_periodic_potential_keeps_a_mean_of_zero_through_many_regrids(run):

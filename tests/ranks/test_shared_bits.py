@@ -1,0 +1,100 @@
+"""Any number of ranks gives the files of one process."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from families import CUT, DYED, EVERY, HEAVY, MAGNETIC, RIVERS, UNEVEN
+from flows import case_text
+from launching import run_shared
+from random_cases import Dealer
+from running import TUBE, assert_same_run, checkpoints, no_picture, snapshots, summary  # noqa: F401
+
+import amr
+
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::amr.case.cautions.CaseWarning"),
+    pytest.mark.usefixtures("no_picture"),
+]
+
+# Ranks have kernels of their own, so only some families are tried by default.
+MARKS = {DYED[0]: ()} | dict.fromkeys([DYED[2], UNEVEN[2], CUT[1], RIVERS, MAGNETIC[2], HEAVY[0]], pytest.mark.long)
+
+
+def assert_same_files(folder, alone):
+    assert_same_run(folder, alone)
+    pairs = [*zip(snapshots(folder), snapshots(alone), strict=True), (checkpoints(folder)[-1], checkpoints(alone)[-1])]
+    for ours, theirs in pairs:
+        amr.open(ours).verify()
+    for ours, theirs in [*pairs[-2:], *((folder / path.name, path) for path in alone.glob("*.csv"))]:
+        assert ours.read_bytes() == theirs.read_bytes(), ours.name
+    for key in ("balance", "warnings"):
+        assert summary(folder)[key] == summary(alone)[key]
+
+
+@pytest.fixture
+def compare(tmp_path):
+    """Run cases alone, and again on two ranks and then three. Returns the summaries of the second."""
+
+    def summaries(*cases):
+        jobs = []
+        for number, case in enumerate(cases):
+            steps = amr.run(case, tmp_path / f"alone{number}").steps
+            folder, (first, second) = tmp_path / f"shared{number}", [(2, 3), (3, 2)][number % 2]
+            jobs += [(first, case.with_overrides({"time.max_steps": steps // 3}), folder), (second, case, folder)]
+        run_shared(tmp_path, *jobs)
+        for number in range(len(cases)):
+            assert_same_files(tmp_path / f"shared{number}", tmp_path / f"alone{number}")
+        return [summary(tmp_path / f"shared{number}") for number in range(len(cases))]
+
+    return summaries
+
+
+@pytest.mark.parametrize(
+    "family", [pytest.param(one, marks=MARKS.get(one, pytest.mark.exhaustive)) for one in EVERY], ids=str
+)
+def test_random_cases(compare, make_case, family, request):
+    first, count = map(request.config.getoption, ("--first-seed", "--draws"))
+    dealers = [Dealer(family, seed) for seed in range(first, first + count)]
+    print(*(texts := [dealer.case().text(dealer.units()) for dealer in dealers]))
+    compare(*map(make_case, texts))
+
+
+def test_a_rank_that_owns_nothing(compare, make_case):
+    for found in compare(*(make_case(TUBE, mesh__cells=[16], mesh__block=16, mesh__max_level=n) for n in (0, 1))):
+        assert np.sum(found["sharing"]["blocks_by_rank"], axis=0).min() == 0 or found["ranks"] == 2
+
+
+def test_more_roots_than_are_added_up_at_once(compare, make_case):
+    compare(make_case(TUBE, mesh__cells=[16 * 700], mesh__block=16, mesh__max_level=1, time__end=1e-3))
+
+
+def test_repairs_and_retries_where_ranks_meet(compare, make_case):
+    """Streams that part at Mach 100, in the middle of the tube and a third of the way along it."""
+    changes = {"initial__density": 1, "initial__pressure": 1e-2, "time__end": 0.01, "mesh__cells": [96]}
+    speeds = (f"where(x < {place}, -12, 12)" for place in ("1 / 3", 0.5))
+    found = compare(*(make_case(TUBE, initial__velocity_x=speed, time__cfl=0.99, **changes) for speed in speeds))
+    assert min(one["fallbacks"] for one in found) > 0
+    assert min(one["retries"] for one in found) > 0
+
+
+def test_one_process_and_several_resume_each_other(make_case, tmp_path):
+    amr.run(make_case(TUBE), tmp_path / "alone")
+    amr.run(make_case(TUBE, time__max_steps=5), tmp_path / "mixed")
+    run_shared(tmp_path, (3, make_case(TUBE, time__max_steps=20), tmp_path / "mixed"))
+    amr.run(make_case(TUBE), tmp_path / "mixed", resume=True)
+    assert_same_files(tmp_path / "mixed", tmp_path / "alone")
+
+
+def test_a_start_from_a_file(compare, make_case, tmp_path):
+    amr.run(make_case(TUBE), tmp_path / "first")
+    compare(make_case(TUBE, initial={"file": Path(snapshots(tmp_path / "first")[1])}, mesh__cells=[48]))
+
+
+@pytest.mark.exhaustive
+def test_a_blast_in_a_corner_stays_balanced(compare, make_case):
+    initial = {"density": 1, "pressure": "where(hypot(x, y) < 0.1, 100, 0.1)"}
+    (found,) = compare(make_case(case_text([32, 32], initial, 0.03, levels=4, block=8, boundary="wall")))
+    loads = np.array(found["sharing"]["blocks_by_rank"])
+    assert found["sharing"]["moved_blocks"] > 100
+    assert (np.ptp(loads, axis=1) <= np.maximum(0.16 * loads.mean(axis=1), 4)).all()

@@ -75,8 +75,12 @@ class SelfGravity:
         members = {"strength": 4 * math.pi * self.constant, "tolerance": self.tolerance, "jeans": self.jeans}
         members |= {"isolated": self.isolated, "bin": min(size, layout.block) if self.isolated else layout.block}
         members |= {"root_reach": self.reach(np.divide(cells, layout.block), np.divide(spacing[0], spacing) ** 2)}
-        members |= {"balanced": self.balanced}
-        return members | {"pitch": intervals.max() + 1, "sides": self.sides, "intervals": intervals}
+        return members | {
+            "pitch": intervals.max() + 1,
+            "sides": self.sides,
+            "intervals": intervals,
+            "balanced": self.balanced,
+        }
 
     def reach(self, blocks: np.ndarray, weights: np.ndarray) -> float:
         """From the longest wave that the sides allow."""

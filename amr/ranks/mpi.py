@@ -164,7 +164,8 @@ def joined(communicator: Any) -> Iterator[MpiTeam]:
             raise
         first.is_echo = True
         raise first from error
-    if failures := list(filter(None, last.allgather(None))):
+    errors: list[AmrError | None] = last.allgather(None)
+    if failures := [error for error in errors if error]:
         failures[0].is_echo = not team.leads
         raise failures[0]
     for copy in (*copies, last.alarm.communicator):

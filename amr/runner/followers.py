@@ -72,7 +72,7 @@ class Follower(Run):
 
     def choose_start(self, folder: RunFolder) -> Start | None:
         chosen: Any = self.team.broadcast(None)
-        return chosen and Start(open_frame(chosen[0], verify=False), *chosen, [])
+        return chosen and Start(open_frame(chosen[0], verify=False), chosen[0], chosen[1], [])
 
     def write_summary(self, status: str, reason: str) -> Summary:
         return {}

@@ -84,7 +84,7 @@ class Forest:
         parents, rows = np.unique(self.parent[slots], return_inverse=True)
         corner = self.corner(slots)
         others = self.links(level - 1, parents)[rows[:, None], self.over[corner]]
-        children = self.children[others]
+        children = self.children.take(others, mode="clip")
         return np.where(others < 0, others, np.where(children > 0, children + self.under[corner], COARSER))
 
     def find(self, level: int, index: Integers) -> Integers:

@@ -35,7 +35,7 @@ def relation(source: int, *rests_on: int) -> Callable[[Callable[..., Wants]], Re
 
 
 def is_remote(forest: Forest, slots: Integers) -> Any:
-    return (slots >= 0) & (forest.owner[slots] != forest.rank)
+    return (slots >= 0) & (forest.owner.take(slots, mode="clip") != forest.rank)
 
 
 def whole(forest: Forest, slots: Integers, holders: Integers | None = None) -> Wants:
@@ -138,7 +138,7 @@ def finer_beside(forest: Forest, level: int, edges: bool) -> tuple[Integers, Int
     """The finer blocks that touch own leaves, and the faces with which they do."""
     directions, children, faces = facing(forest.layout.dimensions, edges).T
     links = forest.links(level, forest.own_leaves(level))[:, directions]
-    rows, columns = np.nonzero((links >= 0) & (forest.children[links] > 0))
+    rows, columns = np.nonzero((links >= 0) & (forest.children.take(links, mode="clip") > 0))
     return forest.children[links[rows, columns]] + children[columns], faces[columns]
 
 
@@ -152,7 +152,9 @@ def coarser_fluxes(forest: Forest, level: int) -> Wants:
     """Of the leaves that touch the parents of own families."""
     directions, _, faces = facing(forest.layout.dimensions, False).T
     links = forest.links(level, forest.own_parents(level))[:, directions]
-    return registers(np.where(forest.children[links] == 0, links, -1), np.broadcast_to(faces, links.shape), forest)
+    return registers(
+        np.where(forest.children.take(links, mode="clip") == 0, links, -1), np.broadcast_to(faces, links.shape), forest
+    )
 
 
 @relation(1, 0)
@@ -200,7 +202,7 @@ def leaves_over(forest: Forest, level: int, cells: Integers) -> tuple[Integers, 
     """Those of a level's leaves over some of its cells that other ranks own, and the cells in them."""
     index, cells = np.divmod(cells, forest.layout.block)
     slots = forest.find(level, index)
-    wanted = is_remote(forest, slots) & (forest.children[slots] == 0) & (forest.rank == 0)
+    wanted = is_remote(forest, slots) & (forest.children.take(slots, mode="clip") == 0) & (forest.rank == 0)
     return slots[wanted], cells[wanted]
 
 

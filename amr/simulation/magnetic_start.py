@@ -72,7 +72,7 @@ class MagneticStart:
         for _ in range(max(team.allgather(len(self.held)))):
             for some, parts in filter(None, team.gather(self.held.pop() if self.held else None)):
                 for whole, part in zip(faces, parts, strict=True):
-                    whole[tree.find(int(some.level[0]), some.index)] = part
+                    whole[tree.find(int(some.level[0]), some.index.astype(np.int64))] = part
         report("Removing the field's divergence")
         tolerance = max(ROUND_OFF, float(np.finfo(cells.problem.real).eps) / 16)
         if not team.broadcast(team.leads and project(tree, faces, self.walls, tolerance)):

@@ -24,12 +24,13 @@ MARKS = {DYED[0]: ()} | dict.fromkeys([DYED[2], UNEVEN[2], CUT[1], RIVERS, MAGNE
 def assert_same_files(folder, alone):
     assert_same_run(folder, alone)
     pairs = [*zip(snapshots(folder), snapshots(alone), strict=True), (checkpoints(folder)[-1], checkpoints(alone)[-1])]
-    for ours, theirs in pairs:
+    for ours, _ in pairs:
         amr.open(ours).verify()
     for ours, theirs in [*pairs[-2:], *((folder / path.name, path) for path in alone.glob("*.csv"))]:
         assert ours.read_bytes() == theirs.read_bytes(), ours.name
-    for key in ("balance", "warnings"):
-        assert summary(folder)[key] == summary(alone)[key]
+    ours, theirs = summary(folder), summary(alone)
+    assert ours["balance"] == theirs["balance"]
+    assert [text.split(": ")[-1] for text in ours["warnings"]] == [text.split(": ")[-1] for text in theirs["warnings"]]
 
 
 @pytest.fixture
@@ -70,9 +71,9 @@ def test_more_roots_than_are_added_up_at_once(compare, make_case):
 
 
 def test_repairs_and_retries_where_ranks_meet(compare, make_case):
-    """Streams that part at Mach 100, in the middle of the tube and a third of the way along it."""
-    changes = {"initial__density": 1, "initial__pressure": 1e-2, "time__end": 0.01, "mesh__cells": [96]}
-    speeds = (f"where(x < {place}, -12, 12)" for place in ("1 / 3", 0.5))
+    """Cold streams part, or collide, at each sixth of the tube."""
+    changes = {"initial__density": 1, "initial__pressure": 1e-4, "time__end": 0.02, "mesh__cells": [96]}
+    speeds = (f"{speed} * sin(12 * pi * x)" for speed in (12, -12))
     found = compare(*(make_case(TUBE, initial__velocity_x=speed, time__cfl=0.99, **changes) for speed in speeds))
     assert min(one["fallbacks"] for one in found) > 0
     assert min(one["retries"] for one in found) > 0

@@ -21,7 +21,7 @@ from amr.sharing.engine import SharedEngine
 from amr.sharing.routes import Boxes, Route
 from amr.study.trial import Trial
 
-CASES = ("uniform3d:256", "blast3d:64:3:16")
+CASES = ("uniform3d:256", "uniform3d:512", "blast3d:64:3:16")
 FACES = 3  # times as many of a box's are remote among eight or more as between two
 LINK, LATENCY = 25e9, 2e-6  # assumed: the bytes a second that a GPU can send, and the seconds of a message
 WHOLE_TREE = ("subdivide", "totals")  # the purposes whose phases grow with the whole mesh

@@ -1,8 +1,9 @@
 """Weak scaling: N ranks that share N boxes, against N independent runs of one box each at the same time.
 
-    mpiexec -n N python benchmarks/weak_scaling.py [--device auto|cuda|cpu] [CASE:CELLS[:LEVELS:BLOCK] ...]
+    mpiexec -n N python benchmarks/weak_scaling.py [--device cpu|cuda] [CASE:CELLS[:LEVELS:BLOCK] ...]
 
 The boxes are those of uniform3d or blast3d, with a blast on each corner, so that its shock lies on eight ranks.
+On a CPU each rank has one core.
 """
 
 import argparse
@@ -31,6 +32,7 @@ def boxes(name: str, count: int, device: str) -> Case:
     shape, changes = lattice(count), dict(zip(("mesh.max_level", "mesh.block"), mesh, strict=False))
     changes |= {"mesh.lower": [0, 0, 0], "mesh.upper": shape, "mesh.cells": [cells * n for n in shape]}
     changes |= {"initial.pressure": f"where({CORNERS} < radius, 10, 0.1)", "compute.device": device}
+    changes |= {"compute.workers": 1} if device == "cpu" else {}
     return load_case(kind, changes | ({"time.end": 1, "time.max_steps": 20} if kind == "uniform3d" else {}))
 
 
@@ -49,13 +51,11 @@ def measure(case: Case, everyone: Team, team: Team) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("cases", nargs="*", default=USUAL)
-    parser.add_argument("--device", default="auto")
+    parser.add_argument("--device", default="cpu")
     options = parser.parse_args()
     with launched() as team:
         for name in options.cases:
-            one = boxes(name, 1, options.device).with_overrides(
-                {"compute.workers": 1} if options.device == "cpu" else {}
-            )
+            one = boxes(name, 1, options.device)
             with team.first_of_node():
                 Trial(one)
             apart = measure(one, team, ALONE)

@@ -1,6 +1,4 @@
-"""Memory that both a kernel and MPI can reach."""
-
-from typing import Any
+"""Memory that a kernel fills and MPI sends, or the other way round."""
 
 from amr.device import cuda
 from amr.device.memory import Buffer
@@ -11,22 +9,42 @@ LEAST_BYTES = 1 << 20
 
 
 class Mailbox:
-    """For a GPU it is pinned on the host, and kernels reach across to it, unless it may be `on_device`."""
+    """Kernels use `buffer`, and MPI `address`. Unless MPI `reads_device`, for a GPU that is a pinned copy.
 
-    def __init__(self, device: Device, on_device: bool) -> None:
-        self.device, self.is_pinned = device, device.has_own_memory and not on_device
-        self.size = self.address = self.device_address = 0
-        self.memory: Any = None
+    Copies take a stream of their own, so they run beside the solver.
+    """
+
+    def __init__(self, device: Device, reads_device: bool) -> None:
+        self.device, self.is_staged = device, device.has_own_memory and not reads_device
+        self.buffer, self.size, self.address = Buffer(device, "i8", 0), 0, 0
+        if device.card:
+            self.stream, self.event = cuda.side_stream(), cuda.Event()
 
     def reserve(self, size: int) -> None:
         """If it grows, its contents are lost."""
-        if size <= self.size:
-            return
-        self.memory, self.size = None, max(size + size // 2, LEAST_BYTES)
-        if self.is_pinned:
-            self.memory = pinned_bytes(self.device, self.size)
-            self.address = self.memory.ctypes.data
-            self.device_address = int(cuda.call("cuMemHostGetDevicePointer", self.address, 0))
-        else:
-            self.memory = Buffer(self.device, "i8", self.size // 8 + 1)
-            self.address = self.device_address = self.memory.address
+        if size > self.size:
+            self.size = max(2 * size, LEAST_BYTES)
+            self.buffer = Buffer(self.device, "i8", self.size // 8)
+            self.pinned = pinned_bytes(self.device, self.size) if self.is_staged else None
+            self.address = self.buffer.address if self.pinned is None else self.pinned.ctypes.data
+            self.device.finish()  # it has been cleared before anything arrives
+
+    def close(self, size: int) -> None:
+        """The kernels that have been launched fill it with so many bytes."""
+        if self.device.card:
+            self.event.record()
+        if self.is_staged and size:
+            cuda.call("cuStreamWaitEvent", self.stream, self.event.handle, 0)
+            cuda.call("cuMemcpyDtoHAsync", self.address, self.buffer.address, size, self.stream)
+            self.event.record(self.stream)
+
+    def open(self, size: int) -> None:
+        """MPI has filled it with so many bytes."""
+        if self.is_staged and size:
+            cuda.call("cuMemcpyHtoDAsync", self.buffer.address, self.address, size, self.stream)
+            self.event.record(self.stream)
+
+    def wait(self) -> None:
+        """Until the other side may read it."""
+        if self.device.card:
+            self.event.wait()

@@ -81,12 +81,13 @@ class MpiTeam(Team):
 
     def post(self, sends: Sequence[Message], receives: Sequence[Message]) -> list[Any]:
         """Start some messages, whose memory may be a GPU's if `knows_cuda`."""
-        requests = []
+        requests, began = [], time.perf_counter()
         for start, messages in ((self.communicator.Irecv, receives), (self.communicator.Isend, sends)):
             for other, address, size in messages:
                 for first in range(0, size, LONGEST_MESSAGE):
                     piece = MPI.buffer.fromaddress(address + first, min(size - first, LONGEST_MESSAGE))
                     requests.append(start([piece, MPI.BYTE], other))
+        self.waited += time.perf_counter() - began
         return requests
 
     def transfer(self, sent: dict[int, NDArray[Any]], received: dict[int, NDArray[Any]]) -> None:

@@ -73,6 +73,7 @@ class SharedEngine(Engine):
     def measure(self) -> None:
         """This ends the set-up, whose costs are not the loop's."""
         super().measure()
+        self.refresh_halos()  # which gives the first ghosts their berths
         self.costs.reset()
 
     def sharing(self) -> dict[str, Any]:

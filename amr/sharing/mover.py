@@ -26,6 +26,9 @@ class Way(IntEnum):
     UNPACK_CHANGES = 3
 
 
+KINDS = tuple((size, int(way)) for size in WORDS for way in Way)
+
+
 class Mover(Traced):
     def __init__(self, worker: Worker, arrays: Any) -> None:
         self.worker, self.head, self.addresses = worker, Record(arrays.orders, HEAD), arrays.orders.part(width(HEAD))
@@ -36,13 +39,14 @@ class Mover(Traced):
         worker = self.worker
         for n in range((ti.i32(self.head.count) - worker.number + worker.count - 1) // worker.count):
             piece = self.pieces[n * worker.count + worker.number]
-            for size in ti.static(tuple(WORDS)):
-                for buffer in range(ti.i32(ti.select(piece.itemsize == size, piece.count, 0))):
-                    self.move(piece, buffer, size)
+            for size, way in ti.static(KINDS):
+                if (piece.itemsize == size) & (self.head.way == way):
+                    for buffer in range(ti.i32(piece.count)):
+                        self.move(piece, buffer, size, way)
 
     @ti.func
-    def move(self, piece: Static, buffer: Int, size: Static) -> None:
-        x, y, z, way = ti.i32(piece.x), ti.i32(piece.y), ti.i32(piece.z), ti.i32(self.head.way)
+    def move(self, piece: Static, buffer: Int, size: Static, way: Static) -> None:
+        x, y, z = ti.i32(piece.x), ti.i32(piece.y), ti.i32(piece.z)
         stride_y, stride_z = ti.i32(piece.stride_y), ti.i32(piece.stride_z)
         stored = array_at(self.addresses[ti.i32(piece.buffer) + buffer] + piece.first * size, WORDS[size])
         packed = array_at(self.head.mailbox + piece.at + buffer * x * y * z * size, WORDS[size])
@@ -60,13 +64,13 @@ class Mover(Traced):
                         )
 
     @ti.func
-    def pass_on(self, stored: Static, packed: Static, way: Int) -> None:
+    def pass_on(self, stored: Static, packed: Static, way: Static) -> None:
         """No two tasks of a phase write one value, so at most one rank has changed it."""
-        if way == Way.PACK:
+        if ti.static(way == Way.PACK):
             packed[0] = stored[0]
-        elif way == Way.UNPACK:
+        elif ti.static(way == Way.UNPACK):
             stored[0] = packed[0]
-        elif way == Way.PACK_CHANGES:
+        elif ti.static(way == Way.PACK_CHANGES):
             packed[0] = packed[0] ^ stored[0]
         elif packed[0] != 0:
             stored[0] = stored[0] ^ packed[0]

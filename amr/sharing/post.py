@@ -1,7 +1,8 @@
 """Exchanges. Each packs all that one phase needs in one launch, and sends one message to each rank that wants any."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,13 +11,14 @@ import numpy as np
 from amr.device import Buffer, Mailbox, width
 from amr.device.views import scalar_type
 from amr.mesh.pool import Integers
-from amr.ranks.mpi import ABANDONED, Message, MpiTeam, knows_cuda
+from amr.ranks.mpi import Message, MpiTeam, knows_cuda
 from amr.sharing.mover import HEAD, PIECE, Way, mover
 from amr.sharing.parts import Part
 from amr.sharing.pool import SharedPool
 from amr.sharing.routes import Boxes, Route
 
 Cargo = Sequence[tuple[Route, Part]]
+REMEMBERED = 64
 PIECES_PER_THREAD = 256  # on a CPU, at least
 
 
@@ -25,12 +27,12 @@ class Bundle:
     """What one end of an exchange packs or unpacks."""
 
     pieces: Integers  # rows of `PIECE`
-    sizes: Integers  # bytes, by rank
+    spans: list[Message]  # each from the start of the mailbox
+    size: int
     mailbox: Mailbox
 
     def messages(self) -> list[Message]:
-        starts = (self.mailbox.address + np.cumsum(self.sizes) - self.sizes).tolist()
-        return [(rank, starts[rank], int(self.sizes[rank])) for rank in np.flatnonzero(self.sizes).tolist()]
+        return [(rank, self.mailbox.address + start, size) for rank, start, size in self.spans]
 
 
 class Post:
@@ -40,6 +42,7 @@ class Post:
         self.team, self.pool, self.device, self.buffers, self.cores = team, pool, pool.device, buffers, cores
         self.mover, self.is_direct = mover(self.device), self.device.has_own_memory and knows_cuda()
         self.lending, self.borrowing = (Mailbox(self.device, self.is_direct) for _ in range(2))
+        self.remembered: dict[Any, tuple[Bundle, Bundle]] = {}
         self.seconds, self.sent_bytes, self.exchanges = 0.0, 0, 0  # spent on packing and unpacking
 
     def fetch(self, cargo: Cargo, meanwhile: Callable[[], None] | None = None) -> None:
@@ -58,26 +61,44 @@ class Post:
     ) -> None:
         if not (cargo := [(route, part) for route, part in cargo if not route.is_idle]):
             return
-        began, buffers = time.perf_counter(), self.buffers()
-        lent = self.bundle([(route.lent, part) for route, part in cargo], buffers, self.lending)
-        borrowed = self.bundle([(route.borrowed, part) for route, part in cargo], buffers, self.borrowing)
-        out, back_in = (borrowed, lent) if back else (lent, borrowed)
-        self.move(out, packing, buffers)
+        with self.timed():
+            buffers = self.buffers()
+            lent, borrowed = self.bundles(tuple(cargo), buffers)
+            outgoing, incoming = (borrowed, lent) if back else (lent, borrowed)
+            self.move(outgoing, packing, buffers)
+            outgoing.mailbox.close(outgoing.size)
+        if meanwhile and self.device.runs_beside_host:
+            meanwhile()
+        with self.timed():
+            outgoing.mailbox.wait()
+        requests = self.team.post(outgoing.messages(), incoming.messages())
+        if meanwhile and not self.device.runs_beside_host:
+            meanwhile()
+        self.team.wait(requests, self)
+        incoming.mailbox.open(incoming.size)
         self.device.finish()
-        requests = self.team.post(out.messages(), back_in.messages())
-        self.seconds += time.perf_counter() - began
-        try:
-            if meanwhile:
-                meanwhile()
-            self.team.wait(requests)
-        except BaseException:
-            ABANDONED.append((requests, self.lending, self.borrowing))
-            raise
+        with self.timed():
+            incoming.mailbox.wait()
+            self.move(incoming, unpacking, buffers)
+            self.device.finish()
+        self.sent_bytes, self.exchanges = self.sent_bytes + outgoing.size, self.exchanges + 1
+
+    @contextmanager
+    def timed(self) -> Iterator[None]:
         began = time.perf_counter()
-        self.move(back_in, unpacking, buffers)
-        self.device.finish()
+        yield
         self.seconds += time.perf_counter() - began
-        self.sent_bytes, self.exchanges = self.sent_bytes + int(out.sizes.sum()), self.exchanges + 1
+
+    def bundles(self, cargo: tuple[tuple[Route, Part], ...], buffers: Mapping[str, Buffer]) -> tuple[Bundle, Bundle]:
+        """What this rank lends, and what it borrows. The latest are remembered."""
+        both = self.remembered.pop(cargo, None) or (
+            self.bundle([(route.lent, part) for route, part in cargo], buffers, self.lending),
+            self.bundle([(route.borrowed, part) for route, part in cargo], buffers, self.borrowing),
+        )
+        self.remembered[cargo] = both
+        if len(self.remembered) > REMEMBERED:
+            del self.remembered[next(iter(self.remembered))]
+        return both
 
     def bundle(self, ends: Sequence[tuple[Boxes, Part]], buffers: Mapping[str, Buffer], mailbox: Mailbox) -> Bundle:
         peers = np.concatenate([boxes.peers for boxes, _ in ends])
@@ -85,8 +106,11 @@ class Post:
         pieces = np.concatenate([self.pieces(boxes, part, buffers) for boxes, part in ends])[order]
         sizes = pieces[:, -1].copy()
         pieces[:, -1] = np.cumsum(sizes) - sizes
-        mailbox.reserve(int(sizes.sum()))
-        return Bundle(pieces, np.bincount(peers[order], sizes, self.team.size).astype(int), mailbox)
+        sizes = np.bincount(peers[order], sizes).astype(int)
+        ranks, ends = np.flatnonzero(sizes), np.cumsum(sizes)
+        mailbox.reserve(size := int(sizes.sum()))
+        spans = zip(ranks.tolist(), (ends - sizes)[ranks].tolist(), sizes[ranks].tolist(), strict=True)
+        return Bundle(pieces, list(spans), size, mailbox)
 
     def pieces(self, boxes: Boxes, part: Part, buffers: Mapping[str, Buffer]) -> Integers:
         """With the bytes that each takes as their last column."""
@@ -105,7 +129,7 @@ class Post:
 
     def move(self, bundle: Bundle, way: Way, buffers: Mapping[str, Buffer]) -> None:
         if count := len(bundle.pieces):
-            head: list[Any] = [count, way, bundle.mailbox.device_address, width(HEAD) + len(buffers)]
+            head: list[Any] = [count, way, bundle.mailbox.buffer.address, width(HEAD) + len(buffers)]
             orders = np.concatenate([head + [buffer.address for buffer in buffers.values()], bundle.pieces.ravel()])
             threads = min(count // PIECES_PER_THREAD + 1, self.cores)
             self.mover.launch(min(count, self.mover.kernel.workers) if self.device.card else threads, orders)

@@ -16,6 +16,8 @@ import numpy as np
 from mpi4py import MPI
 from weak_scaling import boxes
 
+from amr.case import Case
+from amr.ranks import Team
 from amr.ranks.mpi import joined
 from amr.sharing.engine import SharedEngine
 from amr.sharing.routes import Boxes, Route
@@ -41,19 +43,27 @@ def exchange_cost(engine: SharedEngine, count: int) -> tuple[float, float, float
     return tuple(np.median(timings, axis=0))
 
 
+def as_lone_rank(case: Case, lone: Team) -> tuple[Any, float, float]:
+    """The engine after the run, the loop's seconds, and those that it spent on the whole tree."""
+    with patch("amr.simulation.stepper.engine_for", lambda team, *given: SharedEngine(*given, team)):
+        trial = Trial(case, lone)
+    profile = trial.stepper.engine.start_profile()
+    seconds = trial.run().seconds
+    return trial.stepper.engine, seconds, sum(profile.seconds()[purpose] for purpose in WHOLE_TREE)
+
+
 def model(name: str, device: str, traffic: dict[str, Any]) -> None:
     case = boxes(name, 1, device)
     single = Trial(case).run().seconds
-    with joined(MPI.COMM_SELF) as lone, patch("amr.simulation.stepper.engine_for") as engine_for:
-        engine_for.side_effect = lambda team, *given: SharedEngine(*given, team)
-        trial = Trial(case, lone)
-        engine: Any = trial.stepper.engine
-        profile = engine.start_profile()
-        alone = trial.run().seconds
-        tree = sum(profile.seconds()[purpose] for purpose in WHOLE_TREE)
+    with joined(MPI.COMM_SELF) as lone:
+        larger = as_lone_rank(boxes(name, 3, device), lone)[2]
+        engine, alone, smaller = as_lone_rank(case, lone)
+        tree = max(larger - smaller, 0) / 2
         (few, fixed, _), (many, packing, copying) = exchange_cost(engine, 3), exchange_cost(engine, 1536)
     per_byte, sent, exchanges = (packing - fixed) / (many - few), FACES * traffic["sent_bytes"], traffic["exchanges"]
-    print(f"{name}: {single:.3g} s as one process, {alone:.3g} s as a lone rank, {tree:.3g} s of it on the whole tree.")
+    print(
+        f"{name}: {single:.3g} s as one process, {alone:.3g} s as a lone rank, and {tree:.3g} s for a box of the tree."
+    )
     print(f"  An exchange takes {fixed * 1e6:.0f} us, and packs and unpacks {1e-9 / per_byte:.3g} GB/s.")
     print(f"  MPI copies {many / copying / 1e9:.3g} GB/s. {exchanges:.0f} exchanges would send {sent / 1e9:.3g} GB.")
     for gpus in (8, 512):

@@ -14,6 +14,7 @@ import typer
 
 from amr.cli.clock import PROCESS_BEGAN
 from amr.errors import InputError
+from amr.ranks import Team
 from amr.ranks.launcher import launched
 from amr.support.cores import usable_cores
 from amr.support.painter import Painter
@@ -74,7 +75,9 @@ def run(
     with launched() as team, ExitStack() as stack:
         with no_collections():
             painter = stack.enter_context(closing(Painter())) if usable_cores() > 1 and team.size == 1 else None
-            case = load(source, settings, device, start)
+            orders = source, settings, device, start
+            alike = team.size == 1 or is_alike(team, (orders, Path.cwd()))
+            case = team.once_per_node(lambda: load(*orders)) if alike else load(*orders)
 
             from amr.device.cuda import warm_up
 
@@ -91,6 +94,10 @@ def run(
     job.observer.say(ending(result))
     if result.signal:
         raise typer.Exit(128 + result.signal)
+
+
+def is_alike(team: Team, item: Any) -> bool:
+    return all(theirs == item for theirs in team.allgather(item))
 
 
 @contextmanager

@@ -119,7 +119,7 @@ class Engine:
             "monitor": self.monitor,
             "constants": Buffer(device, problem.real, self.config.constants),
             "programs": Buffer.holding(device, programs.array),
-            "auxiliary": Buffer.holding(device, np.concatenate([[], *problem.auxiliary_means], dtype=problem.real)),
+            "auxiliary": (Buffer.holding if device.card else Buffer.around)(device, problem.auxiliary_means),
             "regrid_volume": Buffer(device, "i8", DIGITS),
             "running": self.running,
             "timetable": Buffer.holding(device, timetable),

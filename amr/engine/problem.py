@@ -74,7 +74,7 @@ class Problem:
     workers: int | None
     memory_limit: int | None
     auxiliary: type[Auxiliary]
-    auxiliary_means: Sequence[np.ndarray]  # the parts of a `amr.mesh.pyramid`
+    auxiliary_means: np.ndarray  # as `amr.mesh.pyramid` has them
     auxiliary_level: int  # the last that it has whole
     body: Body | None
     unit_length: float = 1.0  # of a coordinate, which on the globe is a degree

@@ -7,7 +7,7 @@ import ctypes
 import os
 import pickle
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from amr.errors import AmrError, InputError, RunError
 from amr.ranks.gpus import choose_gpu
+from amr.ranks.node import built_once
 from amr.ranks.team import Item, Team
 
 EAGER_SECONDS, NAP = 0.05, 5e-4  # a wait spins for so long, and then sleeps between looks
@@ -110,6 +111,9 @@ class MpiTeam(Team):
         data = data if self.leads else np.empty(size[0], "u1")
         self.wait([self.communicator.Ibcast(data)], data)
         return item if self.leads else pickle.loads(data.data)
+
+    def once_per_node(self, build: Callable[[], Item]) -> Item:
+        return built_once(self, build)
 
     def any(self, condition: bool) -> bool:
         return bool(self.stack(np.array([condition], "i8")).any())

@@ -1,6 +1,6 @@
 """What the ranks of a run do together. Each calls these in the same order."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -49,6 +49,10 @@ class Team:
 
     def any(self, condition: bool) -> bool:
         return any(self.allgather(condition))
+
+    def once_per_node(self, build: Callable[[], Item]) -> Item:
+        """Something that all ranks would build alike. Those of a node share the memory of its large arrays."""
+        return build()
 
     @contextmanager
     def first_of_node(self) -> Iterator[None]:

@@ -107,9 +107,9 @@ class Post:
         sizes = pieces[:, -1].copy()
         pieces[:, -1] = np.cumsum(sizes) - sizes
         sizes = np.bincount(peers[order], sizes).astype(int)
-        ranks, ends = np.flatnonzero(sizes), np.cumsum(sizes)
+        ranks, starts = np.flatnonzero(sizes), np.cumsum(sizes) - sizes
         mailbox.reserve(size := int(sizes.sum()))
-        spans = zip(ranks.tolist(), (ends - sizes)[ranks].tolist(), sizes[ranks].tolist(), strict=True)
+        spans = zip(ranks.tolist(), starts[ranks].tolist(), sizes[ranks].tolist(), strict=True)
         return Bundle(pieces, list(spans), size, mailbox)
 
     def pieces(self, boxes: Boxes, part: Part, buffers: Mapping[str, Buffer]) -> Integers:

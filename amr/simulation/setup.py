@@ -24,6 +24,7 @@ from amr.mesh.side_tables import RatingTable
 from amr.mesh.tables import MapsTable, RasterTable, SeriesTable
 from amr.physics.culverts import CulvertTable
 from amr.physics.terrain import Terrain, TiledTerrain
+from amr.ranks import ALONE, Team
 from amr.schemes.scheme import ConstrainedTransport, MusclHancock, WenoHancock
 from amr.simulation.body import body_of
 from amr.simulation.cell_formulas import CaseFormulas
@@ -138,12 +139,13 @@ def given_ranges(case: Case, units: Units) -> Ranges:
 class Setup:
     """Works out all that the engine needs of a case. It raises InputError where it cannot, and compiles nothing."""
 
-    def __init__(self, case: Case, terrain: Heights) -> None:
+    def __init__(self, case: Case, terrain: Heights, team: Team = ALONE) -> None:
+        self.team = team
         self.case, self.terrain, self.units, self.timetable = case, terrain, units_of(case), timetable_of(case)
         self.system, sides = system_of(case), case.boundary.by_name()
         inlets = {name: inlets_of(case, name, side, terrain, self.timetable) for name, side in sides.items()}
         self.sides = [parts_of(case, name, inlets[name], self.units) for name in sides]
-        self.body = body_of(case, grid_of(case))
+        self.body = team.once_per_node(lambda: body_of(case, grid_of(case)))
         self.water: WaterSurvey | None = None
         if isinstance(self.system.equations, ShallowWater):
             every = [inlet for side in inlets.values() for inlet in side.values()]
@@ -198,6 +200,10 @@ class Setup:
         formulas = water_formulas(case, self.system, partial(postfix_of, case=case))
         return formulas, culvert_table(case, grid_of(case), bed, self.units.datum)
 
+    def terrain_numbers(self) -> np.ndarray:
+        parts = self.terrain.numbers(partial(self.units.to_device, "bed"))
+        return np.concatenate([[], *parts], dtype=self.case.compute.precision)
+
     def problem(self) -> Problem:
         case, grid, finest = self.case, grid_of(self.case), self.case.mesh.max_level
         as_postfix = partial(postfix_of, case=case)
@@ -242,7 +248,7 @@ class Setup:
             workers=case.compute.workers,
             memory_limit=case.compute.memory_limit,
             auxiliary=TiledTerrain if self.terrain.tiles else Terrain if self.terrain else Auxiliary,
-            auxiliary_means=self.terrain.numbers(partial(self.units.to_device, "bed")),
+            auxiliary_means=self.team.once_per_node(self.terrain_numbers),
             auxiliary_level=len(self.terrain) - 1,
             body=self.body,
             unit_length=grid.unit_length,

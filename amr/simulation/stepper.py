@@ -81,7 +81,8 @@ class Stepper:
         self.grid, self.snapshot_times, self.case_text = grid_of(case), case.snapshot_times(), case.to_toml(hashes=True)
         self.max_levels = max_levels_of(case, checkpoint)
         case = with_records_of(checkpoint, case) if checkpoint else case
-        terrain = raised_pyramid(case, self.max_levels, self.device, not checkpoint or TILED in checkpoint.resume)
+        tiled = not checkpoint or TILED in checkpoint.resume
+        terrain = team.once_per_node(lambda: raised_pyramid(case, self.max_levels, self.device, tiled))
         if checkpoint and terrain.tiles and terrain.tiles.checksum() != checkpoint.resume[TILED]:
             raise InputError(
                 "Cannot resume: the terrain is stored in detail around gauges and in regions, and those or "
@@ -89,7 +90,7 @@ class Stepper:
             )
         if not checkpoint:
             glance_at_initial_state(case)
-        self.setup = Setup(case, terrain)
+        self.setup = Setup(case, terrain, team)
         self.units = self.setup.units
         precision = "float64" if self.units else case.compute.precision  # only that holds all of float32 in other units
         self.precisions = {"checkpoint": np.dtype(precision), "snapshot": np.dtype(case.output.precision or precision)}

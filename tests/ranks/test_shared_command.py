@@ -156,3 +156,21 @@ def test_a_benchmark_shows_its_waits(device):
     figures = json.loads(done.stdout)["blast2d"]
     assert (figures["ranks"], figures["accurate"]) == (2, True)
     assert 0 < figures["sharing"]["waiting_seconds"] < figures["loop_seconds"]
+
+
+MAPPED = """
+import numpy as np
+from mpi4py import MPI
+from amr.ranks.mpi import joined
+
+with joined(MPI.COMM_WORLD) as team:
+    inputs = {"by": team.rank, "odd": np.ones(2**20 + 1, "u1"), "large": np.arange(2e6).reshape(1000, -1).T}
+    built = team.once_per_node(lambda: inputs)
+    assert built["by"] == 0 and built["large"][3, 2] == 4003 and built["odd"].sum() == 2**20 + 1
+    assert "/dev/shm/amr-" in open("/proc/self/maps").read()
+"""
+
+
+def test_a_node_holds_large_inputs_once():
+    done = launch((3, sys.executable, "-c", MAPPED))
+    assert done.returncode == 0, done.stderr

@@ -63,7 +63,7 @@ def test_random_cases(compare, make_case, family, request):
 
 def test_a_rank_that_owns_nothing(compare, make_case):
     for found in compare(*(make_case(TUBE, mesh__cells=[16], mesh__block=16, mesh__max_level=n) for n in (0, 1))):
-        assert np.sum(found["sharing"]["blocks_by_rank"], axis=0).min() == 0 or found["ranks"] == 2
+        assert np.sum(found["sharing"]["blocks_by_rank"], axis=0).min() == 0
 
 
 def test_more_roots_than_are_added_up_at_once(compare, make_case):
@@ -77,6 +77,14 @@ def test_repairs_and_retries_where_ranks_meet(compare, make_case):
     found = compare(*(make_case(TUBE, initial__velocity_x=speed, time__cfl=0.99, **changes) for speed in speeds))
     assert min(one["fallbacks"] for one in found) > 0
     assert min(one["retries"] for one in found) > 0
+
+
+@pytest.mark.long
+def test_cells_that_refluxing_spoils_are_mixed_with_another_ranks(compare, make_case):
+    """Cold streams part on a level's edge, where the first of two ranks ends."""
+    changes = {"initial": {"density": 1, "pressure": 1e-4, "velocity_x": "12 * sin(12 * pi * x)"}, "time__end": 0.02}
+    refine = {"fields": [], "regions": [{"where": "x > 0.5", "min_level": 1}]}
+    compare(*[make_case(TUBE, mesh__cells=[96], mesh__block=8, refine=refine, **changes)] * 2)
 
 
 def test_one_process_and_several_resume_each_other(make_case, tmp_path):

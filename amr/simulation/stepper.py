@@ -88,8 +88,9 @@ class Stepper:
                 "Cannot resume: the terrain is stored in detail around gauges and in regions, and those or "
                 "mesh.max_level have changed. Undo that, or start a new run with the checkpoint as its initial.file."
             )
-        if not checkpoint:
+        if not checkpoint and team.leads:
             glance_at_initial_state(case)
+        team.barrier()
         self.setup = Setup(case, terrain, team)
         self.units = self.setup.units
         precision = "float64" if self.units else case.compute.precision  # only that holds all of float32 in other units

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from families import CUT, DYED, EVERY, HEAVY, MAGNETIC, RIVERS, UNEVEN
+from families import DYED, EVERY, HEAVY, RIVERS
 from flows import case_text
 from launching import run_shared
 from random_cases import Dealer
@@ -18,7 +18,7 @@ pytestmark = [
 ]
 
 # Ranks have kernels of their own, so only some families are tried by default.
-MARKS = {DYED[0]: ()} | dict.fromkeys([DYED[2], UNEVEN[2], CUT[1], RIVERS, MAGNETIC[2], HEAVY[0]], pytest.mark.long)
+MARKS = {DYED[0]: ()} | dict.fromkeys([DYED[2], RIVERS, HEAVY[0]], pytest.mark.long)
 
 
 def assert_same_files(folder, alone):

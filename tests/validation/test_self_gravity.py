@@ -255,6 +255,19 @@ def test_a_solve_that_does_not_converge_stops_the_run(make_case, monkeypatch):
         amr.Simulation(make_case(cold_sphere(1, 4096, levels=0, refine=IDLE)))
 
 
+def test_a_retry_reads_every_level_at_the_root_steps_start(make_case):
+    """The undone step has solved for a finer level alone, whose edge lay in the coarser level's old page."""
+    stepper = amr.Simulation(make_case(cold_sphere(1, 32), time__cfl=0.99, initial__velocity_x="-30 * x"))._stepper
+    engine, bases = stepper.engine, []
+    engine.budget = 0
+    stepper.aim(0.03, 0.03, 40)
+    for _ in stepper.launches():
+        base, phase = engine.buffers["multigrid"].read()["base"][0], engine.phase and engine.phase.__name__
+        assert phase != "Accelerate" or base == engine.control["stepping"]
+        bases += [base] * (phase == "Rewind")
+    assert max(bases) > 0
+
+
 def test_the_workers_change_no_bit(solve):
     text = cold_sphere(3, 16, levels=1, refine=fixed("x < 0.5"))
     assert_identical(*(solve(text, time__max_steps=4, compute__workers=count)[1] for count in (1, 3)))

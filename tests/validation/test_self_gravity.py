@@ -257,10 +257,10 @@ def test_a_solve_that_does_not_converge_stops_the_run(make_case, monkeypatch):
 
 def test_a_retry_reads_every_level_at_the_root_steps_start(make_case):
     """The undone step has solved for a finer level alone, whose edge lay in the coarser level's old page."""
-    stepper = amr.Simulation(make_case(cold_sphere(1, 32), time__cfl=0.99, initial__velocity_x="-30 * x"))._stepper
+    stepper = amr.Simulation(make_case(cold_sphere(1, 32), time__cfl=0.99))._stepper
     engine, bases = stepper.engine, []
     engine.budget = 0
-    stepper.aim(0.03, 0.03, 40)
+    stepper.aim(0.5, 0.5, 15)
     for _ in stepper.launches():
         base, phase = engine.buffers["multigrid"].read()["base"][0], engine.phase and engine.phase.__name__
         assert phase != "Accelerate" or base == engine.control["stepping"]

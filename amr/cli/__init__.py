@@ -8,12 +8,13 @@ import gc
 import io
 import sys
 import warnings
+from contextlib import nullcontext
 
 import typer
 
 from amr.cli import export, inspect, plot, run, study
 from amr.errors import AmrError
-from amr.ranks.launcher import speaks
+from amr.ranks.launcher import speaks, told_of_misuse
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command()(run.run)
@@ -40,13 +41,12 @@ def main() -> None:
     if not speaks():
         warnings.simplefilter("ignore")
     try:
-        app(arguments, prog_name="amr")
+        with told_of_misuse() if arguments[:1] in (["run"], ["bench"]) else nullcontext():
+            app(arguments, prog_name="amr")
     except Exception as error:
         if "--debug" in sys.argv:
             raise
-        if isinstance(error, AmrError):
-            if not error.is_echo:
-                print(error, file=sys.stderr)
-            sys.exit(error.exit_status)
-        print(f"{type(error).__name__}: {error}\nAdd --debug to see where this happened.", file=sys.stderr)
-        sys.exit(1)
+        unforeseen = f"{type(error).__name__}: {error}\nAdd --debug to see where this happened."
+        if not getattr(error, "is_echo", False):
+            print(error if isinstance(error, AmrError) else unforeseen, file=sys.stderr)
+        sys.exit(error.exit_status if isinstance(error, AmrError) else 1)

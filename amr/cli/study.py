@@ -11,7 +11,7 @@ import typer
 from amr.cli.options import AsJson, parse_numbers
 from amr.cli.run import CaseArgument, DeviceOption, Settings, load
 from amr.errors import InputError
-from amr.ranks.launcher import APART, copies, launched
+from amr.ranks.launcher import APART, copies, launched, speaks
 
 
 def bench(
@@ -81,7 +81,9 @@ def study(
 ) -> None:
     """Measure what refinement buys a case: error against cost, where the time goes, and the settings to use."""
     if copies() > 1:
-        raise InputError(f"A study cannot be shared among ranks. Start it without a launcher. {APART}")
+        refusal = InputError(f"A study cannot be shared among ranks. Start it without a launcher. {APART}")
+        refusal.is_echo = not speaks()
+        raise refusal
     case = load(source, settings, device)
     output = output or Path("output", f"{case.name}_study")
     lists = parse_numbers("--tolerances", tolerances, float, "0.1,0.01"), parse_numbers("--blocks", blocks, int, "8,32")

@@ -47,6 +47,11 @@ class Multigrid(SuperSteps):
         self.begin_solve()
 
     @ti.func
+    def at_start(self) -> None:
+        self.gravity.haste = 0.0
+        self.begin_solve()
+
+    @ti.func
     def begin_solve(self) -> None:
         """A finer level's region has no longer a wave than a ball of its volume, or of twice its size at a mirror."""
         solve, tree, base, top = self.solve, self.tree, self.control.stepping, self.tree.max_level

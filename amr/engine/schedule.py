@@ -172,7 +172,7 @@ SCHEDULE = [
         Weigh,
         Enclose,
         when(step.is_resumed, Status.REACHED),
-        solve(step.at_same_time),
+        solve(step.at_start),
         Accelerate,
         step.limit_first_step,
         Status.REACHED),

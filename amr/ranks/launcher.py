@@ -1,8 +1,9 @@
 """Finding out that `mpiexec` or `srun` has started this process, and joining the others. This imports nothing large."""
 
 import os
+import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Any
 
 from amr.errors import InputError
@@ -26,7 +27,7 @@ def copies() -> int:
 
 
 def speaks() -> bool:
-    """Whether this copy prints the warnings that all of them have."""
+    """Whether this copy prints the warnings and refusals that all of them have."""
     return copies() == 1 or not first_number(RANKS)
 
 
@@ -66,3 +67,15 @@ def launched() -> Iterator[Team]:
         )
     with mpi.joined(mpi.MPI.COMM_WORLD) as team:
         yield team
+
+
+@contextmanager
+def told_of_misuse() -> Iterator[None]:
+    """A copy whose options are refused joins the others all the same, or they would wait for it without end."""
+    try:
+        yield
+    except SystemExit as ending:
+        if ending.code and "amr.ranks.mpi" not in sys.modules:
+            with suppress(InputError), launched() as team:
+                raise InputError(f"Rank {team.rank} was given options that amr does not take.") from None
+        raise

@@ -165,9 +165,9 @@ def joined(communicator: Any) -> Iterator[MpiTeam]:
     except BaseException as error:
         team.revoke(error)
         first = next(filter(None, last.allgather(portable(error, team.rank))))
-        if team.leads or not isinstance(error, Exception):
+        first.is_echo = error.is_echo = not team.leads  # type: ignore[attr-defined]
+        if team.leads or not isinstance(error, AmrError):
             raise
-        first.is_echo = True
         raise first from error
     errors: list[AmrError | None] = last.allgather(None)
     if failures := [error for error in errors if error]:

@@ -255,6 +255,15 @@ def telling_state(cells: CellAccess, blocks: Listing) -> Mapping[str, Reals]:
     return {name: np.concatenate([one[name] for one in every]) for name in state}
 
 
+def refine_once(engine: Engine) -> Listing:
+    """The new blocks. A region may test the potential, which is solved for when nothing else asks for more."""
+    blocks = engine.sweep()
+    if engine.layout.gravitates and not len(blocks):
+        engine.gravitate()
+        blocks = engine.sweep()
+    return blocks
+
+
 def set_initial_state(case: Case, cells: CellAccess, units: Units, terrain: Sequence[Reals]) -> list[str]:
     """Sample the first leaves, then split and sample in rounds, since finer samples may show more. Returns warnings.
 
@@ -290,9 +299,9 @@ def set_initial_state(case: Case, cells: CellAccess, units: Units, terrain: Sequ
             if uplift_of(case):  # whose waves spread, and still matter when they are far lower than it
                 equations.scales.update(wave_height=SPREADING * equations.scales.wave_height)
             engine.send_parameters()
-        blocks = engine.sweep() if case.mesh.max_level and not is_whole else blocks[:0]
+        blocks = refine_once(engine) if case.mesh.max_level and not is_whole else blocks[:0]
     corrected = data.magnetic is not None and data.magnetic.settle(cells, units)
-    while case.mesh.max_level and (is_whole or corrected) and len(engine.sweep()):
+    while case.mesh.max_level and (is_whole or corrected) and len(refine_once(engine)):
         pass
     cautions = list(data.cautions(engine.team)) if case.mesh.max_level else []
     if data.magnetic:

@@ -144,6 +144,33 @@ def test_ranks_with_different_cases_are_refused(make_case, tmp_path):
     assert_one_message(done, 2, "Ranks 0 and 1 have different cases")
 
 
+def test_a_bad_option_on_one_rank_ends_all(make_case, tmp_path):
+    arguments = run_arguments(make_case(TUBE), tmp_path / "run")
+    assert_one_message(launch((1, *AMR, *arguments), (1, *AMR, *arguments, "--bogus")), 2, "Rank 1 was given options")
+
+
+CALLBACK = """
+import sys, amr
+from mpi4py import MPI
+
+def callback(snapshot):
+    if MPI.COMM_WORLD.rank == 1 and snapshot.time > 0:
+        raise KeyError(snapshot.range("density"))
+
+try:
+    amr.run(amr.load_case(sys.argv[1]), sys.argv[2], callback=callback, comm=MPI.COMM_WORLD)
+except Exception as error:
+    print(f"{MPI.COMM_WORLD.rank}:{type(error).__name__} ", end="")
+"""
+
+
+def test_a_callbacks_error_comes_back_on_its_own_rank(make_case, tmp_path):
+    _, source, _, folder, *_ = run_arguments(make_case(TUBE), tmp_path / "run")
+    done = launch((2, sys.executable, "-c", CALLBACK, source, folder))
+    assert sorted(done.stdout.split()) == ["0:RunError", "1:KeyError"], done.stderr
+    assert (summary(folder)["reason"], summary(folder)["time"]) == ("callback", 0.1)
+
+
 def test_a_study_is_refused():
     done = command("study", "sod", env=os.environ | {"PMI_SIZE": "2"})
     assert (done.returncode, "cannot be shared among ranks" in done.stderr) == (2, True)

@@ -53,6 +53,14 @@ def spheroid(x, y, z, a=0.5, c=0.3):
     return -np.pi * a**2 * c / focus * (2 * angle - (round_square * across + z**2 * along) / focus**2)
 
 
+def cycles_from_no_guess(engine):
+    for place in (0, 1):  # the potential and its rate
+        field = engine.pool.buffers[f"field_{engine.layout.fields + place}"]
+        field.write(np.zeros(field.length))
+    engine.gravitate()
+    return int(engine.buffers["multigrid"].read()["cycles"][0])
+
+
 def potential_errors(make_case, counts, density, exact, dimensions=3, lower=-1, **tables):
     """The mean error on each mesh, relative to the potential's range, and the cycles that it took."""
     errors, cycles, changes = [], [], tables.pop("changes", {})
@@ -65,7 +73,7 @@ def potential_errors(make_case, counts, density, exact, dimensions=3, lower=-1, 
         errors.append(
             np.average(abs(cells["potential"] - exact(cells)), weights=cells["volume"]) / np.ptp(cells["potential"])
         )
-        cycles.append(int(simulation._stepper.engine.buffers["multigrid"].read()["cycles"][0]))
+        cycles.append(cycles_from_no_guess(simulation._stepper.engine))
     assert max(cycles) <= cycles[0] + 3
     return errors
 
@@ -218,6 +226,15 @@ def test_a_periodic_potential_keeps_a_mean_of_zero_through_many_regrids(run):
     last = run(gravitating([64], initial, 4, **tables)).last
     assert last.range("density") == pytest.approx((1, 1), abs=0.011)
     assert abs(last.integral("potential")) < 1e-6
+
+
+def test_a_region_that_tests_the_potential_refines_the_first_mesh(make_case):
+    """A uniform ball's potential is -2 pi (1 - r^2 / 3) within it."""
+    refine = {"fields": [], "regions": [{"where": "potential < -5.76", "min_level": 2}]}
+    text = ball(1, 64, {"density": "where(x < 1, 1, 1e-9)", "pressure": 1}, 1, upper=4, levels=2, refine=refine)
+    first = amr.Simulation(make_case(text)).snapshot()
+    assert first.sample("level", [[0.01], [0.49], [3]]).tolist() == [2, 2, 0]
+    assert first.sample("potential", [[0.01]]) == pytest.approx(-2 * np.pi, rel=1e-3)
 
 
 def test_a_gauge_reads_the_potential(make_case, tmp_path):

@@ -109,10 +109,10 @@ def test_the_last_files_and_the_picture_are_made_side_by_side_and_appear_in_orde
     names = ["tube_hdf5_plt_cnt_0003.hdf", "tube_hdf5_chk_0000.hdf", "mesh.png", "summary.json"]
     replace, appeared, drawn, checkpoint_written = Path.replace, [], threading.Event(), threading.Event()
 
-    def write_the_last_snapshot_last(path, frame, await_turn):
+    def write_the_last_snapshot_last(path, frame, await_turn, team):
         if path.name == names[0]:
             assert drawn.wait(PATIENCE) and checkpoint_written.wait(PATIENCE)
-        write_frame(path, frame, lambda: (path.name == names[1] and checkpoint_written.set(), await_turn()))
+        write_frame(path, frame, lambda: (path.name == names[1] and checkpoint_written.set(), await_turn()), team)
 
     monkeypatch.setattr("amr.runner.outputs.write_frame", write_the_last_snapshot_last)
     monkeypatch.setattr("amr.analysis.save_mesh_picture", lambda _, path: (path.touch(), drawn.set()))

@@ -171,6 +171,21 @@ def test_a_callbacks_error_comes_back_on_its_own_rank(make_case, tmp_path):
     assert (summary(folder)["reason"], summary(folder)["time"]) == ("callback", 0.1)
 
 
+MEASURING = """
+import solvers
+
+class Measuring(solvers.Euler):
+    def calibrate(self, state, boundaries):
+        pass
+"""
+
+
+def test_a_class_that_reads_the_whole_state_is_refused(make_case, tmp_path):
+    (tmp_path / "own.py").write_text(MEASURING)
+    case = make_case(TUBE, equations__kind=f"{tmp_path / 'own.py'}:Measuring")
+    assert_one_message(launch((2, *AMR, *run_arguments(case, tmp_path / "run"))), 2, "its own `calibrate`")
+
+
 def test_a_study_is_refused():
     done = command("study", "sod", env=os.environ | {"PMI_SIZE": "2"})
     assert (done.returncode, "cannot be shared among ranks" in done.stderr) == (2, True)

@@ -75,16 +75,17 @@ class Buffer:
             values.view("u1")[:] = self.array.view("u1")[: values.nbytes]
         return values
 
-    def write(self, values: NDArray[Any]) -> None:
-        """Replace the first items."""
+    def write(self, values: NDArray[Any], first: int = 0) -> None:
+        """Replace some items."""
         values = np.ascontiguousarray(values, self.dtype).reshape(-1)
-        assert values.size <= self.length
+        start = first * self.dtype.itemsize
+        assert first + values.size <= self.length
         if not values.size:
             return
         if self.device.card:
-            cuda.call("cuMemcpyHtoD", self.address, values.ctypes.data, values.nbytes)
+            cuda.call("cuMemcpyHtoD", self.address + start, values.ctypes.data, values.nbytes)
         else:
-            self.array.view("u1")[: values.nbytes] = values.view("u1")
+            self.array.view("u1")[start : start + values.nbytes] = values.view("u1")
 
     def taken_bytes(self) -> int:
         """How much less of the device's memory is free for this buffer's sake."""

@@ -119,7 +119,7 @@ class Engine:
             "monitor": self.monitor,
             "constants": Buffer(device, problem.real, self.config.constants),
             "programs": Buffer.holding(device, programs.array),
-            "auxiliary": (Buffer.holding if device.card else Buffer.around)(device, problem.auxiliary_means),
+            "auxiliary": self.hold_terrain(),
             "regrid_volume": Buffer(device, "i8", DIGITS),
             "running": self.running,
             "timetable": Buffer.holding(device, timetable),
@@ -165,6 +165,13 @@ class Engine:
 
     def make_pool(self, scratch: int) -> Pool:
         return Pool(self.device, self.layout, self.problem.real, scratch, self.problem.memory_limit)
+
+    def hold_terrain(self) -> Buffer:
+        return (Buffer.holding if self.device.card else Buffer.around)(self.device, self.problem.auxiliary_means)
+
+    def plant(self, level: Integers, index: Integers, children: Integers) -> Integers:
+        """Start with a tree, whose blocks' slots are returned."""
+        return self.pool.plant(level, index, children)
 
     def owners(self, slots: Integers) -> Integers:
         """The ranks that step some blocks."""

@@ -74,7 +74,9 @@ class Problem:
     workers: int | None
     memory_limit: int | None
     auxiliary: type[Auxiliary]
-    auxiliary_means: np.ndarray  # as `amr.mesh.pyramid` has them
+    auxiliary_means: np.ndarray  # as `amr.mesh.pyramid` has them. A rank has a stretch of each part
+    auxiliary_parts: Sequence[int]  # the lengths of those
+    auxiliary_tiles: Sequence[np.ndarray]  # the places of all tiles, by level
     auxiliary_level: int  # the last that it has whole
     body: Body | None
     unit_length: float = 1.0  # of a coordinate, which on the globe is a degree
@@ -86,13 +88,16 @@ class Problem:
     def root_blocks(self) -> list[int]:
         return [-(-count // self.block) for count in self.cells]
 
+    @property
+    def periodic(self) -> list[bool]:
+        return [parts[0].kind == "periodic" for parts in self.sides[::2]]
+
     def shape_of(self, level: np.ndarray, index: np.ndarray) -> dict[str, np.ndarray]:
         """`BlockLayout.shape_members` of some blocks."""
         members = {"outline": self.body.outline_of(level, index)[:, None]} if self.body else {}
         if self.system.domain.padded:
             extent = (np.array(self.cells, np.int64) << level[:, None]) - index * self.block
-            periodic = [parts[0].kind == "periodic" for parts in self.sides[::2]]
-            members["extent"] = np.where(periodic, FAR, np.minimum(extent, FAR))
+            members["extent"] = np.where(self.periodic, FAR, np.minimum(extent, FAR))
         return members
 
     @property

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import taichi as ti
 
-from amr.device import Segment, Traced
+from amr.device import Segment, Traced, evaluated
 from amr.mesh.geometry import Geometry
 from amr.mesh.indexing import flatten
 from solvers.types import Index, Int, Pair, Real
@@ -20,6 +20,8 @@ from solvers.types import Index, Int, Pair, Real
 SHIFT = 4
 TILE = 1 << SHIFT  # cells along each axis
 WIDE = TILE + 2
+PAGE_SHIFT = 6
+PAGE = 1 << PAGE_SHIFT  # numbers that a rank fetches together
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +35,18 @@ class PyramidTable:
 
     def numbers(self) -> Any:
         return np.concatenate([[self.top], *self.parts])
+
+
+class Paged(Segment):
+    """Numbers of which only some pages are at hand. A table has each page's place among those."""
+
+    def __init__(self, store: Segment, table: Segment) -> None:
+        super().__init__(store.array, store.start)
+        self.table = table
+
+    def index(self, n: Any) -> Any:
+        n = evaluated(n)
+        return super().index((self.table[n >> PAGE_SHIFT] << PAGE_SHIFT) + (n & (PAGE - 1)))
 
 
 class Pyramid(Traced):

@@ -14,6 +14,7 @@ from amr.device.views import Places
 from amr.mesh.fields import Auxiliary, Role
 from amr.mesh.geometry import Geometry
 from amr.mesh.layout import SWEEP, BlockLayout
+from amr.mesh.pyramid import Paged
 from amr.mesh.site import Forms, Site
 from amr.mesh.volumes import Volumes
 from solvers.self_gravity import FIRST_PULL
@@ -52,7 +53,9 @@ class Mesh(Traced):
         self.sweep = Record(arrays.sweep, SWEEP)
         self.geometry = Geometry(layout, self.tree, self.space, constants.part(0, layout.dimensions))
         self.volumes = Volumes(self.geometry, arrays)
-        self.auxiliary = model.auxiliary(self.geometry, arrays.auxiliary)
+        paged = layout.shared and layout.has_auxiliary
+        means = Paged(arrays.auxiliary, arrays.auxiliary_pages) if paged else arrays.auxiliary
+        self.auxiliary = model.auxiliary(self.geometry, means)
 
         def view(places: Iterable[int]) -> Fields:
             return Fields([getattr(arrays, f"field_{n}") for n in places])

@@ -104,6 +104,10 @@ class MpiTeam(Team):
         self.transfer(sent, received)
         return [pickle.loads(data.data) for data in received.values()]
 
+    def exchange(self, items: dict[int, Any]) -> dict[int, Any]:
+        sources = np.flatnonzero(self.transpose(np.isin(np.arange(self.size), list(items)).astype("i4"))).tolist()
+        return dict(zip(sources, self.swap(items, sources), strict=True))
+
     def broadcast(self, item: Item) -> Item:
         data = pickled(item if self.leads else None)
         size = np.array([data.size], "i8")

@@ -29,6 +29,10 @@ class Team:
         """Send an item to each of some ranks, and return those that the `sources` have sent here."""
         return [items[source] for source in sources]
 
+    def exchange(self, items: dict[int, Any]) -> dict[int, Any]:
+        """The same where no rank knows who sends to it. The items that come are by their senders."""
+        return items
+
     def gather(self, item: Item) -> list[Item]:
         """Each rank's, on the first. The others get none."""
         return self.swap({0: item}, range(self.size * self.leads))

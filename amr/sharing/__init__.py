@@ -12,6 +12,7 @@ Every rank has the whole tree, and runs the same schedule and the same sweeps of
 | `routes` | The same as messages between pairs of ranks |
 | `parts` | Where each kind of value lies in the buffers |
 | `mover`, `post` | The kernels that pack and unpack, and the exchange |
+| `terrain` | The pages of the terrain under a rank's own blocks |
 | `alarms` | Making the records on which the schedule branches the same everywhere |
 | `table` | What each phase needs of all that |
 | `engine` | The loop over the phases |

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from amr.device import Device, Span
+from amr.device import Buffer, Device, Span
 from amr.engine.control import Status
 from amr.engine.engine import LAUNCH_SECONDS, Engine
 from amr.engine.phase import Phase, Reads
@@ -27,6 +27,7 @@ from amr.sharing.post import Post
 from amr.sharing.relations import whole
 from amr.sharing.routes import Route, Routes, SharedMemoryError
 from amr.sharing.table import Plan, Planner
+from amr.sharing.terrain import TerrainStore
 from solvers.subclassing import replaces
 
 TAGS = ("refine_mask", "keep_mask", "nesting_mask", "allowed")  # which follow one another in the block table
@@ -46,6 +47,9 @@ class SharedEngine(Engine):
         self.routes, self.columns = Routes(team, self.pool), Columns(self.pool)
         self.post = Post(team, self.pool, lambda: self.pool.buffers | self.buffers, self.workers)
         self.planner, self.costs = Planner(self, self.pool, self.routes), Costs(team, self.post)
+        self.terrain: TerrainStore | None = None
+        if self.layout.has_auxiliary:
+            self.terrain = TerrainStore(team, device, problem, self.buffers, self.planner.reach)
         self.saved: tuple[int, Forest] | None = None  # the root step under way, and the forest as that began
         self.shortage = ""  # of memory, for which that step has been undone
         self.books_regrids = self.layout.has_auxiliary or problem.system.bounds.has_floor
@@ -57,6 +61,18 @@ class SharedEngine(Engine):
 
     def make_pool(self, scratch: int) -> SharedPool:
         return SharedPool(self.team, self.device, self.layout, self.problem.real, scratch, self.problem.memory_limit)
+
+    def hold_terrain(self) -> Buffer:
+        return Buffer(self.device, self.problem.real, 0)
+
+    def plant(self, level: Integers, index: Integers, children: Integers) -> Integers:
+        slots = super().plant(level, index, children)
+        self.supply_terrain([self.pool.forest.own(0)])
+        return slots
+
+    def supply_terrain(self, new: list[Integers]) -> None:
+        if self.terrain:
+            self.terrain.supply(self.pool.forest, new)
 
     def owners(self, slots: Integers) -> Integers:
         return self.pool.forest.owner[slots]
@@ -219,6 +235,7 @@ class SharedEngine(Engine):
         self.wake(route)
         self.routes.evict()
         pool.send_berths()
+        self.supply_terrain([*[NONE] * (level + 1), forest.mine(np.append(forest.born[level + 1], moved))])
         self.costs.moved_blocks += len(moved)
 
     def declare_full(self) -> None:
@@ -233,6 +250,7 @@ class SharedEngine(Engine):
         self.routes.forget()
         self.routes.evict()
         self.pool.send_berths()
+        self.supply_terrain([NONE, *map(self.pool.forest.mine, self.pool.forest.levels[1:])])
 
     def undo_step(self, reason: MemoryError) -> None:
         if not self.saved or self.saved[0] != self.control["step"]:

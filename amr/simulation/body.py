@@ -1,5 +1,6 @@
 """A case's solid body on its mesh, and what it gets in the way of."""
 
+import math
 import warnings
 import weakref
 from typing import Any
@@ -10,6 +11,7 @@ from amr.bodies import Body, build_body
 from amr.case import Case
 from amr.case.cautions import CaseWarning
 from amr.errors import InputError
+from amr.ranks import Team
 from amr.storage import Grid
 from amr.storage.tree import Integers, Reals
 from amr.storage.volumes import cell_volumes
@@ -17,6 +19,7 @@ from amr.support.progress import report
 from amr.support.wording import place
 
 LATEST: list[Any] = []  # a case and its body, which the terrain and the engine both ask for
+CELLS_AT_ONCE = 2**22
 
 
 def body_of(case: Case, grid: Grid) -> Body | None:
@@ -34,6 +37,12 @@ def body_of(case: Case, grid: Grid) -> Body | None:
         for caution in cautions_of(case, body):
             warnings.warn(caution, CaseWarning, stacklevel=1)
     return LATEST[1]
+
+
+def share_body(case: Case, grid: Grid, team: Team) -> None:
+    """One rank of each node cuts it out for the others."""
+    if case.mesh.solid is not None:
+        LATEST[:] = weakref.ref(case), team.once_per_node(lambda: body_of(case, grid))
 
 
 def cautions_of(case: Case, body: Body | None) -> list[str]:
@@ -75,16 +84,28 @@ def fluid_in(case: Case, grid: Grid, level: int, cells: list[Integers]) -> Reals
     return volumes
 
 
-def fluid_weights(case: Case, grid: Grid, level: int) -> Reals | None:
-    """The fluid in each cell of a level, indexed [y, x], or None if all hold the same."""
-    body, cells = body_of(case, grid), [count << level for count in grid.cells]
+def fluid_weights(case: Case, grid: Grid, level: int, rows: slice) -> Reals | None:
+    """The fluid in each cell of some rows of a level, indexed [y, x], or None if all hold the same."""
+    body, lines = body_of(case, grid), [np.arange(count << level) for count in grid.cells]
     if not (body or grid.is_curved):
         return None
-    weights = np.ones(cells[::-1])
-    if body:
-        counts = -(-np.array(cells) // grid.block)
-        index = np.indices(tuple(counts[::-1])).reshape(2, -1).T[:, ::-1]
+    lines[-1] = lines[-1][rows]
+    weights = np.ones(list(map(len, lines))[::-1])
+    if body and weights.size:
+        first = lines[1][0] // grid.block
+        counts = np.array([line[-1] // grid.block + 1 for line in lines]) - [0, first]
+        index = np.indices(tuple(counts[::-1])).reshape(2, -1).T[:, ::-1] + [0, first]
         outlines = body.outlines[body.outline_of(np.full(len(index), level), index)]
         blocks = body.records["volume"][body.pages[outlines["page"][:, 4]]].reshape(*counts[::-1], *[grid.block] * 2)
-        weights = blocks.swapaxes(1, 2).reshape(grid.block * counts[::-1])[: cells[1], : cells[0]]
-    return weights * cell_volumes(grid, level, list(np.ix_(*map(np.arange, cells[::-1])))[::-1])
+        weights = blocks.swapaxes(1, 2).reshape(grid.block * counts[::-1])[
+            lines[1] - first * grid.block, : len(lines[0])
+        ]
+    return weights * cell_volumes(grid, level, list(np.ix_(*lines[::-1]))[::-1])
+
+
+def fluid_volume(case: Case, grid: Grid) -> float | None:
+    """Of the whole domain, or None if all cells hold the same."""
+    step = max(1, CELLS_AT_ONCE // math.prod(grid.cells[:-1]))
+    bands = (fluid_weights(case, grid, 0, slice(first, first + step)) for first in range(0, grid.cells[-1], step))
+    sums = [float(weights.sum()) for weights in bands if weights is not None]
+    return sum(sums) if sums else None

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from amr.case import Case
 from amr.case.units import Units
 from amr.engine.cells import CellAccess
+from amr.simulation.heights import Heights
 from amr.simulation.logbook import Logbook
 from amr.simulation.pushes import SIGNS, Pushes
-from amr.simulation.pyramid import Heights
 from solvers import Euler
 from solvers.gravity import GasPart
 from solvers.system import after_velocity

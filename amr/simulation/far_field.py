@@ -1,6 +1,6 @@
 """What lay against each side at t = 0. It bounds the flow through an open one: see `solvers.boundaries`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from amr.case.survey import midpoints
 from amr.case.units import Units
 from amr.expressions.operations import AXES
 from amr.mesh.side_tables import FarTable
+from amr.simulation.heights import Heights
 from amr.storage.tree import Reals
 from solvers.mhd import POTENTIAL
 from solvers.system import MAGNETIC, System, is_magnetic
@@ -69,11 +70,15 @@ class SideCells:
         boxes = np.reshape(values, [size for count in self.counts for size in (count, self.samples)])
         return self.last_two(boxes.mean(axis=tuple(range(1, boxes.ndim, 2))))
 
-    def bed(self, terrain: Sequence[Reals]) -> Reals:
-        return self.last_two(terrain[self.level]) if self.level < len(terrain) else self.mean(self.case.initial["bed"])
+    def bed(self, terrain: Heights) -> Reals:
+        if self.level >= len(terrain):
+            return self.mean(self.case.initial["bed"])
+        lines = [np.arange(count << self.level) for count in self.case.mesh.cells]
+        lines[self.axis] = lines[self.axis][-2:] if self.upper else lines[self.axis][:2]
+        return self.last_two(terrain.take(self.level, np.ix_(*lines)))
 
 
-def far_tables(case: Case, terrain: Sequence[Reals], units: Units) -> list[FarTable | None]:
+def far_tables(case: Case, terrain: Heights, units: Units) -> list[FarTable | None]:
     """For each side, or None where nothing asks."""
     equations, tables = case.physics(), []
     for name, side in case.boundary.by_name().items():
@@ -116,7 +121,7 @@ def stretches(wet: np.ndarray) -> Iterator[slice]:
     return map(slice, edges[::2], edges[1::2])
 
 
-def water_columns(cells: SideCells, terrain: Sequence[Reals]) -> list[Reals]:
+def water_columns(cells: SideCells, terrain: Heights) -> list[Reals]:
     """Each wet stretch is a river, if its surface follows the bed towards the side, or else a sea."""
     case, bed, dry = cells.case, cells.bed(terrain), cells.case.equations.dry_depth
     if "depth" in case.initial:

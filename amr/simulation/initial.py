@@ -23,6 +23,7 @@ from amr.simulation.cell_values import Fields, as_in_files, by_level, centres_of
 from amr.simulation.earthquakes import Sum, uplift_of
 from amr.simulation.formulas import program_of
 from amr.simulation.grid import grid_of
+from amr.simulation.heights import NO_TERRAIN, Heights
 from amr.simulation.magnetic_start import MagneticStart, has_faces_to_set
 from amr.simulation.pyramid import terrain_pyramid
 from amr.simulation.setup import Setup, given_ranges
@@ -49,7 +50,7 @@ def pieces(blocks: Listing, size: float) -> Iterator[Listing]:
 class InitialData:
     """Where blocks are sampled, and what is wrong with the values there."""
 
-    def __init__(self, case: Case, terrain: Sequence[Reals] = ()) -> None:
+    def __init__(self, case: Case, terrain: Heights = NO_TERRAIN) -> None:
         self.case, self.grid, self.system = case, grid_of(case), System(case.physics())
         absent = {field: Expression.parse(repr(value), ()) for field, value in self.system.records.absent.items()}
         self.sources = {field: (absent | case.initial)[field] for field in self.system.primitive_fields}
@@ -234,11 +235,11 @@ def plant_first_leaves(case: Case, engine: Engine) -> Listing:
     """The roots, or with `initial.file` those of a mesh that holds its detail."""
     if not (case.initial_file and case.mesh.max_level):
         roots = roots_of(case)
-        engine.pool.plant(roots.level, roots.index, np.full((len(roots), engine.layout.family), -1))
+        engine.plant(roots.level, roots.index, np.full((len(roots), engine.layout.family), -1))
         return roots
     tree = tree_to_hold(case, grid_of(case), case.initial_file.snapshot.tree)
     engine.pool.reserve(len(tree), min(2 * len(tree), engine.pool.most_blocks))
-    slots = engine.pool.plant(tree.level, tree.index, tree.children)
+    slots = engine.plant(tree.level, tree.index, tree.children)
     engine.link()
     return Listing(slots, tree.level, tree.index)[tree.leaf]
 
@@ -264,7 +265,7 @@ def refine_once(engine: Engine) -> Listing:
     return blocks
 
 
-def set_initial_state(case: Case, cells: CellAccess, units: Units, terrain: Sequence[Reals]) -> list[str]:
+def set_initial_state(case: Case, cells: CellAccess, units: Units, terrain: Heights) -> list[str]:
     """Sample the first leaves, then split and sample in rounds, since finer samples may show more. Returns warnings.
 
     A state that comes whole from a file has no more to show, and new blocks keep what prolongation gives them.
@@ -275,6 +276,8 @@ def set_initial_state(case: Case, cells: CellAccess, units: Units, terrain: Sequ
     is_whole = data.transplant is not None and data.transplant.is_whole
     while len(blocks):
         done, level, own = 0, blocks.level.max(), blocks[engine.owns(blocks.slot)]
+        if data.transplant:
+            data.transplant.fetch_beds(own)
         for some, lattice, given in data.batches(own, sampler.values_at_once / len(data.sources), len(blocks)):
             report(f"Setting up level {level}: {done} of {len(own)} blocks")
             done += len(some)

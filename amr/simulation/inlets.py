@@ -6,7 +6,6 @@ below the surface at t = 0 if that is higher.
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -23,6 +22,7 @@ from amr.errors import InputError
 from amr.expressions.operations import AXES
 from amr.mesh.side_tables import ROWS_PER_DOUBLING, InletTable, RatingTable
 from amr.simulation.far_field import SideCells, stretches
+from amr.simulation.heights import Heights
 from amr.storage.tree import Reals
 
 DOUBLINGS = 12  # below the greatest discharge, for which the shares are worked out
@@ -47,7 +47,7 @@ def girth_of(case: Case, name: str) -> float:
     return 2 * math.pi * place if mesh.coordinates == "cylindrical" else 1.0
 
 
-def inlets_of(case: Case, name: str, side: Side, terrain: Sequence[Reals], timetable: Timetable) -> dict[int, Inlet]:
+def inlets_of(case: Case, name: str, side: Side, terrain: Heights, timetable: Timetable) -> dict[int, Inlet]:
     """By the number of their part."""
     inlets = {}
     for number, part in enumerate(side):
@@ -65,7 +65,7 @@ def inlets_of(case: Case, name: str, side: Side, terrain: Sequence[Reals], timet
     return inlets
 
 
-def inlet_of(case: Case, name: str, side: Side, number: int, terrain: Sequence[Reals], greatest: float) -> Inlet:
+def inlet_of(case: Case, name: str, side: Side, number: int, terrain: Heights, greatest: float) -> Inlet:
     mesh, gravity, condition = case.mesh, case.equations.gravity, side[number].where
     where: Postfix | None = condition.program if condition else None
     rating, key = side[number].rating, f"{case.name}: boundary.{name}"

@@ -12,9 +12,9 @@ from amr.case.units import Units
 from amr.engine.control import SAME_TIME
 from amr.engine.log import ROW_HEAD
 from amr.mesh.layout import ACCOUNTS, BlockLayout
-from amr.simulation.body import fluid_weights
+from amr.simulation.body import fluid_volume
 from amr.simulation.grid import grid_of, side_sections
-from amr.simulation.pyramid import Heights
+from amr.simulation.heights import Heights
 from solvers import ShallowWater
 from solvers.euler import ANGULAR_MOMENTUM
 from solvers.hydrology import DRAINED
@@ -72,11 +72,12 @@ class Logbook:
         # The device counts in root cells at the outer radius, or at the equator.
         self.area = (1, 2 * math.pi, 4 * math.pi)[domain.curvature] * grid.upper[0] ** domain.curvature
         self.area *= grid.unit_length
-        self.volume, self.cells = self.area * grid.unit_length * float(grid.spacing(0).prod()), math.prod(grid.cells)
+        self.volume = self.area * grid.unit_length * float(grid.spacing(0).prod())
+        self.cells: float = math.prod(grid.cells)
         self.levers = np.array([grid.upper[0] if name == swirl else 1.0 for name in equations.conserved_fields])
         self.levers *= [units.scale(name, True) / units.density for name in equations.conserved_fields]
-        if units.datum and (weights := fluid_weights(case, grid, 0)) is not None:
-            self.cells = weights.sum() / self.volume
+        if units.datum and (fluid := fluid_volume(case, grid)) is not None:
+            self.cells = fluid / self.volume
 
         # The readings that are means over a root step: the culverts', and those of sections along a side.
         self.sides = {len(self.gauge_columns) + number: side for number, side in side_sections(case).items()}

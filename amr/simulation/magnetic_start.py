@@ -11,6 +11,7 @@ from amr.engine.cells import CellAccess
 from amr.errors import InputError
 from amr.mesh.pool import Listing
 from amr.ranks import Team
+from amr.ranks.homes import tell
 from amr.simulation.cell_values import as_in_files
 from amr.simulation.divergence import check_field, examine, subject
 from amr.simulation.face_field import Faces, batches, centres, no_field, slopes
@@ -61,30 +62,26 @@ class MagneticStart:
             self.load(*self.held[-1], cells, units)
 
     def settle(self, cells: CellAccess, units: Units) -> bool:
-        """Take out any divergence above round-off. Returns whether that changed the leaves, and outdated parents.
-
-        The first rank does that for all.
-        """
+        """Take out any divergence above round-off. Returns whether that changed the leaves, and outdated parents."""
         engine, team = cells.engine, cells.engine.team
         blocks = engine.pool.listing()
         tree, order = Tree.sort(self.grid, blocks.level, blocks.index)
-        blocks, faces = blocks[order], no_field(self.grid, len(tree) * team.leads)
-        for _ in range(max(team.allgather(len(self.held)))):
-            for some, parts in filter(None, team.gather(self.held.pop() if self.held else None)):
-                for whole, part in zip(faces, parts, strict=True):
-                    whole[tree.find(int(some.level[0]), some.index.astype(np.int64))] = part
+        owners = engine.owners(blocks.slot[order]).astype(np.int64)
+        own = np.flatnonzero(owners == team.rank)
+        blocks, faces = blocks[order[own]], no_field(self.grid, len(own))
+        for _ in range(max(team.allgather(len(self.held)))):  # blocks may have moved since they were made
+            some, parts = self.held.pop() if self.held else (blocks[:0], no_field(self.grid, 0))
+            rows = tree.find(int(some.level.max(initial=0)), some.index.astype(np.int64))
+            rows, *parts = tell(team, owners[rows], rows, *parts)
+            for component, part in zip(faces, parts, strict=True):
+                component[np.searchsorted(own, rows)] = part
         report("Removing the field's divergence")
         tolerance = max(ROUND_OFF, float(np.finfo(cells.problem.real).eps) / 16)
-        if not team.broadcast(team.leads and project(tree, faces, self.walls, tolerance)):
+        if not project(tree, faces, self.walls, tolerance, team, owners):
             return False
-        leaves = np.flatnonzero(tree.leaf)
-        for rows in (leaves[some] for _, some in batches(self.grid, tree.level[leaves])):
-            owners = engine.owners(blocks.slot[rows])
-            parts = team.scatter(
-                [[one[rows[owners == rank]] for one in faces] for rank in range(team.size * team.leads)]
-            )
-            if len(own := rows[owners == team.rank]):
-                self.load(blocks[own], parts, cells, units)
+        leaves = np.flatnonzero(tree.leaf[own])
+        for rows in (leaves[some] for _, some in batches(self.grid, tree.level[own[leaves]])):
+            self.load(blocks[rows], [component[rows] for component in faces], cells, units)
         return True
 
     def load(self, blocks: Listing, faces: Faces, cells: CellAccess, units: Units) -> None:

@@ -1,8 +1,8 @@
 """A case's terrain as a pyramid of cell means. Each level is the mean of the next, so refining moves no earth."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -17,13 +17,16 @@ from amr.errors import InputError
 from amr.expressions.operations import AXES
 from amr.inputs import Layers
 from amr.mesh.pyramid import TILE, PyramidTable
+from amr.ranks import ALONE, Team
+from amr.ranks.homes import Cut, Slabs
 from amr.simulation.body import fluid_in, fluid_weights
 from amr.simulation.culverts import culvert_cells
 from amr.simulation.earthquakes import uplift_of
 from amr.simulation.formulas import program_of
 from amr.simulation.grid import grid_of
+from amr.simulation.heights import NO_TERRAIN, Heights
 from amr.simulation.nesting import coarsened, refined
-from amr.simulation.stored import stored_terrain
+from amr.simulation.stored import stored_level, stored_terrain
 from amr.simulation.tiles import Tiles, TileSampler
 from amr.storage.tree import Grid, Integers, Reals
 from amr.support.progress import report
@@ -36,30 +39,6 @@ MOST_SAMPLES = 2**26  # of an expression
 SAMPLES_AT_ONCE = 2**21  # on the host
 
 
-@dataclass(frozen=True)
-class Heights(Sequence[Reals]):
-    """The levels that are stored whole, each indexed [x, y], from the root level down. Finer ones may be in tiles."""
-
-    levels: list[Reals]
-    tiles: Tiles | None = None
-
-    def __getitem__(self, level: Any) -> Any:
-        return self.levels[level]
-
-    def __len__(self) -> int:
-        return len(self.levels)
-
-    def at(self, level: int, cell: Integers) -> float:
-        """The mean of a cell at a gauge or a culvert. Beyond the pyramid it is that of the last level."""
-        if self.tiles and level >= len(self):
-            return self.tiles.at(level, cell)
-        return float(self.levels[: level + 1][-1][tuple(cell >> max(0, level + 1 - len(self)))])
-
-    def numbers(self, convert: Callable[[Reals], Reals]) -> list[Reals]:
-        """The parts of a `amr.mesh.pyramid`."""
-        return [convert(level).ravel("F") for level in self] + list(self.tiles.numbers(convert) if self.tiles else ())
-
-
 def last_level_within(grid: Grid, level: int, most: int) -> int:
     while level > 0 and math.prod(grid.cells) << grid.dimensions * level > most:
         level -= 1
@@ -67,45 +46,51 @@ def last_level_within(grid: Grid, level: int, most: int) -> int:
 
 
 def terrain_pyramid(
-    case: Case, max_level: int | None = None, device: Device | None = None, tiled: bool = True
+    case: Case, max_level: int | None = None, device: Device | None = None, tiled: bool = True, team: Team = ALONE
 ) -> Heights:
     """Empty for equations without terrain. Version 0.1.0 had no tiles."""
     field, grid = case.physics().terrain_field, grid_of(case)
     if field is None:
-        return Heights([])
+        return NO_TERRAIN
     source, uplift = case.initial[field], uplift_of(case)
     flat = source.constant is not None and not uplift
     finest = 0 if flat else case.mesh.max_level if max_level is None else max_level
     level = last_level_within(grid, finest, MOST_CELLS)
     if isinstance(source, Stored):
-        return Heights(pyramid_over(finite_heights(case, stored_terrain(source, grid, level)).T, grid, case))
+        cut, level = Cut.even(team, grid.cells[-1]), stored_level(source, grid, level)
+        whole = finite_heights(case, stored_terrain(source, grid, level, cut.refined(level).own))
+        return Heights(pyramid_over(whole.T, level, cut, case), cut)
     tiled &= level < finest
     if tiled and not isinstance(source, Expression):  # a formula's detail shows only in its samples
         level = last_level_within(grid, level, ABOVE_TILES)
     if isinstance(source, Layers):  # a part of a house's height would block the whole cell, and so widen every house
         source = replace(source, cell=tuple(grid.spacing(finest if tiled else level)))
     sampler = TileSampler(source, grid, lambda points: finite_samples(case, field, source, points))
-    whole = sampler.whole(level) if isinstance(source, Layers) else whole_level(case, field, level, device).T
-    if uplift and whole.size <= COARSE:
-        whole += TileSampler(uplift, grid).whole(level)
-    elif uplift:
-        whole += uplift.evaluate(**dict(zip(grid.axes, np.ix_(*centres(grid, level)), strict=True)))
+    cut = Cut.even(team, grid.cells[-1], unit=max(1, tiled * TILE // 2 >> level))
+    rows = cut.refined(level).own
+    whole = sampler.band(level, rows) if isinstance(source, Layers) else band_of(case, field, level, rows, device).T
+    if uplift and math.prod(grid.cells) << grid.dimensions * level <= COARSE:
+        whole += TileSampler(uplift, grid).band(level, rows)
+    elif uplift and whole.size:
+        whole += uplift.evaluate(**dict(zip(grid.axes, np.ix_(*centres(grid, level, rows)), strict=True)))
     if not tiled:
-        return Heights(pyramid_over(whole.T, grid, case))
+        return Heights(pyramid_over(whole.T, level, cut, case), cut)
     if uplift:
         plain = sampler.evaluate
         sampler.evaluate = lambda points: plain(points) + uplift.evaluate(**dict(zip(grid.axes, points, strict=True)))
-    tiles = Tiles(grid, level)
+    tiles = Tiles(grid, level, team)
     try:
         tiles.grow(sampler, whole, finest, lambda *tile: is_needed(case, grid, *tile))
     except ValueError as fault:
         raise InputError(f"{case.name}: initial.{field} {fault}") from None
-    return Heights(pyramid_over(tiles.restrict(whole, partial(fluid_in, case, grid)).T, grid, case), tiles)
+    whole = tiles.restrict(Slabs(whole, cut.refined(level)), partial(fluid_in, case, grid))
+    return Heights(pyramid_over(whole.T, level, cut, case), cut, tiles)
 
 
-def centres(grid: Grid, level: int) -> list[Reals]:
+def centres(grid: Grid, level: int, rows: slice) -> list[Reals]:
     spans = zip(grid.lower, grid.upper, strict=True)
-    return [midpoints(span, count << level) for span, count in zip(spans, grid.cells, strict=True)]
+    *others, last = (midpoints(span, count << level) for span, count in zip(spans, grid.cells, strict=True))
+    return [*others, last[rows]]
 
 
 def is_needed(case: Case, grid: Grid, level: int, index: Integers) -> Any:
@@ -126,8 +111,8 @@ def is_needed(case: Case, grid: Grid, level: int, index: Integers) -> Any:
     return needed
 
 
-def whole_level(case: Case, field: str, level: int, device: Device | None) -> Reals:
-    """Indexed [y, x]."""
+def band_of(case: Case, field: str, level: int, band: slice, device: Device | None) -> Reals:
+    """Some whole rows of a level, indexed [y, x]."""
     source, grid = case.initial[field], grid_of(case)
     cells, spacing, axes = [count << level for count in grid.cells], grid.spacing(level), grid.dimensions
     if isinstance(source, Raster):  # a sample for each of the raster's own, so a mesh that matches it gets its values
@@ -140,6 +125,8 @@ def whole_level(case: Case, field: str, level: int, device: Device | None) -> Re
         (low + (np.arange(count * n) + 0.5) * (step / n)).reshape(count, n).T
         for low, count, step, n in zip(grid.lower, cells, spacing, samples, strict=True)
     ]
+    is_part = band.stop - band.start < cells[-1]
+    along[-1], cells[-1] = along[-1][:, band], band.stop - band.start
 
     sampler = device and isinstance(source, Expression | Raster) and source.constant is None and Sampler(device)
     finest = np.empty(cells[::-1])
@@ -150,18 +137,19 @@ def whole_level(case: Case, field: str, level: int, device: Device | None) -> Re
         slab = finest[start : start + rows]
         lattice = Lattice([*along[:-1], along[-1][:, start : start + rows]], np.zeros((1, axes), int), slab.shape[::-1])
         if sampler:
-            (means,), faulty = sampler.evaluate(lattice, [Formula(program_of(source, lattice))], averaged=True)  # type: ignore[arg-type]
+            program = program_of(source, lattice, cropped=is_part)  # type: ignore[arg-type]
+            (means,), faulty = sampler.evaluate(lattice, [Formula(program)], averaged=True)
             slab[...] = means.read(slab.size).reshape(slab.shape)
         if not sampler or faulty:
             slab[...] = means_on_host(case, field, lattice).reshape(slab.shape)
     return finest
 
 
-def pyramid_over(finest: Reals, grid: Grid, case: Case) -> list[Reals]:
-    """From heights that are indexed [y, x]. Each mean is over the ground that water can cover."""
-    pyramid, level = [finest], (finest.shape[-1] // grid.cells[0]).bit_length() - 1
-    weights = fluid_weights(case, grid, level) if level else None
-    while pyramid[0].shape[-1] > grid.cells[0]:
+def pyramid_over(finest: Reals, level: int, cut: Cut, case: Case) -> list[Reals]:
+    """From a rank's band of a level, which is indexed [y, x]. Each mean is over the ground that water can cover."""
+    pyramid = [finest]
+    weights = fluid_weights(case, grid_of(case), level, cut.refined(level).own) if level else None
+    for _ in range(level):
         means = coarsened(pyramid[0])
         if weights is not None:
             moments, weights = coarsened(weights * (pyramid[0] - refined(means))), coarsened(weights)
@@ -176,12 +164,12 @@ def finite_heights(case: Case, heights: Reals) -> Reals:
     return heights
 
 
-def raised_pyramid(case: Case, max_levels: Sequence[int], device: Device, tiled: bool) -> Heights:
+def raised_pyramid(case: Case, max_levels: Sequence[int], device: Device, tiled: bool, team: Team) -> Heights:
     """For a run whose mesh.max_level has risen through these values.
 
     Each adds detail to the terrain, and leaves the means of the levels before it as they were.
     """
-    first = terrain_pyramid(case, max_levels[0], device, tiled)
+    first = terrain_pyramid(case, max_levels[0], device, tiled, team)
     if first.tiles and max_levels[1:]:
         raise InputError(
             f"Cannot resume: mesh.max_level was {max_levels[0]}, and the terrain is too large to add levels to. "
@@ -189,12 +177,12 @@ def raised_pyramid(case: Case, max_levels: Sequence[int], device: Device, tiled:
         )
     pyramid = first.levels
     for level in max_levels[1:]:
-        finer, top = terrain_pyramid(case, level, device, False), len(pyramid)
+        finer, top = terrain_pyramid(case, level, device, False, team), len(pyramid)
         excess = pyramid[-1] - finer[top - 1] if pyramid else np.zeros(0)
         for heights in finer[top:]:
             excess = np.asarray(refined(excess), float)
             pyramid.append(heights + excess)
-    return first if first.tiles else Heights(pyramid[: case.mesh.max_level + 1])
+    return first if first.tiles else Heights(pyramid[: case.mesh.max_level + 1], first.cut)
 
 
 def finite_samples(case: Case, field: str, source: Any, points: Sequence[Reals]) -> Reals:
@@ -217,15 +205,16 @@ def pyramid_table(source: Any, case: Case) -> PyramidTable:
     grid = grid_of(case)
     sampler = TileSampler(source, grid)
     tiles = Tiles(grid, last_level_within(grid, case.mesh.max_level, ABOVE_TILES // 4))
-    whole = sampler.whole(tiles.top)
+    cut = Cut.even(ALONE, grid.cells[-1])
+    whole = sampler.band(tiles.top, cut.refined(tiles.top).own)
     try:
         if tiles.top < case.mesh.max_level:
             tiles.grow(sampler, whole, case.mesh.max_level, lambda *tile: False)
     except ValueError as fault:
         raise InputError(f"{case.name}: a list of layers under [equations] {fault}") from None
-    levels = [tiles.restrict(whole, lambda *cells: np.ones(1))]
+    levels = [tiles.restrict(Slabs.whole(whole), lambda *cells: np.ones(1))]
     while len(levels) <= tiles.top:
         levels.insert(0, coarsened(levels[0]))
     return PyramidTable(
-        tiles.top, Heights(levels, tiles if tiles.top < case.mesh.max_level else None).numbers(np.asarray)
+        tiles.top, Heights(levels, cut, tiles if tiles.top < case.mesh.max_level else None).numbers(np.asarray)
     )

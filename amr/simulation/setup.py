@@ -24,7 +24,6 @@ from amr.mesh.side_tables import RatingTable
 from amr.mesh.tables import MapsTable, RasterTable, SeriesTable
 from amr.physics.culverts import CulvertTable
 from amr.physics.terrain import Terrain, TiledTerrain
-from amr.ranks import ALONE, Team
 from amr.schemes.scheme import ConstrainedTransport, MusclHancock, WenoHancock
 from amr.simulation.body import body_of
 from amr.simulation.cell_formulas import CaseFormulas
@@ -32,8 +31,9 @@ from amr.simulation.culverts import culvert_regions, culvert_table
 from amr.simulation.far_field import far_tables
 from amr.simulation.footprints import inlet_regions
 from amr.simulation.grid import grid_of, system_of
+from amr.simulation.heights import Heights
 from amr.simulation.inlets import Inlet, girth_of, inlets_of
-from amr.simulation.pyramid import Heights, pyramid_table
+from amr.simulation.pyramid import pyramid_table
 from amr.simulation.regions import regions_of
 from amr.simulation.sections import section_pieces
 from amr.simulation.self_gravity import gravity_of, with_own_pull
@@ -139,13 +139,12 @@ def given_ranges(case: Case, units: Units) -> Ranges:
 class Setup:
     """Works out all that the engine needs of a case. It raises InputError where it cannot, and compiles nothing."""
 
-    def __init__(self, case: Case, terrain: Heights, team: Team = ALONE) -> None:
-        self.team = team
+    def __init__(self, case: Case, terrain: Heights) -> None:
         self.case, self.terrain, self.units, self.timetable = case, terrain, units_of(case), timetable_of(case)
         self.system, sides = system_of(case), case.boundary.by_name()
         inlets = {name: inlets_of(case, name, side, terrain, self.timetable) for name, side in sides.items()}
         self.sides = [parts_of(case, name, inlets[name], self.units) for name in sides]
-        self.body = team.once_per_node(lambda: body_of(case, grid_of(case)))
+        self.body = body_of(case, grid_of(case))
         self.water: WaterSurvey | None = None
         if isinstance(self.system.equations, ShallowWater):
             every = [inlet for side in inlets.values() for inlet in side.values()]
@@ -200,10 +199,6 @@ class Setup:
         formulas = water_formulas(case, self.system, partial(postfix_of, case=case))
         return formulas, culvert_table(case, grid_of(case), bed, self.units.datum)
 
-    def terrain_numbers(self) -> np.ndarray:
-        parts = self.terrain.numbers(partial(self.units.to_device, "bed"))
-        return np.concatenate([[], *parts], dtype=self.case.compute.precision)
-
     def problem(self) -> Problem:
         case, grid, finest = self.case, grid_of(self.case), self.case.mesh.max_level
         as_postfix = partial(postfix_of, case=case)
@@ -219,6 +214,7 @@ class Setup:
         sections += [np.empty(0, piece_record(2))] * len(case.equations.terms.get("culverts", ()))
         every = case.output.gauge_every or math.inf
         scheme = ConstrainedTransport if self.system.is_magnetic else SCHEMES[case.scheme.reconstruction]
+        terrain, tiles = self.terrain.numbers(partial(self.units.to_device, "bed")), self.terrain.tiles
         return Problem(
             system=self.system,
             coefficients=coefficients | formulas | CaseFormulas(case, self.system, self.units).all(),
@@ -247,8 +243,10 @@ class Setup:
             last_sample=last_sample(case.time.end, every),
             workers=case.compute.workers,
             memory_limit=case.compute.memory_limit,
-            auxiliary=TiledTerrain if self.terrain.tiles else Terrain if self.terrain else Auxiliary,
-            auxiliary_means=self.team.once_per_node(self.terrain_numbers),
+            auxiliary=TiledTerrain if tiles else Terrain if self.terrain else Auxiliary,
+            auxiliary_means=np.concatenate([[], *terrain], dtype=case.compute.precision),
+            auxiliary_parts=list(map(len, terrain)),
+            auxiliary_tiles=[level.index for level in tiles.levels] if tiles else [],
             auxiliary_level=len(self.terrain) - 1,
             body=self.body,
             unit_length=grid.unit_length,

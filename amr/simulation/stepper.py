@@ -23,7 +23,7 @@ from amr.errors import InputError, RunError
 from amr.mesh.monitor import INFINITY
 from amr.physics.stiff import MOST_SUBSTEPS
 from amr.ranks import ALONE, Team
-from amr.simulation.body import cautions_of
+from amr.simulation.body import cautions_of, share_body
 from amr.simulation.books import Books
 from amr.simulation.grid import grid_of
 from amr.simulation.initial import glance_at_initial_state, set_initial_state
@@ -82,7 +82,8 @@ class Stepper:
         self.max_levels = max_levels_of(case, checkpoint)
         case = with_records_of(checkpoint, case) if checkpoint else case
         tiled = not checkpoint or TILED in checkpoint.resume
-        terrain = team.once_per_node(lambda: raised_pyramid(case, self.max_levels, self.device, tiled))
+        share_body(case, self.grid, team)
+        terrain = raised_pyramid(case, self.max_levels, self.device, tiled, team)
         if checkpoint and terrain.tiles and terrain.tiles.checksum() != checkpoint.resume[TILED]:
             raise InputError(
                 "Cannot resume: the terrain is stored in detail around gauges and in regions, and those or "
@@ -91,7 +92,7 @@ class Stepper:
         if not checkpoint and team.leads:
             glance_at_initial_state(case)
         team.barrier()
-        self.setup = Setup(case, terrain, team)
+        self.setup = Setup(case, terrain)
         self.units = self.setup.units
         precision = "float64" if self.units else case.compute.precision  # only that holds all of float32 in other units
         self.precisions = {"checkpoint": np.dtype(precision), "snapshot": np.dtype(case.output.precision or precision)}
@@ -280,7 +281,7 @@ class Stepper:
         scales = self.system.scales
         scales.update(**{name: checkpoint.resume[f"equations.{name}"] for name in scales.measured})
         engine.send_parameters()
-        slots = engine.pool.plant(tree.level, tree.index, tree.children)
+        slots = engine.plant(tree.level, tree.index, tree.children)
         engine.link()
         names, step = self.cells.names("checkpoint"), max(1, RESTORED_AT_ONCE // engine.layout.cells)
         own = np.flatnonzero(engine.owns(slots))

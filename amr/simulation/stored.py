@@ -11,7 +11,9 @@ from amr.analysis.remap_profiles import Gas
 from amr.case import Case
 from amr.case.stored import Stored, StoredState
 from amr.engine.cells import CellAccess
+from amr.mesh.pool import Listing
 from amr.simulation.cell_values import Fields, as_in_files, blocks_of, cells_of, centres_of, integral_of
+from amr.simulation.heights import Heights
 from amr.simulation.stored_atmosphere import stored_atmosphere
 from amr.storage import Grid, Tree
 from amr.storage.tree import Integers, Reals
@@ -24,7 +26,7 @@ LOST = 1e-6  # the share of the water that may be gained or lost without a word
 
 class Transplant:
     def __init__(
-        self, case: Case, file: StoredState, grid: Grid, terrain: Sequence[Reals], apart: Collection[str] = ()
+        self, case: Case, file: StoredState, grid: Grid, terrain: Heights, apart: Collection[str] = ()
     ) -> None:
         """Keys that are `apart` are left to the caller."""
         self.case, self.file, self.grid, self.terrain = case, file, grid, terrain
@@ -39,6 +41,7 @@ class Transplant:
         self.atmosphere = list(self.gas.rest) if self.gas else []
         known = self.gas.names if self.gas else ["depth", "bed", "surface", *self.water.velocity] if self.water else []
         self.others = {name: self.snapshot.range(name) for name in names if name not in known}
+        self.beds: dict[tuple[int, ...], Reals] = {}  # by a block's level and index
         self.volume = 0.0  # that the file's water has in the blocks that were asked for
 
     def gas_profile(self, names: Sequence[str]) -> Gas | None:
@@ -59,10 +62,18 @@ class Transplant:
     def means(self, profile: Profile, level: int, index: Integers) -> Reals:
         return remap(self.snapshot.source, profile, self.grid, level, index)
 
+    def fetch_beds(self, blocks: Listing) -> None:
+        """For the blocks whose fields will be asked for next. All ranks call this together."""
+        self.beds = {}
+        for level in range(len(self.terrain)):
+            index = blocks.index[blocks.level == level].astype(np.int64)
+            beds = self.terrain.take(level, cells_of(self.grid, level, index))
+            self.beds |= {(level, *place): bed for place, bed in zip(index.tolist(), beds, strict=True)}
+
     def bed(self, level: int, index: Integers) -> Reals | None:
         """Levels past the pyramid keep the file's, unless the bed is flat."""
         if level < len(self.terrain):
-            return self.terrain[level][tuple(cells_of(self.grid, level, index))]
+            return np.array([self.beds[(level, *place)] for place in index.tolist()])
         if isinstance(source := self.case.initial["bed"], Stored):
             return None
         return source.evaluate(**centres_of(self.grid, level, index))
@@ -129,14 +140,24 @@ class Transplant:
         return sum(cells.engine.team.allgather(own))
 
 
-def stored_terrain(source: Stored, grid: Grid, level: int) -> Reals:
-    """The means of a file's bed, indexed [x, y], on a level or on the first that holds all its detail."""
-    snapshot = source.file.snapshot
-    level = int(np.clip(level_to_hold(grid, snapshot.tree, snapshot.tree.finest), 0, level))
-    heights, index = np.empty([count << level for count in grid.cells]), blocks_of(grid, level)
-    profile = Bounded(dict.fromkeys(source.fields, (-np.inf, np.inf)))
-    for some in np.array_split(index, min(len(index), -(-heights.size // 2**21))):
-        means = np.moveaxis(remap(snapshot.source, profile, grid, level, some), -1, 0)
+def stored_level(source: Stored, grid: Grid, level: int) -> int:
+    """The first that holds all the detail of a file's bed, up to a given one."""
+    tree = source.file.snapshot.tree
+    return int(np.clip(level_to_hold(grid, tree, tree.finest), 0, level))
+
+
+def stored_terrain(source: Stored, grid: Grid, level: int, rows: slice) -> Reals:
+    """The means of a file's bed in some whole rows of a level, indexed [x, y]."""
+    index, first = blocks_of(grid, level), rows.start // grid.block * grid.block
+    index = index[(first <= index[:, -1] * grid.block) & (index[:, -1] * grid.block < rows.stop)]
+    heights = np.empty([*(count << level for count in grid.cells[:-1]), rows.stop - first + grid.block])
+    profile, step = (
+        Bounded(dict.fromkeys(source.fields, (-np.inf, np.inf))),
+        max(1, 2**21 // grid.block**grid.dimensions),
+    )
+    for some in (index[start : start + step] for start in range(0, len(index), step)):
+        means = np.moveaxis(remap(source.file.snapshot.source, profile, grid, level, some), -1, 0)
         given = centres_of(grid, level, some) | dict(zip(profile.names, means, strict=True))
-        heights[tuple(cells_of(grid, level, some))] = source.formula.evaluate(**given)
-    return heights
+        *others, last = cells_of(grid, level, some)
+        heights[(*others, last - first)] = source.formula.evaluate(**given)
+    return heights[..., rows.start - first : rows.stop - first]

@@ -11,6 +11,8 @@ import numpy as np
 from amr.expressions.expression import Expression
 from amr.inputs import Layers, Raster
 from amr.mesh.pyramid import TILE, WIDE
+from amr.ranks import ALONE, Team
+from amr.ranks.homes import Cut, Slabs, tell
 from amr.simulation.nesting import pooled, refined
 from amr.storage import Grid
 from amr.storage.tree import Integers, Reals
@@ -28,7 +30,7 @@ Weights = Callable[[int, list[Integers]], Reals]  # the fluid in a level's cells
 def cells_in(index: Integers, margin: int) -> list[Integers]:
     """The numbers of tiles' cells along each axis, in shapes that broadcast to (tile, x, y)."""
     axes, within = index.shape[1], np.arange(-margin, TILE + margin)
-    shapes = [[len(index), *(-1 if other == axis else 1 for other in range(axes))] for axis in range(axes)]
+    shapes = [[len(index), *(len(within) if other == axis else 1 for other in range(axes))] for axis in range(axes)]
     return [np.add.outer(index[:, axis] * TILE, within).reshape(shape) for axis, shape in enumerate(shapes)]
 
 
@@ -43,6 +45,11 @@ def as_tiles(values: Reals, size: int) -> Reals:
     return split.transpose(*range(0, split.ndim, 2), *range(1, split.ndim, 2)).reshape(-1, *[size] * values.ndim)
 
 
+def squares_in(values: Reals) -> list[int]:
+    """How many of a level's squares, each over one tile of the next, an array has along each axis."""
+    return [-(-count // (TILE // 2)) for count in values.shape]
+
+
 def as_array(tiles: Reals, shape: Sequence[int]) -> Reals:
     """The reverse."""
     axes, size = len(shape), tiles.shape[1]
@@ -55,8 +62,8 @@ def as_array(tiles: Reals, shape: Sequence[int]) -> Reals:
 
 def roughness(squares: Reals) -> Reals:
     """The greatest second difference in each."""
-    bends = (abs(np.diff(squares, 2, axis)).reshape(len(squares), -1).max(axis=1) for axis in range(1, squares.ndim))
-    return np.maximum.reduce(list(bends))
+    bends = (abs(np.diff(squares, 2, axis)) for axis in range(1, squares.ndim))
+    return np.maximum.reduce([bend.max(axis=tuple(range(1, bend.ndim))) for bend in bends])
 
 
 class TileSampler:
@@ -88,10 +95,12 @@ class TileSampler:
 
     def means(self, level: int, index: Integers, margin: int, most: int = MOST_SAMPLES) -> Reals:
         """Indexed [tile, x, y]. Cells beyond the domain have the values on its sides."""
+        means = np.empty((len(index), *[TILE + 2 * margin] * self.grid.dimensions))
+        if not len(index):
+            return means
         grid, detail = self.grid, self.detail(self.source, level, index)
         with np.errstate(divide="ignore"):
             counts = np.where(detail > 0, np.ceil(1 / detail - 0.01).clip(1, most), SAMPLES).astype(int)
-        means = np.empty((len(index), *[TILE + 2 * margin] * grid.dimensions))
         for count in np.unique(counts).tolist():
             rows = np.flatnonzero(counts == count)
             for some in np.array_split(rows, -(-len(rows) * means[0].size * count**grid.dimensions // SAMPLES_AT_ONCE)):
@@ -108,23 +117,30 @@ class TileSampler:
                 means[some] = first + excess / count**grid.dimensions  # that of equal values is exact
         return means
 
-    def whole(self, level: int, most: int = MOST_SAMPLES) -> Reals:
-        """Indexed [x, y]."""
-        return as_array(self.means(level, all_tiles(self.grid, level), 0, most), [n << level for n in self.grid.cells])
+    def band(self, level: int, rows: slice) -> Reals:
+        """Some whole rows of a level, indexed [x, y]."""
+        index, first = all_tiles(self.grid, level), rows.start // TILE * TILE
+        index = index[(first <= index[:, -1] * TILE) & (index[:, -1] * TILE < rows.stop)]
+        shape = [*(count << level for count in self.grid.cells[:-1]), rows.stop - first]
+        return as_array(self.means(level, index, 0), shape)[..., rows.start - first :]
 
 
 @dataclass
 class TileLevel:
     index: Integers  # (tile, D)
-    parent: Integers  # its row on the level above, or on the first level its row in `all_tiles`
-    means: Reals  # (tile, x, y), with a margin of one cell
+    parent: Integers  # its row on the level above, if that has tiles
+    cut: Cut  # of the rows, among the ranks
+    means: Reals  # (tile, x, y) of this rank's, with a margin of one cell
 
 
 class Tiles:
-    """Those below a level that is stored whole. Where one has children, its cells are the means of theirs."""
+    """Those below a level that is stored whole. Where one has children, its cells are the means of theirs.
 
-    def __init__(self, grid: Grid, top: int) -> None:
-        self.grid, self.top, self.levels = grid, top, list[TileLevel]()
+    Every rank knows where all lie. The whole level must be cut between the squares that tiles would lie under.
+    """
+
+    def __init__(self, grid: Grid, top: int, team: Team = ALONE) -> None:
+        self.grid, self.top, self.team, self.levels = grid, top, team, list[TileLevel]()
         self.corners = np.indices([2] * grid.dimensions).reshape(grid.dimensions, -1).T[:, ::-1]  # x varies fastest
         self.inside = (slice(1, -1),) * grid.dimensions
 
@@ -133,8 +149,10 @@ class Tiles:
 
         Raises ValueError if that is too many. `needs` says which tiles of a level must be there in any case.
         """
-        index, rough = all_tiles(self.grid, self.top + 1), roughness(as_tiles(whole, TILE // 2))
-        parent, noise, total = np.arange(len(index)), 1e-10 * float(abs(whole).max()), 0
+        index, team = all_tiles(self.grid, self.top + 1), self.team
+        own = roughness(as_tiles(whole, TILE // 2)).reshape(squares_in(whole))
+        rough = np.concatenate(team.allgather(own), axis=-1).ravel()
+        parent, noise, total = np.arange(len(index)), 1e-10 * max(team.allgather(float(abs(whole).max(initial=0)))), 0
         for level in range(self.top + 1, finest + 1):
             within = (index * TILE < np.array(self.grid.cells) << level).all(axis=1)
             resolution = sampler.resolution(level, index)
@@ -146,34 +164,37 @@ class Tiles:
                 break
             if (total := total + kept.sum() * WIDE**self.grid.dimensions) > MOST_VALUES:
                 raise ValueError(f"has detail in over {MOST_VALUES:,} cells by level {level}. Lower mesh.max_level.")
-            means = sampler.means(level, index[kept], 1, MOST_SAMPLES if level == finest else SAMPLES)
-            self.levels.append(TileLevel(index[kept], parent[kept], means))
+            cut = Cut.even(team, int(kept.sum()))
+            means = sampler.means(level, index[kept][cut.own], 1, MOST_SAMPLES if level == finest else SAMPLES)
+            self.levels.append(TileLevel(index[kept], parent[kept], cut, means))
             index = (2 * index[kept][:, None] + self.corners).reshape(-1, self.grid.dimensions)
-            parent = np.arange(len(means)).repeat(len(self.corners))
-            rough = np.stack(
-                [roughness(means[(slice(None), *self.quarter(corner, 1))]) for corner in self.corners], 1
-            ).ravel()
+            parent = np.arange(kept.sum()).repeat(len(self.corners))
+            own = np.stack([roughness(means[(slice(None), *self.quarter(corner, 1))]) for corner in self.corners], 1)
+            rough = np.concatenate(team.allgather(own)).ravel()
 
     def quarter(self, corner: Integers, margin: int = 0) -> tuple[slice, ...]:
         """The cells of a tile over one of its children."""
         return tuple(slice(1 + n * TILE // 2 - margin, 1 + (n + 1) * TILE // 2 + margin) for n in corner.tolist())
 
-    def restrict(self, whole: Reals, weights: Weights) -> Reals:
-        """From the finest level up. Returns the whole level, with the means of the tiles beneath it."""
+    def restrict(self, whole: Slabs, weights: Weights) -> Reals:
+        """From the finest level up. Returns this rank's band of the whole level, with the means of its tiles."""
         for number, tiles in reversed(list(enumerate(self.levels))):
-            values = tiles.means[(slice(None), *self.inside)]
-            fluid = np.broadcast_to(weights(self.top + 1 + number, cells_in(tiles.index, 0)), values.shape)
+            values, index = tiles.means[(slice(None), *self.inside)], tiles.index[tiles.cut.own]
+            fluid = np.broadcast_to(weights(self.top + 1 + number, cells_in(index, 0)), values.shape)
             means, total = pooled(values, first_axis=1) / len(self.corners), pooled(fluid, first_axis=1)
             moments = pooled(fluid * (values - refined(means, first_axis=1)), first_axis=1)
             means += np.divide(moments, total, out=np.zeros_like(means), where=total > 0)
             if number == 0:
-                squares = as_tiles(whole, TILE // 2)
-                squares[tiles.parent] = means
-                return as_array(squares, whole.shape)
+                firsts, means = tell(self.team, whole.cut.homes(index[:, -1] * TILE // 2), index * TILE // 2, means)
+                squares, places = as_tiles(whole.own, TILE // 2), [n // (TILE // 2) for n in whole.within(firsts)]
+                squares[np.ravel_multi_index(places, squares_in(whole.own))] = means
+                return as_array(squares, whole.own.shape)
+            above, parent = self.levels[number - 1], tiles.parent[tiles.cut.own]
+            parent, index, means = tell(self.team, above.cut.homes(parent), parent, index, means)
             for corner in self.corners:
-                rows = (tiles.index & 1 == corner).all(axis=1)
-                self.levels[number - 1].means[(tiles.parent[rows], *self.quarter(corner))] = means[rows]
-        return whole
+                rows = (index & 1 == corner).all(axis=1)
+                above.means[(parent[rows] - above.cut.own.start, *self.quarter(corner))] = means[rows]
+        return whole.own
 
     def checksum(self) -> int:
         """Of where they lie."""
@@ -182,19 +203,20 @@ class Tiles:
     def at(self, level: int, cell: Integers) -> float:
         """The mean of a cell that a tile holds."""
         tiles = self.levels[level - self.top - 1]
-        return float(tiles.means[(tiles.index == cell // TILE).all(axis=1)][(0, *(cell % TILE + 1))])
+        row = np.flatnonzero((tiles.index == cell // TILE).all(axis=1))
+        return float(Slabs(tiles.means, tiles.cut, 0).take([row, *(cell % TILE + 1)])[0])
 
     def numbers(self, convert: Callable[[Reals], Reals]) -> Iterator[Reals]:
-        """The directory and the tiles, as `amr.mesh.pyramid` has them."""
+        """This rank's part of the directory and of each level's tiles, as `amr.mesh.pyramid` has them."""
         directory = np.zeros([-(-(count << self.top + 1) // TILE) for count in self.grid.cells])
         firsts = 1 + np.cumsum([0, *(len(tiles.index) for tiles in self.levels)])
         for tiles in self.levels[:1]:
             directory[tuple(tiles.index.T)] = 1 + np.arange(len(tiles.index))
-        yield directory.ravel("F")
+        yield directory.ravel("F")[Cut.even(self.team, directory.size).own]
         for number, tiles in enumerate(self.levels):
             children = np.zeros((len(tiles.index), len(self.corners)))
             for finer in self.levels[number + 1 : number + 2]:
                 child = (finer.index & 1) @ (1 << np.arange(self.grid.dimensions))
                 children[finer.parent, child] = firsts[number + 1] + np.arange(len(child))
-            cells = convert(tiles.means).transpose(0, *range(self.grid.dimensions, 0, -1)).reshape(len(children), -1)
-            yield np.hstack([children, cells]).ravel()
+            cells = convert(tiles.means).transpose(0, *range(self.grid.dimensions, 0, -1))
+            yield np.hstack([children[tiles.cut.own], cells.reshape(-1, WIDE**self.grid.dimensions)]).ravel()

@@ -12,9 +12,9 @@ from amr.case.timetable import Timetable
 from amr.simulation.earthquakes import uplift_of
 from amr.simulation.footprints import box_of
 from amr.simulation.grid import grid_of
+from amr.simulation.heights import Heights
 from amr.simulation.inlets import Inlet
 from amr.simulation.water_terms import densities
-from amr.storage.tree import Reals
 from amr.storage.volumes import domain_volume
 
 LEVEL = 0.1  # a surface stands level if it slopes by less than this share of the bed beneath it
@@ -36,11 +36,11 @@ class WaterSurvey:
     signal_speed: float  # with the speed of its waves
 
 
-def water_scales(case: Case, terrain: Sequence[Reals], timetable: Timetable, inlets: Sequence[Inlet]) -> WaterSurvey:
+def water_scales(case: Case, terrain: Heights, timetable: Timetable, inlets: Sequence[Inlet]) -> WaterSurvey:
     survey, gravity = Survey(case), case.equations.gravity
     wet, surfaces, depths = survey.wet, survey.values("surface"), survey.values("depth")
     rainfall, poured = rainfall_of(case, timetable), poured_into(case, timetable)
-    lowest, highest = float(terrain[-1].min()), float(terrain[-1].max())
+    lowest, highest = terrain.range()
     deepest = max(depths.max(initial=0), surfaces.max(initial=-math.inf) - lowest if not wet.any() else 0)
     springs = list(spring_depths(case, timetable))
     fed_depth = max(GATHERING * rainfall, deepest, *springs, *(inlet.critical_depth for inlet in inlets))

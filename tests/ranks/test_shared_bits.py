@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from families import DYED, EVERY, HEAVY, RIVERS
-from flows import case_text
+from flows import case_text, water
+from harbours import surveyed_harbour
 from launching import run_shared
 from random_cases import Dealer
 from running import TUBE, assert_same_run, checkpoints, no_picture, snapshots, summary  # noqa: F401
@@ -98,6 +99,25 @@ def test_one_process_and_several_resume_each_other(make_case, tmp_path):
 def test_a_start_from_a_file(compare, make_case, tmp_path):
     amr.run(make_case(TUBE), tmp_path / "first")
     compare(make_case(TUBE, initial={"file": Path(snapshots(tmp_path / "first")[1])}, mesh__cells=[48]))
+
+
+@pytest.mark.exhaustive
+def test_terrain_in_tiles_follows_the_mesh(compare, make_case, tmp_path):
+    make, _ = surveyed_harbour(make_case, tmp_path)
+    compare(make(time__max_steps=6, refine__every=1))
+
+
+@pytest.mark.exhaustive
+def test_a_bore_runs_over_more_terrain_than_a_rank_has_room_for(compare, make_case, tmp_path):
+    """Its mesh moves through the periodic sides, and the second run lays its water over the first one's bed."""
+    initial = {
+        "bed": "0.1 * sin(8 * pi * x) * cos(6 * pi * y)",
+        "surface": "where(hypot(x - 0.2, y - 0.2) < 0.05, 3, 1)",
+    }
+    case = make_case(water([64, 64], initial, 0.06, levels=3, block=8, boundary="periodic"), refine__tolerance=0.03)
+    amr.run(case, tmp_path / "first")
+    stored = {"initial": {"file": Path(snapshots(tmp_path / "first")[-1])}, "mesh.cells": [48, 48], "time.end": 0.02}
+    compare(case, case.with_overrides(stored))
 
 
 @pytest.mark.exhaustive

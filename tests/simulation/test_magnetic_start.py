@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from flows import case_text
+from random_trees import MESHES, box, random_tree
 from running import no_picture  # noqa: F401
 
 import amr
@@ -11,15 +12,15 @@ from amr.case.cautions import CaseWarning
 from amr.errors import InputError
 from amr.inputs.binary import tiling
 from amr.inputs.labels import Labels
-from amr.simulation.cell_values import as_in_files, blocks_of
+from amr.ranks.homes import Slabs
+from amr.simulation.cell_values import as_in_files
 from amr.simulation.divergence import check_field
 from amr.simulation.face_field import centres, shape_of
 from amr.simulation.face_values import FaceValues
 from amr.simulation.initial import InitialData, check_initial_state
 from amr.simulation.poisson import solve_poisson
 from amr.simulation.solenoidal import project
-from amr.simulation.stored_mesh import children_of
-from amr.storage import Grid, Tree
+from amr.storage import Tree
 
 pytestmark = pytest.mark.usefixtures("no_picture")
 
@@ -28,28 +29,6 @@ LOOP = {
     "magnetic_x": f"where({R} < 0.3, (0.5 - y) / {R}, 0)",
     "magnetic_y": f"where({R} < 0.3, (x - 0.5) / {R}, 0)",
 }
-MESHES = [  # cells, and which axes are periodic
-    ((12,), "x"),
-    ((9,), ""),
-    ((8, 12), "xy"),
-    ((9, 8), "y"),
-    ((7, 10), ""),
-    ((8, 4, 8), "xyz"),
-    ((4, 6, 5), "x"),
-    ((5, 4, 7), ""),
-]
-
-
-def box(cells, periodic="", block=4, upper=(1.0, 1.0, 1.0)):
-    axes = len(cells)
-    return Grid((0.0,) * axes, upper[:axes], cells, block, tuple(axis in periodic for axis in "xyz"[:axes]))
-
-
-def random_tree(grid, levels=2):
-    random, index = np.random.default_rng(1), [blocks_of(grid, 0)]
-    for _ in range(levels):
-        index.append(children_of(random.permutation(index[-1])[: -(-len(index[-1]) * 2 // 5)]))
-    return Tree.sort(grid, np.repeat(range(levels + 1), list(map(len, index))), np.concatenate(index))[0]
 
 
 def sources_of(grid, entries):
@@ -132,7 +111,8 @@ def test_poisson_undoes_second_differences(periodic):
             potential, [(n == axis,) * 2 for n in np.arange(2)] * np.array(1), ("edge", "wrap")[periodic[axis]]
         )
         source = source + np.diff(padded, 2, axis) / step**2
-    np.testing.assert_allclose(solve_poisson(source, spacing, periodic), potential - potential.mean(), atol=1e-13)
+    found = solve_poisson(Slabs.whole(source[None]), spacing, periodic).own[0]
+    np.testing.assert_allclose(found, potential - potential.mean(), atol=1e-13)
 
 
 @pytest.mark.parametrize(("cells", "periodic"), MESHES)

@@ -104,7 +104,7 @@ def test_a_start_from_a_file(compare, make_case, tmp_path):
 @pytest.mark.exhaustive
 def test_terrain_in_tiles_follows_the_mesh(compare, make_case, tmp_path):
     make, _ = surveyed_harbour(make_case, tmp_path)
-    compare(make(time__max_steps=6, refine__every=1))
+    compare(make(refine__every=1, output__snapshot_every=0.15).with_overrides({"equations.rain": 0}))
 
 
 @pytest.mark.exhaustive

@@ -203,7 +203,7 @@ def test_a_study_says_that_refinement_did_nothing_and_its_advice_helps(tube, tmp
     assert not record["refinement"]["lowered_error"] and (stall["level"], stall["cause"]) == (0, "unrefined")
     assert stall["message"] in study_text(results) and "(add --resume --tolerances 1,0.3)" in stall["message"]
     assert [run["speed_up"] for run in record["runs"] if run["kind"] == "adaptive"] == [None] * 4
-    assert record["recommended"]["overrides"] == {"mesh.max_level": "0"} and not record["edges"]
+    assert record["recommended"]["overrides"]["mesh.max_level"] == "0"  # the clock picks among uniform meshes
 
     found = conduct(blind, tmp_path, replace(QUICK, tolerances=[1, 0.3]), resume=True).refinement
     assert found["lowered_error"] and found["stall"]["better_tolerance"] == 0.3

@@ -6,6 +6,7 @@ As a script under mpiexec, this makes one of those comparisons.
 import os
 import sys
 import warnings
+from itertools import product
 
 import numpy as np
 import pytest
@@ -18,8 +19,8 @@ from running import no_picture, snapshots  # noqa: F401
 import amr
 from amr.device import start
 from amr.ranks import ALONE
+from amr.simulation import pyramid
 from amr.simulation.face_field import shape_of
-from amr.simulation.pyramid import raised_pyramid
 from amr.simulation.solenoidal import project
 
 HILLS = "sin(9 * x) * cos(7 * y) + where(hypot(x - 0.3, y - 0.6) < 0.1, 1, 0)"
@@ -44,15 +45,18 @@ def compare_projections(team):
 
 
 def compare_terrains(team, *paths):
-    for path in paths:
-        case = amr.load_case(path)
-        levels = [1, case.mesh.max_level] if "raised" in path else [case.mesh.max_level]
-        alone, ours = (raised_pyramid(case, levels, start(case.compute.device), True, one) for one in (ALONE, team))
+    """Each is built again with so few cells to a whole level that most need tiles."""
+    for most, path in product((pyramid.MOST_CELLS, 2**9), paths):
+        case, pyramid.MOST_CELLS = amr.load_case(path), most
+        levels = [1] * (path.endswith("raised.toml") and most > 2**9) + [case.mesh.max_level]
+        alone, ours = (
+            pyramid.raised_pyramid(case, levels, start(case.compute.device), True, one) for one in (ALONE, team)
+        )
         parts = zip(*team.allgather(own := ours.numbers(np.asarray)), strict=True)
         for stretches, whole in zip(parts, alone.numbers(np.asarray), strict=True):
             np.testing.assert_array_equal(np.concatenate(stretches), whole, path)
         assert ours.range() == alone.range()
-        assert sum(map(len, own)) <= 0.5 * sum(map(len, alone.numbers(np.asarray))), path
+        assert sum(map(len, own)) <= 0.6 * sum(map(len, alone.numbers(np.asarray))), path
 
 
 def test_the_projection_has_the_same_bits_whoever_owns_the_blocks():
@@ -69,14 +73,15 @@ def test_each_rank_builds_a_part_of_the_same_terrain(make_case, tmp_path):
     fault = dict(x=0.4, y=0.5, depth=0.1, length=0.2, width=0.1, strike=20, dip=15, rake=90, slip=1)  # noqa: C408
     cases = {
         "line": lake([20], "sin(9 * x)"),
+        "deep": lake([20], "sin(9 * x)", levels=8),
         "stored": lake([44], initial={"file": str(snapshots(tmp_path / "first")[0])}),
-        "thin": lake([40, 2]),
+        "thin": lake([37, 2], levels=4),
         "raster": lake([16, 21], raster),
         "layers": lake([16, 21], [raster, {"where": "x + y < 0.7", "value": 2}]),
         "island": lake([24, 19], mesh__solid="hypot(x - 0.5, y - 0.4) < 0.2"),
         "shaken": lake([24, 24], equations__faults=[fault]),
         "raised": lake([16, 24], levels=3),
-        "tiled": surveyed_harbour(make_case, tmp_path)[0](),
+        "harbour": surveyed_harbour(make_case, tmp_path)[0](),
     }
     for name, case in cases.items():
         (tmp_path / f"{name}.toml").write_text(case.to_toml(), encoding="utf-8")

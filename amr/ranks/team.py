@@ -37,10 +37,6 @@ class Team:
         """Each rank's, on the first. The others get none."""
         return self.swap({0: item}, range(self.size * self.leads))
 
-    def scatter(self, items: Sequence[Item]) -> Item:
-        """The first rank has one for each."""
-        return self.swap(dict(enumerate(items)) if self.leads else {}, [0])[0]
-
     def broadcast(self, item: Item) -> Item:
         """The first rank's."""
         return item

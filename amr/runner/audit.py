@@ -31,9 +31,10 @@ class Extremes:
         if stepper.setup.water:
             self.top_speed = max(team.allgather(float(fields["max_speed"].max(initial=0))))
         if frame.kind == "checkpoint" and "equilibrium" in case.equations.terms and case.mesh.max_level:
-            share = fields["density"] / fields["equilibrium_density"]
+            gas = fields["equilibrium_density"] > 0  # a solid's cells, and those past the sides, hold zeros
+            share = fields["density"][gas] / fields["equilibrium_density"][gas]
             if "energy" in fields:
-                share = np.maximum(share, fields["energy"] / fields["equilibrium_pressure"])
+                share = np.maximum(share, fields["energy"][gas] / fields["equilibrium_pressure"][gas])
             self.thinnest = min(self.thinnest, *team.allgather(float(share.min(initial=1))))
 
 

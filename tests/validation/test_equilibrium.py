@@ -41,9 +41,10 @@ def test_a_multiple_of_an_equilibrium_rests_too(solve, share, side):
 
 @pytest.mark.filterwarnings("ignore::amr.case.cautions.CaseWarning")
 @pytest.mark.parametrize(("density", "pressure", "warned"), [(1e-4, 1e-4, True), (1e-4, 1, False), (0.1, 0.1, False)])
-def test_a_gas_far_below_its_equilibrium_is_warned_of(run, density, pressure, warned):
+@pytest.mark.parametrize("cells", [32, pytest.param(29, marks=long)])
+def test_a_gas_far_below_its_equilibrium_is_warned_of(run, cells, density, pressure, warned):
     initial = {"density": f"{density} * (1 - x / 4)^2", "pressure": f"{pressure} * 4 / 3 * (1 - x / 4)^3"}
-    warnings = run(atmosphere([32], initial, 0.01, levels=2, refine=WANDERING)).summary["warnings"]
+    warnings = run(atmosphere([cells], initial, 0.01, levels=2, refine=WANDERING)).summary["warnings"]
     assert any("of equations.equilibrium" in warning for warning in warnings) == warned
 
 

@@ -20,6 +20,7 @@ pytestmark = [
 
 # Ranks have kernels of their own, so only some families are tried by default.
 MARKS = {DYED[0]: ()} | dict.fromkeys([DYED[2], RIVERS, HEAVY[0]], pytest.mark.long)
+MOST_STEPS = 3000  # on a small mesh, ranks that share two cores take fifty times as long as one process
 
 
 def assert_same_files(folder, alone):
@@ -41,7 +42,8 @@ def compare(tmp_path):
     def summaries(*cases):
         jobs = []
         for number, case in enumerate(cases):
-            steps = amr.run(case, tmp_path / f"alone{number}").steps
+            while (steps := amr.run(case, tmp_path / f"alone{number}", overwrite=True).steps) > MOST_STEPS:
+                case = case.with_overrides({"time.end": case.time.end / 4})
             folder, (first, second) = tmp_path / f"shared{number}", [(2, 3), (3, 2)][number % 2]
             jobs += [(first, case.with_overrides({"time.max_steps": steps // 3}), folder), (second, case, folder)]
         run_shared(tmp_path, *jobs)

@@ -41,11 +41,11 @@ class PageMap:
 
     def under(self, level: int, index: Integers, stored: int, margin: int) -> Iterator[Integers]:
         """By axis, as (block, n), the cells of a stored level that lie over some blocks' halos, and a margin."""
-        ends = (index * self.block + shift >> level - stored for shift in (-self.reach, self.block + self.reach - 1))
-        for low, high, count, periodic in zip(
-            *(end.T for end in ends), self.cells << stored, self.periodic, strict=True
-        ):
-            cells = low[:, None] + np.arange(-margin, (high - low).max() + margin + 1)
+        counts, reach = self.cells << stored, self.reach
+        lows, highs = (index * self.block + edge >> level - stored for edge in (-reach, self.block + reach - 1))
+        for low, high, count, periodic in zip(lows.T, highs.T, counts, self.periodic, strict=True):
+            first = np.minimum(low, count - 1)  # a block past the side reads the last cell
+            cells = first[:, None] + np.arange(-margin, (high - low).max() + margin + 1)
             yield cells % count if periodic else cells.clip(0, count - 1)
 
     def addresses(self, level: int, index: Integers) -> Iterator[Integers]:

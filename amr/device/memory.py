@@ -59,7 +59,10 @@ class Buffer:
 
     @classmethod
     def around(cls, device: Device, values: NDArray[Any]) -> "Buffer":
-        """On the CPU, a buffer that is the given flat array."""
+        """On the CPU a contiguous array's own memory, and on a GPU a copy of it."""
+        if device.card:
+            return cls.holding(device, values)
+        values = np.ascontiguousarray(values).reshape(-1)
         buffer = cls(device, values.dtype, 0)
         buffer.array, buffer.length, buffer.address = values, values.size, values.ctypes.data
         return buffer

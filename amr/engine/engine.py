@@ -167,7 +167,7 @@ class Engine:
         return Pool(self.device, self.layout, self.problem.real, scratch, self.problem.memory_limit)
 
     def hold_terrain(self) -> Buffer:
-        return (Buffer.holding if self.device.card else Buffer.around)(self.device, self.problem.auxiliary_means)
+        return Buffer.around(self.device, self.problem.auxiliary_means)
 
     def plant(self, level: Integers, index: Integers, children: Integers) -> Integers:
         """Start with a tree, whose blocks' slots are returned."""

@@ -124,8 +124,7 @@ class Sampler:
             return GIVEN if item.axis is None else item.axis, self.send(number, item.values).address
         if isinstance(item, np.ndarray):
             if id(item) not in self.arrays:
-                hold = Buffer.holding if self.device.card else Buffer.around
-                self.arrays[id(item)] = item, hold(self.device, np.ascontiguousarray(item).reshape(-1))
+                self.arrays[id(item)] = item, Buffer.around(self.device, item)
             return LOOK_UP, self.arrays[id(item)][1].address
         return (STEPS.index(item), 0) if isinstance(item, str) else (CONSTANT, item)
 

@@ -151,10 +151,8 @@ def stored_terrain(source: Stored, grid: Grid, level: int, rows: slice) -> Reals
     index, first = blocks_of(grid, level), rows.start // grid.block * grid.block
     index = index[(first <= index[:, -1] * grid.block) & (index[:, -1] * grid.block < rows.stop)]
     heights = np.empty([*(count << level for count in grid.cells[:-1]), rows.stop - first + grid.block])
-    profile, step = (
-        Bounded(dict.fromkeys(source.fields, (-np.inf, np.inf))),
-        max(1, 2**21 // grid.block**grid.dimensions),
-    )
+    profile = Bounded(dict.fromkeys(source.fields, (-np.inf, np.inf)))
+    step = max(1, 2**21 // grid.block**grid.dimensions)
     for some in (index[start : start + step] for start in range(0, len(index), step)):
         means = np.moveaxis(remap(source.file.snapshot.source, profile, grid, level, some), -1, 0)
         given = centres_of(grid, level, some) | dict(zip(profile.names, means, strict=True))
